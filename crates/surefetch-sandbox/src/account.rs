@@ -1,0 +1,215 @@
+//! The account behind every wire format: its slots, its balance and its bill.
+
+use std::collections::{BTreeMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rust_decimal::Decimal;
+use serde::Serialize;
+use tokio::time::Instant;
+use url::Url;
+
+use crate::site::Site;
+use crate::{Config, Step};
+
+/// What a credit costs in dollars.
+pub(crate) fn usd(credits: u64) -> Decimal {
+    (Decimal::from(credits) * Decimal::new(7, 4)).normalize()
+}
+
+/// The sandbox's own record of what it was asked and what it charged.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Bill {
+    /// Page requests received, rejected ones included.
+    pub requests: u64,
+    /// Requests rejected for concurrency.
+    pub rejected: u64,
+    /// Requests in flight now.
+    pub in_flight: usize,
+    /// The most that were in flight at once.
+    pub peak_in_flight: usize,
+    /// Credits charged.
+    pub credits: u64,
+    /// The same in dollars, at $0.0007 a credit.
+    pub usd: Decimal,
+    /// The same by target URL.
+    pub urls: BTreeMap<String, UrlBill>,
+}
+
+/// One URL's part of the bill.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct UrlBill {
+    /// Requests for it that were admitted.
+    pub tries: u32,
+    /// How many of them were charged.
+    pub purchases: u32,
+    /// When its page was first delivered, in milliseconds after the sandbox's first request.
+    pub delivered_ms: Option<u64>,
+}
+
+impl Bill {
+    /// The URLs that were charged more than once.
+    pub fn paid_twice(&self) -> Vec<&str> {
+        self.urls.iter().filter(|(_, url)| url.purchases > 1).map(|(url, _)| url.as_str()).collect()
+    }
+}
+
+/// What became of a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    BadKey,
+    BadUrl,
+    NoCredit,
+    Met(Step),
+}
+
+pub(crate) struct Served {
+    pub outcome: Outcome,
+    pub credits: u64,
+    pub balance: Option<u64>,
+    /// The cap and the free slots on arrival, if the account shows them.
+    pub slots: Option<(usize, usize)>,
+    pub request_id: String,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    bill: Bill,
+    balance: Option<u64>,
+    first_request: Option<Instant>,
+    prepared: HashSet<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Account {
+    pub config: Config,
+    pub site: Site,
+    state: Mutex<State>,
+}
+
+impl Account {
+    pub fn new(config: Config) -> Account {
+        Account { state: Mutex::new(State { balance: config.balance, ..State::default() }), site: Site::new(&config), config }
+    }
+
+    pub fn bill(&self) -> Bill {
+        let bill = self.state.lock().bill.clone();
+        Bill { usd: usd(bill.credits), ..bill }
+    }
+
+    pub fn balance(&self) -> Option<u64> {
+        self.state.lock().balance
+    }
+
+    pub fn set_balance(&self, credits: Option<u64>) {
+        self.state.lock().balance = credits;
+    }
+
+    pub fn accepts(&self, key: Option<&str>) -> bool {
+        key.is_some_and(|key| !key.is_empty() && self.config.key.as_ref().is_none_or(|only| only == key))
+    }
+
+    pub fn prepare(&self, host: &str) {
+        self.state.lock().prepared.insert(host.into());
+    }
+
+    /// Hosts named `unprepared...` need preparing before Extract serves them.
+    pub fn is_prepared(&self, host: &str) -> bool {
+        !host.starts_with("unprepared") || self.state.lock().prepared.contains(host)
+    }
+
+    /// Serves one request at this price.
+    pub async fn serve(self: &Arc<Self>, key: Option<&str>, url: &str, price: u64) -> Served {
+        let (served, latency) = self.admit(key, url, price);
+        let Some(latency) = latency else { return served };
+        let (account, url, delivered) = (self.clone(), url.to_owned(), served.outcome == Outcome::Met(Step::Ok));
+        let finish = move || {
+            let mut state = account.state.lock();
+            let now = state.first_request.map(|first| first.elapsed().as_millis() as u64);
+            state.bill.in_flight -= 1;
+            let entry = state.bill.urls.entry(url).or_default();
+            entry.delivered_ms = entry.delivered_ms.or(now.filter(|_| delivered));
+        };
+        if latency.is_zero() {
+            finish();
+        } else {
+            // In a task of its own, the work goes on when the client walks away.
+            let _ = tokio::spawn(async move {
+                tokio::time::sleep(latency).await;
+                finish();
+            })
+            .await;
+        }
+        served
+    }
+
+    /// Decides a request's fate and charges it. A latency means that it now holds a slot.
+    fn admit(&self, key: Option<&str>, url: &str, price: u64) -> (Served, Option<Duration>) {
+        let config = &self.config;
+        let state = &mut *self.state.lock();
+        let age = state.first_request.get_or_insert_with(Instant::now).elapsed();
+        let squeezed = config.squeeze.filter(|squeeze| (squeeze.from..squeeze.from + squeeze.lasting).contains(&age));
+        let free = config.cap.saturating_sub(state.bill.in_flight + squeezed.map_or(0, |squeeze| squeeze.slots));
+        state.bill.requests += 1;
+
+        let (mut latency, mut credits) = (None, 0);
+        let outcome = match Url::parse(url) {
+            _ if !self.accepts(key) => Outcome::BadKey,
+            Err(_) => Outcome::BadUrl,
+            Ok(_) if state.balance.is_some_and(|balance| balance < price) => Outcome::NoCredit,
+            Ok(_) if free == 0 => Outcome::Met(Step::Busy),
+            Ok(target) => {
+                let entry = state.bill.urls.entry(url.into()).or_default();
+                let (step, took) = self.weather(&target, entry.tries);
+                entry.tries += 1;
+                if matches!(step, Step::Ok | Step::NotFound | Step::Drop | Step::Hang | Step::Flood) {
+                    (credits, entry.purchases) = (price, entry.purchases + 1);
+                }
+                state.bill.in_flight += 1;
+                latency = Some(took);
+                Outcome::Met(step)
+            }
+        };
+        state.bill.rejected += u64::from(outcome == Outcome::Met(Step::Busy));
+        state.bill.peak_in_flight = state.bill.peak_in_flight.max(state.bill.in_flight);
+        state.bill.credits += credits;
+        state.balance = state.balance.map(|balance| balance - credits);
+        let served = Served {
+            outcome,
+            credits,
+            balance: state.balance,
+            slots: config.limit_headers.then_some((config.cap, free.saturating_sub(1))),
+            request_id: format!("{:016x}{:016x}", seed_of((config.seed, url)), state.bill.requests),
+        };
+        (served, latency)
+    }
+
+    /// What a try meets, and how long it takes. Free failures come fast, but for a dead host's.
+    fn weather(&self, target: &Url, tries: u32) -> (Step, Duration) {
+        let config = &self.config;
+        let mut random = fastrand::Rng::with_seed(seed_of((config.seed, target.as_str(), tries)));
+        let latency = config.latency.mul_f64(0.7 + 0.6 * random.f64());
+        let script = target.query_pairs().find(|(name, _)| name == "sandbox").map(|(_, steps)| steps);
+        let scripted = script.and_then(|steps| steps.split(',').take(tries as usize + 1).last()?.parse().ok());
+        let step = match scripted {
+            Some(step) => step,
+            None if config.dead_hosts.iter().any(|dead| Some(dead.as_str()) == target.host_str()) => {
+                return (Step::Status(504, None), config.latency * 5);
+            }
+            None if tries == 0 && random.f64() < config.busy => Step::Status(503, Some(10)),
+            None if random.f64() < config.flaky => Step::Blocked,
+            None => Step::Ok,
+        };
+        (step, if matches!(step, Step::Status(..) | Step::Busy) { Duration::ZERO } else { latency })
+    }
+}
+
+pub(crate) fn seed_of(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

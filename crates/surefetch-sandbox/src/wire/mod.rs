@@ -1,0 +1,105 @@
+//! Each provider's wire format, on that provider's usual path.
+
+mod enveloped;
+mod raw;
+pub(crate) mod zenrows;
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Body;
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, post};
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use serde_json::Value;
+
+use crate::Step;
+use crate::account::{Account, Outcome, Served};
+
+pub(crate) type Params = HashMap<String, String>;
+type Shared = axum::extract::State<Arc<Account>>;
+
+pub(crate) fn routes() -> Router<Arc<Account>> {
+    Router::new()
+        .route("/v1/", any(zenrows::fetch))
+        .route("/v1", any(zenrows::fetch))
+        .route("/v1/fetch", post(enveloped::web_bypass))
+        .route("/api/v1/", any(raw::scrapingbee))
+        .route("/", any(raw::scraperapi))
+        .route("/v2/scrape", post(enveloped::firecrawl))
+        .route("/v1/extract", post(enveloped::zyte))
+        .route("/scrape", any(enveloped::scrapfly))
+}
+
+/// A response being put together.
+pub(crate) struct Reply {
+    status: u16,
+    headers: HeaderMap,
+    body: Bytes,
+}
+
+impl Reply {
+    pub fn new(status: u16, content_type: &str, body: impl Into<Bytes>) -> Reply {
+        Reply { status, headers: HeaderMap::new(), body: body.into() }.header("content-type", content_type)
+    }
+
+    pub fn json(status: u16, body: &Value) -> Reply {
+        Reply::new(status, "application/json", body.to_string())
+    }
+
+    pub fn header(mut self, name: &'static str, value: impl ToString) -> Reply {
+        self.headers.extend(HeaderValue::try_from(value.to_string()).map(|value| (Some(name.parse().expect("a valid name")), value)));
+        self
+    }
+
+    pub fn maybe(self, name: &'static str, value: Option<impl ToString>) -> Reply {
+        value.into_iter().fold(self, |reply, value| reply.header(name, value))
+    }
+
+    /// Adds the faults that are the same in every format.
+    fn send(self, served: &Served) -> Response {
+        let Outcome::Met(step) = served.outcome else { return self.into_response() };
+        let pause = || tokio::time::sleep(Duration::from_millis(50));
+        let start = stream::iter([Ok(self.body.slice(..self.body.len() / 2))]);
+        let body = match step {
+            Step::Status(_, wait) => return self.maybe("retry-after", wait).into_response(),
+            Step::Drop => Body::from_stream(start.chain(stream::once(pause()).map(|()| Err(io::Error::other("dropped"))))),
+            Step::Hang => Body::from_stream(start.chain(stream::repeat(()).then(move |()| pause()).map(|()| Ok(" ".into())))),
+            Step::Flood => Body::from_stream(start.chain(stream::repeat_with(|| Ok(Bytes::from_static(&[b' '; 65536]))))),
+            _ => return self.into_response(),
+        };
+        self.into_response().map(|_| body)
+    }
+}
+
+impl IntoResponse for Reply {
+    fn into_response(self) -> Response {
+        (StatusCode::from_u16(self.status).unwrap_or(StatusCode::BAD_GATEWAY), self.headers, Body::from(self.body)).into_response()
+    }
+}
+
+pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    header(headers, "authorization")?.strip_prefix("Bearer ")
+}
+
+fn param<'a>(params: &'a Params, name: &str) -> &'a str {
+    params.get(name).map_or("", String::as_str)
+}
+
+fn is_on(params: &Params, name: &str) -> bool {
+    param(params, name).eq_ignore_ascii_case("true")
+}
+
+/// Picks from the prices for plain, rendered, premium and both.
+fn price(prices: [u64; 4], render: bool, premium: bool) -> u64 {
+    prices[usize::from(render) + 2 * usize::from(premium)]
+}
