@@ -93,7 +93,11 @@ pub(crate) struct Account {
 
 impl Account {
     pub fn new(config: Config) -> Account {
-        Account { state: Mutex::new(State { balance: config.balance, ..State::default() }), site: Site::new(&config), config }
+        Account {
+            state: Mutex::new(State { balance: config.balance, ..State::default() }),
+            site: Site::new(&config),
+            config,
+        }
     }
 
     pub fn bill(&self) -> Bill {

@@ -15,7 +15,8 @@ const WORDS: &str = "the a and it is was very quite not too really arrived works
     kitchen office garden trip gift handle lid colour finish box parcel again would buy recommend return daily use";
 
 /// A one-pixel PNG.
-pub(crate) const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x06\0\0\0\x1f\x15\xc4\x89\0\0\0\rIDAT\
+pub(crate) const PNG: &[u8] =
+    b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x06\0\0\0\x1f\x15\xc4\x89\0\0\0\rIDAT\
     x\xdac\xfc\xcf\xc0P\x0f\0\x04\x85\x01\x80\x84\xa9\x8c!\0\0\0\0IEND\xaeB`\x82";
 
 /// A "PDF" that holds every byte value, so that any corruption shows.
@@ -73,7 +74,11 @@ impl Site {
 
     /// The page at a URL, and its type.
     pub fn page(&self, url: &str) -> (Vec<u8>, &'static str) {
-        if url.ends_with(".pdf") { (pdf(), "application/pdf") } else { (self.html(url).into(), "text/html; charset=utf-8") }
+        if url.ends_with(".pdf") {
+            (pdf(), "application/pdf")
+        } else {
+            (self.html(url).into(), "text/html; charset=utf-8")
+        }
     }
 
     pub fn html(&self, url: &str) -> String {

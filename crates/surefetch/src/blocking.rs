@@ -27,7 +27,8 @@ impl Client {
     pub fn wrap(inner: crate::Client) -> Result<Client, Error> {
         // The worker notices between calls that the server closed an idle connection.
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
-        let runtime = runtime.map_err(|cause| Error::new(ErrorKind::Network, "RUNTIME", format!("cannot start: {cause}")))?;
+        let runtime =
+            runtime.map_err(|cause| Error::new(ErrorKind::Network, "RUNTIME", format!("cannot start: {cause}")))?;
         Ok(Client { inner, runtime: Arc::new(runtime) })
     }
 

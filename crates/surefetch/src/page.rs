@@ -43,7 +43,8 @@ pub struct Body {
 impl Body {
     /// The text, in the page's own charset: its byte-order mark, `Content-Type` or `<meta>` tag.
     pub fn text(&self) -> Cow<'_, str> {
-        let declared = self.mime().and_then(|mime| Encoding::for_label(mime.get_param(mime::CHARSET)?.as_ref().as_bytes()));
+        let declared =
+            self.mime().and_then(|mime| Encoding::for_label(mime.get_param(mime::CHARSET)?.as_ref().as_bytes()));
         // A provider that renders a page sends UTF-8 under the site's old declaration.
         let encoding = if declared.is_none_or(Encoding::is_ascii_compatible) && str::from_utf8(&self.bytes).is_ok() {
             UTF_8

@@ -70,7 +70,9 @@ impl FromStr for Format {
         [Format::Html, Format::Markdown, Format::Text, Format::Pdf, Format::Screenshot]
             .into_iter()
             .find(|format| format.as_str().eq_ignore_ascii_case(name))
-            .ok_or_else(|| Error::bad_option(format!("`{name}` is no format; use html, markdown, text, pdf or screenshot")))
+            .ok_or_else(|| {
+                Error::bad_option(format!("`{name}` is no format; use html, markdown, text, pdf or screenshot"))
+            })
     }
 }
 
@@ -266,7 +268,9 @@ pub fn parse_url(text: &str) -> Result<Url, Error> {
     }
     match Url::parse(text) {
         Ok(url) if matches!(url.scheme(), "http" | "https") && text[url.scheme().len()..].starts_with("://") => Ok(url),
-        Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => Err(bad("it must start with http:// or https://".into())),
+        Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
+            Err(bad("it must start with http:// or https://".into()))
+        }
         Err(error) => Err(bad(error.to_string())),
     }
 }

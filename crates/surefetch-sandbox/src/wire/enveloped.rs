@@ -35,8 +35,13 @@ fn url_of(request: &Value) -> &str {
 
 pub(super) async fn web_bypass(State(account): Shared, headers: HeaderMap, Json(request): Json<Value>) -> Response {
     let served = account.serve(bearer(&headers), url_of(&request), 1).await;
-    let failures =
-        [(401, "INVALID_KEY"), (400, "INVALID_URL"), (402, "INSUFFICIENT_BALANCE"), (429, "RATE_LIMITED"), (502, "RETRIEVAL_FAILED")];
+    let failures = [
+        (401, "INVALID_KEY"),
+        (400, "INVALID_URL"),
+        (402, "INSUFFICIENT_BALANCE"),
+        (429, "RATE_LIMITED"),
+        (502, "RETRIEVAL_FAILED"),
+    ];
     let billing = json!({"charge_usd": usd(served.credits), "balance_remaining_usd": served.balance.map(usd)});
     let (status, mut answer) = match sort(served.outcome, failures) {
         Ok(200) => (200, json!({"success": true, "html": account.site.html(url_of(&request)), "billing": billing})),
@@ -52,7 +57,9 @@ pub(super) async fn firecrawl(State(account): Shared, headers: HeaderMap, Json(r
     let served = account.serve(bearer(&headers), url, 1).await;
     let failures = [(401, ""), (400, "BAD_REQUEST"), (402, ""), (429, ""), (500, "SCRAPE_ALL_ENGINES_FAILED")];
     let reply = match sort(served.outcome, failures) {
-        Err((status, code)) => Reply::json(status, &json!({"success": false, "code": code, "error": "The scrape failed"})),
+        Err((status, code)) => {
+            Reply::json(status, &json!({"success": false, "code": code, "error": "The scrape failed"}))
+        }
         Ok(status) => {
             let (page, content_type) = account.site.page(url);
             let raw = String::from_utf8(page).unwrap_or_else(|binary| BASE64_STANDARD.encode(binary.as_bytes()));
@@ -69,7 +76,8 @@ pub(super) async fn firecrawl(State(account): Shared, headers: HeaderMap, Json(r
 }
 
 pub(super) async fn zyte(State(account): Shared, headers: HeaderMap, Json(request): Json<Value>) -> Response {
-    let basic = header(&headers, "authorization").and_then(|value| BASE64_STANDARD.decode(value.strip_prefix("Basic ")?).ok());
+    let basic =
+        header(&headers, "authorization").and_then(|value| BASE64_STANDARD.decode(value.strip_prefix("Basic ")?).ok());
     let key = basic.as_deref().and_then(|pair| str::from_utf8(pair).ok()?.strip_suffix(':'));
     let url = url_of(&request);
     let served = account.serve(key, url, 1).await;
@@ -81,7 +89,9 @@ pub(super) async fn zyte(State(account): Shared, headers: HeaderMap, Json(reques
         (520, "/download/temporary-error"),
     ];
     let reply = match sort(served.outcome, failures) {
-        Err((status, kind)) => super::zenrows::refuse(&json!({"type": kind, "status": status, "title": "The request failed"})),
+        Err((status, kind)) => {
+            super::zenrows::refuse(&json!({"type": kind, "status": status, "title": "The request failed"}))
+        }
         Ok(status) => {
             let mut answer = json!({"url": url, "statusCode": status});
             if request["screenshot"] == true {
@@ -101,7 +111,8 @@ pub(super) async fn zyte(State(account): Shared, headers: HeaderMap, Json(reques
 
 pub(super) async fn scrapfly(State(account): Shared, method: Method, Query(params): Query<Params>) -> Response {
     let url = param(&params, "url");
-    let credits = price([1, 6, 25, 30], is_on(&params, "render_js"), param(&params, "proxy_pool").contains("residential"));
+    let credits =
+        price([1, 6, 25, 30], is_on(&params, "render_js"), param(&params, "proxy_pool").contains("residential"));
     let served = account.serve(params.get("key").map(String::as_str), url, credits).await;
     let failures = [
         (401, ""),
@@ -111,15 +122,20 @@ pub(super) async fn scrapfly(State(account): Shared, method: Method, Query(param
         (422, "ERR::ASP::SHIELD_PROTECTION_FAILED"),
     ];
     let reply = match sort(served.outcome, failures) {
-        Err((status, code)) => Reply::json(status, &json!({"http_code": status, "code": code, "message": "The scrape failed"})),
+        Err((status, code)) => {
+            Reply::json(status, &json!({"http_code": status, "code": code, "message": "The scrape failed"}))
+        }
         Ok(status) => {
             let (page, content_type) = account.site.page(url);
             let (format, content) = match String::from_utf8(page) {
-                Ok(_) if matches!(param(&params, "format"), "markdown" | "text") => ("text", Product::at(url).markdown()),
+                Ok(_) if matches!(param(&params, "format"), "markdown" | "text") => {
+                    ("text", Product::at(url).markdown())
+                }
                 Ok(text) => ("text", text),
                 Err(binary) => ("binary", BASE64_STANDARD.encode(binary.as_bytes())),
             };
-            let error = (status != 200).then(|| json!({"code": "ERR::SCRAPE::BAD_UPSTREAM_RESPONSE", "http_code": 200}));
+            let error =
+                (status != 200).then(|| json!({"code": "ERR::SCRAPE::BAD_UPSTREAM_RESPONSE", "http_code": 200}));
             let result = json!({
                 "success": status == 200, "status": "DONE", "status_code": status, "reason": "", "url": url, "error": error,
                 "format": format, "content": content, "content_type": content_type, "duration": 0, "log_url": "",

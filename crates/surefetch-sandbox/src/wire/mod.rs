@@ -53,7 +53,9 @@ impl Reply {
     }
 
     pub fn header(mut self, name: &'static str, value: impl ToString) -> Reply {
-        self.headers.extend(HeaderValue::try_from(value.to_string()).map(|value| (Some(name.parse().expect("a valid name")), value)));
+        self.headers.extend(
+            HeaderValue::try_from(value.to_string()).map(|value| (Some(name.parse().expect("a valid name")), value)),
+        );
         self
     }
 
@@ -68,9 +70,15 @@ impl Reply {
         let start = stream::iter([Ok(self.body.slice(..self.body.len() / 2))]);
         let body = match step {
             Step::Status(_, wait) => return self.maybe("retry-after", wait).into_response(),
-            Step::Drop => Body::from_stream(start.chain(stream::once(pause()).map(|()| Err(io::Error::other("dropped"))))),
-            Step::Hang => Body::from_stream(start.chain(stream::repeat(()).then(move |()| pause()).map(|()| Ok(" ".into())))),
-            Step::Flood => Body::from_stream(start.chain(stream::repeat_with(|| Ok(Bytes::from_static(&[b' '; 65536]))))),
+            Step::Drop => {
+                Body::from_stream(start.chain(stream::once(pause()).map(|()| Err(io::Error::other("dropped")))))
+            }
+            Step::Hang => {
+                Body::from_stream(start.chain(stream::repeat(()).then(move |()| pause()).map(|()| Ok(" ".into()))))
+            }
+            Step::Flood => {
+                Body::from_stream(start.chain(stream::repeat_with(|| Ok(Bytes::from_static(&[b' '; 65536])))))
+            }
             _ => return self.into_response(),
         };
         self.into_response().map(|_| body)
@@ -79,7 +87,8 @@ impl Reply {
 
 impl IntoResponse for Reply {
     fn into_response(self) -> Response {
-        (StatusCode::from_u16(self.status).unwrap_or(StatusCode::BAD_GATEWAY), self.headers, Body::from(self.body)).into_response()
+        (StatusCode::from_u16(self.status).unwrap_or(StatusCode::BAD_GATEWAY), self.headers, Body::from(self.body))
+            .into_response()
     }
 }
 

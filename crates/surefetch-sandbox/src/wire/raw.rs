@@ -50,7 +50,8 @@ pub(super) async fn scrapingbee(State(account): Shared, Query(params): Query<Par
 pub(super) async fn scraperapi(State(account): Shared, Query(params): Query<Params>, headers: HeaderMap) -> Response {
     let url = param(&params, "url");
     let key = header(&headers, "x-sapi-api_key").or(params.get("api_key").map(String::as_str));
-    let served = account.serve(key, url, price([1, 10, 10, 25], is_on(&params, "render"), is_on(&params, "premium"))).await;
+    let served =
+        account.serve(key, url, price([1, 10, 10, 25], is_on(&params, "render"), is_on(&params, "premium"))).await;
     let reply = match failure(served.outcome, 403) {
         Some((status, message)) => Reply::new(status, "text/plain", message),
         None => page(&account, url, params.contains_key("output_format"), false)

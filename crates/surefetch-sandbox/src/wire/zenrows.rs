@@ -59,7 +59,9 @@ pub(super) async fn fetch(State(account): Shared, Query(params): Query<Params>, 
     if params.contains_key("mode") && (params.contains_key("js_render") || params.contains_key("premium_proxy")) {
         return refuse(&problem(400, "REQS004", "mode=auto excludes js_render and premium_proxy")).into_response();
     }
-    if params.contains_key("extract") && Url::parse(url).is_ok_and(|url| !account.is_prepared(url.host_str().unwrap_or(""))) {
+    if params.contains_key("extract")
+        && Url::parse(url).is_ok_and(|url| !account.is_prepared(url.host_str().unwrap_or("")))
+    {
         let mut problem = problem(403, "REQS007", "Domain not prepared");
         problem["reason"] = "domain_not_prepared".into();
         return refuse(&problem).into_response();
@@ -69,7 +71,9 @@ pub(super) async fn fetch(State(account): Shared, Query(params): Query<Params>, 
     let reply = problem_of(served.outcome).map_or_else(
         || {
             let (body, content_type) = content(&account, &params, url);
-            Reply::new(200, "text/plain; charset=utf-8", body).header("zr-content-type", content_type).header("zr-final-url", url)
+            Reply::new(200, "text/plain; charset=utf-8", body)
+                .header("zr-content-type", content_type)
+                .header("zr-final-url", url)
         },
         |problem| refuse(&problem),
     );

@@ -73,7 +73,12 @@ impl Job {
                 problem["invalid_tasks"] = json!([{"index": index, "reason": "malformed_url"}]);
                 return Err(refuse(&problem));
             };
-            added.push(Task { url: url.into(), external_id: task["external_id"].clone(), status: "pending", error: None });
+            added.push(Task {
+                url: url.into(),
+                external_id: task["external_id"].clone(),
+                status: "pending",
+                error: None,
+            });
         }
         self.tasks.extend_from_slice(&added);
         Ok(added.len())
@@ -95,10 +100,18 @@ pub(super) fn routes() -> Router<Arc<Api>> {
         .route("/v1/jobs/{id}/rerun", post(rerun))
         .route("/v1/jobs/{id}/{action}", post(act))
         .route("/v1/jobs/{id}/runs", get(runs))
-        .route("/v1/jobs/{id}/runs/{run}", get(async |State(api): Shared, Path((id, _)): Path<(String, String)>| ok(&api.stored.lock().job(&id)?.show_run())))
+        .route(
+            "/v1/jobs/{id}/runs/{run}",
+            get(async |State(api): Shared, Path((id, _)): Path<(String, String)>| {
+                ok(&api.stored.lock().job(&id)?.show_run())
+            }),
+        )
         .route("/v1/jobs/{id}/results", get(results))
         .route("/v1/jobs/{id}/runs/{run}/results", get(results))
-        .route("/v1/jobs/{id}/tasks/{task}/content", get(async |State(api): Shared, Path((id, task)): Path<(String, usize)>| page(&api, &id, task)))
+        .route(
+            "/v1/jobs/{id}/tasks/{task}/content",
+            get(async |State(api): Shared, Path((id, task)): Path<(String, usize)>| page(&api, &id, task)),
+        )
 }
 
 fn conflict() -> Reply {
@@ -177,7 +190,12 @@ async fn delete(State(api): Shared, Path(id): Path<String>) -> Answer {
     Ok(Reply::new(202, "text/plain", ""))
 }
 
-async fn add_tasks(State(api): Shared, Path(id): Path<String>, headers: HeaderMap, Json(request): Json<Value>) -> Answer {
+async fn add_tasks(
+    State(api): Shared,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+    Json(request): Json<Value>,
+) -> Answer {
     ok(&api.stored.lock().once(&headers, request.clone(), conflict(), |stored| {
         let job = stored.job(&id)?;
         if job.settings["status"] != "open" {
@@ -237,7 +255,12 @@ fn epoch_ms() -> u128 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis()
 }
 
-async fn results(State(api): Shared, Path(path): Path<Vec<String>>, Query(params): Query<Params>, headers: HeaderMap) -> Answer {
+async fn results(
+    State(api): Shared,
+    Path(path): Path<Vec<String>>,
+    Query(params): Query<Params>,
+    headers: HeaderMap,
+) -> Answer {
     let mut stored = api.stored.lock();
     let job = stored.job(&path[0])?;
     let wanted = |status| match params.get("status").map_or("all", String::as_str) {
@@ -245,10 +268,12 @@ async fn results(State(api): Shared, Path(path): Path<Vec<String>>, Query(params
         "processing" => ["processing", "pending"].contains(&status),
         other => other == "all" || other == status,
     };
-    let (host, expires) = (header(&headers, "host").unwrap_or_default(), epoch_ms() + api.account.config.link_lifetime.as_millis());
+    let (host, expires) =
+        (header(&headers, "host").unwrap_or_default(), epoch_ms() + api.account.config.link_lifetime.as_millis());
     let tasks: Vec<_> = job.tasks.iter().enumerate().filter(|(_, task)| wanted(task.status)).collect();
     listing("results", tasks.into_iter(), &params, |(index, task)| {
-        let link = (task.status == "successful").then(|| format!("http://{host}/storage/{}/{index}?expires={expires}", job.id));
+        let link = (task.status == "successful")
+            .then(|| format!("http://{host}/storage/{}/{index}?expires={expires}", job.id));
         json!({
             "task_id": index.to_string(), "run_id": job.run_id(), "url": task.url, "status": task.status, "error": task.error,
             "external_id": task.external_id, "type": job.params.get("response_type").map_or("html", String::as_str),

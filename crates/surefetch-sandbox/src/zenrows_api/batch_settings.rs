@@ -18,12 +18,15 @@ pub(super) struct SigningKeys {
 }
 
 pub(super) fn routes() -> Router<Arc<Api>> {
-    let tested = json!({"delivered": false, "event_id": "test", "elapsed_ms": 0, "error": "the sandbox delivers nothing"});
+    let tested =
+        json!({"delivered": false, "event_id": "test", "elapsed_ms": 0, "error": "the sandbox delivers nothing"});
     Router::new()
         .route("/v1/jobs/{id}/schedule", put(async |api, id, Json(schedule)| reschedule(api, id, "schedule", schedule)))
         .route(
             "/v1/jobs/{id}/schedule/state",
-            post(async |api, id, Json(state): Json<Value>| reschedule(api, id, "schedule_state", state["schedule_state"].clone())),
+            post(async |api, id, Json(state): Json<Value>| {
+                reschedule(api, id, "schedule_state", state["schedule_state"].clone())
+            }),
         )
         .route("/v1/jobs/{id}/webhook", get(webhook).put(set_webhook).delete(delete_webhook))
         .route("/v1/webhook/test", post(async move || ok(&tested)))
@@ -79,7 +82,9 @@ async fn rotate(State(api): Shared) -> Answer {
     let mut stored = api.stored.lock();
     let mut key = json!({"kid": stored.new_id(), "created_at": now()});
     match &mut stored.signing_keys {
-        SigningKeys { active: free @ None, .. } | SigningKeys { candidate: free @ None, .. } => *free = Some(key.clone()),
+        SigningKeys { active: free @ None, .. } | SigningKeys { candidate: free @ None, .. } => {
+            *free = Some(key.clone())
+        }
         _ => return Err(fail(409, "candidate_pending")),
     }
     key["secret"] = BASE64_STANDARD.encode([(); 32].map(|()| fastrand::u8(..))).into();

@@ -15,8 +15,17 @@ use crate::site::Product;
 use crate::wire::{Params, Reply};
 
 const PRODUCTS: usize = 30;
-const MEMBERS: [&str; 9] =
-    ["url", "depth", "max_items", "max_pages", "include_patterns", "exclude_patterns", "output_format", "discovery", "webhook"];
+const MEMBERS: [&str; 9] = [
+    "url",
+    "depth",
+    "max_items",
+    "max_pages",
+    "include_patterns",
+    "exclude_patterns",
+    "output_format",
+    "discovery",
+    "webhook",
+];
 
 pub(super) struct Crawl {
     shown: Value,
@@ -61,7 +70,8 @@ async fn create(State(api): Shared, headers: HeaderMap, Json(request): Json<Valu
     if request.as_object().is_none_or(|members| members.keys().any(|name| !MEMBERS.contains(&name.as_str()))) {
         return Err(fail(400, "unknown_parameter"));
     }
-    let start = request["url"].as_str().and_then(|url| Url::parse(url).ok()).ok_or_else(|| fail(422, "invalid_start_url"))?;
+    let start =
+        request["url"].as_str().and_then(|url| Url::parse(url).ok()).ok_or_else(|| fail(422, "invalid_start_url"))?;
     let answer = api.stored.lock().once(&headers, request.clone(), fail(422, "idempotency_key_reused"), |stored| {
         if stored.is_full() {
             return Err(fail(429, "too_many_crawls").header("retry-after", 30));
@@ -71,21 +81,30 @@ async fn create(State(api): Shared, headers: HeaderMap, Json(request): Json<Valu
             "crawl_id": id, "status": "running", "max_items": 100, "max_pages": 100, "created_at": now(),
             "coverage": {"pages_fetched": 0, "pages_failed": 0, "items_found": 0},
         });
-        MEMBERS.iter().filter(|member| !request[**member].is_null()).for_each(|member| shown[*member] = request[*member].clone());
+        MEMBERS
+            .iter()
+            .filter(|member| !request[**member].is_null())
+            .for_each(|member| shown[*member] = request[*member].clone());
         tokio::spawn(work(api.clone(), id, start, shown.clone()));
         stored.crawls.push(Crawl { shown: shown.clone(), found: Vec::new(), asked_to_stop: false });
         Ok(shown)
     })?;
-    Ok(Reply::json(202, &answer).header("location", format!("/v1/crawls/{}", answer["crawl_id"].as_str().unwrap_or_default())))
+    Ok(Reply::json(202, &answer)
+        .header("location", format!("/v1/crawls/{}", answer["crawl_id"].as_str().unwrap_or_default())))
 }
 
 async fn work(api: Arc<Api>, id: String, start: Url, asked: Value) -> Option<()> {
-    let matches = |member: &str, url: &str| Some(asked[member].as_array()?.iter().any(|part| part.as_str().is_some_and(|part| url.contains(part))));
+    let matches = |member: &str, url: &str| {
+        Some(asked[member].as_array()?.iter().any(|part| part.as_str().is_some_and(|part| url.contains(part))))
+    };
     let products = (1..=PRODUCTS).filter_map(|number| start.join(&format!("/p/{number}")).ok().map(String::from));
-    let kept = products.filter(|url| matches("include_patterns", url) != Some(false) && matches("exclude_patterns", url) != Some(true));
+    let kept = products.filter(|url| {
+        matches("include_patterns", url) != Some(false) && matches("exclude_patterns", url) != Some(true)
+    });
     let mut limit_reached = None;
     for (opened, url) in std::iter::once(start.to_string()).chain(kept).enumerate() {
-        let reached = |member: &'static str, count: usize| (Some(count as u64) >= asked[member].as_u64()).then_some(member);
+        let reached =
+            |member: &'static str, count: usize| (Some(count as u64) >= asked[member].as_u64()).then_some(member);
         limit_reached = reached("max_pages", opened).or(reached("max_items", opened.saturating_sub(1)));
         if limit_reached.is_some() {
             break;
@@ -94,14 +113,23 @@ async fn work(api: Arc<Api>, id: String, start: Url, asked: Value) -> Option<()>
         let mut stored = api.stored.lock();
         let crawl = stored.crawl(&id).ok()?;
         if outcome == Outcome::NoCredit {
-            crawl.end("stopped", "error", json!({"code": "insufficient_credits", "detail": "The account has no credits left"}));
+            crawl.end(
+                "stopped",
+                "error",
+                json!({"code": "insufficient_credits", "detail": "The account has no credits left"}),
+            );
             return None;
         }
         crawl.found.extend((opened > 0).then_some(url));
-        crawl.shown["coverage"] = json!({"pages_fetched": opened + 1, "pages_failed": 0, "items_found": crawl.found.len()});
+        crawl.shown["coverage"] =
+            json!({"pages_fetched": opened + 1, "pages_failed": 0, "items_found": crawl.found.len()});
         crawl.is_active().then_some(())?;
     }
-    api.stored.lock().crawl(&id).ok().filter(|crawl| crawl.is_active())?.end("completed", "stop_reason", json!(limit_reached));
+    api.stored.lock().crawl(&id).ok().filter(|crawl| crawl.is_active())?.end(
+        "completed",
+        "stop_reason",
+        json!(limit_reached),
+    );
     None
 }
 
@@ -118,7 +146,9 @@ async fn results(State(api): Shared, Path(id): Path<String>, Query(params): Quer
     let (page, end) = page_of(crawl.found.iter().enumerate(), &params)?;
     let row = |(index, url): (usize, &String)| match crawl.shown["output_format"] {
         Value::Null => json!({"url": url}),
-        _ => json!({"url": url, "content_status": "fetched", "content_url": format!("/v1/crawls/{id}/contents/ct_{index:x}")}),
+        _ => {
+            json!({"url": url, "content_status": "fetched", "content_url": format!("/v1/crawls/{id}/contents/ct_{index:x}")})
+        }
     };
     let mut answer = crawl.shown.clone();
     answer["results"] = page.into_iter().map(row).collect();

@@ -56,7 +56,8 @@ impl Stored {
     }
 
     fn is_full(&self) -> bool {
-        self.jobs.iter().filter(|job| job.is_active()).count() + self.crawls.iter().filter(|c| c.is_active()).count() >= MOST_ACTIVE
+        self.jobs.iter().filter(|job| job.is_active()).count() + self.crawls.iter().filter(|c| c.is_active()).count()
+            >= MOST_ACTIVE
     }
 
     /// Does `work` once for each idempotency key. `conflict` answers the same key with another request.
@@ -126,17 +127,26 @@ fn now() -> String {
 
 /// One page of a listing, and the position after it.
 fn page_of<T>(items: impl Iterator<Item = T>, params: &Params) -> Result<(Vec<T>, usize), Reply> {
-    let number = |name, default| params.get(name).map_or(Ok(default), |text| text.parse()).map_err(|_| fail(400, "invalid_cursor"));
+    let number = |name, default| {
+        params.get(name).map_or(Ok(default), |text| text.parse()).map_err(|_| fail(400, "invalid_cursor"))
+    };
     let start: usize = number("cursor", 0)?;
     let page: Vec<T> = items.skip(start).take(number("limit", PAGE)?.min(PAGE)).collect();
     let end = start + page.len();
     Ok((page, end))
 }
 
-fn listing<T>(member: &str, items: impl ExactSizeIterator<Item = T>, params: &Params, show: impl Fn(T) -> Value) -> Answer {
+fn listing<T>(
+    member: &str,
+    items: impl ExactSizeIterator<Item = T>,
+    params: &Params,
+    show: impl Fn(T) -> Value,
+) -> Answer {
     let count = items.len();
     let (page, end) = page_of(items, params)?;
-    ok(&json!({member: page.into_iter().map(show).collect::<Vec<_>>(), "next_cursor": (end < count).then(|| end.to_string())}))
+    ok(
+        &json!({member: page.into_iter().map(show).collect::<Vec<_>>(), "next_cursor": (end < count).then(|| end.to_string())}),
+    )
 }
 
 async fn usage(State(api): Shared) -> Answer {
@@ -145,7 +155,7 @@ async fn usage(State(api): Shared) -> Answer {
     ok(&json!({
         "status": "ACTIVE", "usage": usd(bill.credits), "usage_credits": bill.credits,
         "credit_limit": account.balance().map(|left| left + bill.credits),
-        "plan": {"name": "Sandbox", "products": {"api": product}},
+        "plan": {"name": "Sandbox", "unit_cost": 0.0007, "products": {"api": product}},
     }))
 }
 

@@ -32,7 +32,9 @@ impl Account {
     pub fn from_env(provider: Provider) -> Result<Account, Error> {
         let read = |name: &str| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
         let key = match provider.key_variable() {
-            Some(name) => read(name).ok_or_else(|| Error::bad_option(format!("set {name} to your {provider:?} key")))?,
+            Some(name) => {
+                read(name).ok_or_else(|| Error::bad_option(format!("set {name} to your {provider:?} key")))?
+            }
             None => String::new(),
         };
         let variable = format!("SUREFETCH_{}_BASE_URL", provider.name().to_ascii_uppercase().replace('-', "_"));

@@ -89,7 +89,9 @@ impl Shared {
             let (sent, mut error) = match (tried, retrying.take()) {
                 (Ok((_, Ok(page))), _) => return Ok(page),
                 (Ok((sent, Err(error))), _) => (sent, error),
-                (Err(held), Some((last, _))) if held.is_timeout() || held.kind() == ErrorKind::Target => return Err(last),
+                (Err(held), Some((last, _))) if held.is_timeout() || held.kind() == ErrorKind::Target => {
+                    return Err(last);
+                }
                 (Err(held), _) => return Err(held),
             };
 
@@ -105,7 +107,8 @@ impl Shared {
                 Decision::Stop(_) => return Err(error),
                 Decision::Requeue(_) if queue.shut_out_for() >= LONGEST_SHUT_OUT => {
                     let error = error.with(|verdict| verdict.kind = ErrorKind::Account);
-                    let error = error.advise("nothing was admitted for five minutes, so check who else uses the account");
+                    let error =
+                        error.advise("nothing was admitted for five minutes, so check who else uses the account");
                     plan.lane.close(&error);
                     return Err(error);
                 }
@@ -164,7 +167,9 @@ impl Shared {
         let charge = progress.record(sent, &mut judged.result);
         let failure = judged.result.as_ref().err();
         log("try", plan.host.as_deref(), plan.mode, &progress.receipt, failure);
-        watcher.iter().for_each(|watcher| watcher.settled(Try { charge, took: sent.elapsed(), result: judged.result.as_ref() }));
+        watcher
+            .iter()
+            .for_each(|watcher| watcher.settled(Try { charge, took: sent.elapsed(), result: judged.result.as_ref() }));
         if let Some((slot, money)) = held {
             money.settle(charge, failure.map(Error::kind));
             failure.filter(|error| error.kind() == ErrorKind::Account).inspect(|error| lane.close(error));
@@ -185,7 +190,9 @@ impl Shared {
     fn may_use(&self, plan: &Plan<'_>, progress: &Progress<'_>) -> Result<(), Error> {
         let Some(host) = &plan.host else { return Ok(()) };
         if plan.has_fallback && !plan.probe && plan.lane.keeps_failing(host) {
-            return Err(Error::new(ErrorKind::Target, "PASSED_OVER", "this provider keeps failing for the host").blocked());
+            return Err(
+                Error::new(ErrorKind::Target, "PASSED_OVER", "this provider keeps failing for the host").blocked()
+            );
         }
         plan.lane.closed(progress.since, plan.has_fallback).map_or(Ok(()), Err)
     }
@@ -202,7 +209,8 @@ impl Shared {
         budget_end: Option<Instant>,
         work: impl Future<Output = T>,
     ) -> Result<T, Error> {
-        let out_of_time = || Error::new(ErrorKind::Limit, "DEADLINE", "the deadline leaves no time for a request").timed_out();
+        let out_of_time =
+            || Error::new(ErrorKind::Limit, "DEADLINE", "the deadline leaves no time for a request").timed_out();
         let last_start = self.last_start(progress);
         let end = last_start.into_iter().chain(budget_end).min();
         if last_start.is_some_and(|last| Instant::now() > last) {

@@ -30,7 +30,9 @@ pub(super) fn judge(plan: &Plan<'_>, delivery: Delivery, cut_short: bool) -> Jud
     let Reading { mut page, failure, hints, link } = match delivery {
         Delivery::Answered(answer) => read(answer),
         Delivery::NotSent(error) => Reading { failure: Some(error), ..nothing() },
-        Delivery::Lost(error, head) => Reading { failure: Some(lost(error, is_direct, cut_short)), ..head.map_or_else(nothing, read) },
+        Delivery::Lost(error, head) => {
+            Reading { failure: Some(lost(error, is_direct, cut_short)), ..head.map_or_else(nothing, read) }
+        }
     };
 
     // The answer's own figures come first. Only where it is silent does the provider's published rule decide.

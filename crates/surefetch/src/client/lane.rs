@@ -37,7 +37,14 @@ pub(crate) struct Lane {
 
 impl Lane {
     pub fn new(account: Account, transport: Box<dyn Transport>, endpoint: Url, limits: Limits) -> Lane {
-        Lane { account, endpoint, transport, queue: Queue::new(limits), closed: Mutex::default(), misses: Mutex::default() }
+        Lane {
+            account,
+            endpoint,
+            transport,
+            queue: Queue::new(limits),
+            closed: Mutex::default(),
+            misses: Mutex::default(),
+        }
     }
 
     pub fn key(&self) -> &str {

@@ -129,8 +129,13 @@ impl Client {
             };
             let attempts_before = progress.receipt.attempts;
             match self.0.exchange(&plan, progress).await {
-                Err(error) if has_fallback && !progress.had_unconfirmed && retry::moves_on(&error.0.verdict, repeatable) => {
-                    if progress.receipt.attempts > attempts_before && error.kind() != ErrorKind::Account && !error.is_busy() {
+                Err(error)
+                    if has_fallback && !progress.had_unconfirmed && retry::moves_on(&error.0.verdict, repeatable) =>
+                {
+                    if progress.receipt.attempts > attempts_before
+                        && error.kind() != ErrorKind::Account
+                        && !error.is_busy()
+                    {
                         lane.missed(host);
                     }
                 }

@@ -38,7 +38,8 @@ impl Client {
         S: Stream<Item: Into<Request> + Send> + Send + 'static,
     {
         let (client, backpressure) = (self.clone(), Arc::new(Backpressure(Semaphore::new(1))));
-        let call = Call { bulk: true, since: Some(Instant::now()), watcher: Some(backpressure.clone()), ..Call::default() };
+        let call =
+            Call { bulk: true, since: Some(Instant::now()), watcher: Some(backpressure.clone()), ..Call::default() };
         let (finished, mut results) = mpsc::channel(UNREAD);
         let work = async move {
             let mut requests = pin!(requests.enumerate().fuse());

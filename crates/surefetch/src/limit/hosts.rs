@@ -26,7 +26,9 @@ pub(crate) struct Ticket {
 pub(crate) enum Health {
     Worked,
     /// `pause` is a wait that the host itself asked of all its visitors.
-    Failed { pause: Option<Duration> },
+    Failed {
+        pause: Option<Duration>,
+    },
     #[default]
     Unknown,
 }

@@ -50,7 +50,10 @@ pub struct Load {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) enum Signal {
     Accepted(Hints),
-    Rejected { hints: Hints, requeued: bool },
+    Rejected {
+        hints: Hints,
+        requeued: bool,
+    },
     #[default]
     Unknown,
 }
@@ -147,11 +150,17 @@ impl Queue {
     }
 
     /// Every change ends by handing out slots, so none can idle while a request is ready.
-    fn change<T>(self: &Arc<Self>, change: impl FnOnce(&mut State, Instant) -> T) -> T {
+    fn change(self: &Arc<Self>, change: impl FnOnce(&mut State, Instant)) {
         let (mut state, now) = (self.0.lock(), Instant::now());
-        let changed = change(&mut state, now);
-        let armed = |wake, state: &State| matches!(&state.timer, Some((at, task)) if *at <= wake && !task.is_finished());
-        if let Some(wake) = state.hand_out(now).filter(|&wake| !armed(wake, &state))
+        change(&mut state, now);
+        self.hand_out(&mut state, now);
+    }
+
+    /// Hands out what can go now, and sets a timer for what could go later.
+    fn hand_out(self: &Arc<Self>, state: &mut State, now: Instant) {
+        let armed =
+            |wake, state: &State| matches!(&state.timer, Some((at, task)) if *at <= wake && !task.is_finished());
+        if let Some(wake) = state.hand_out(now).filter(|&wake| !armed(wake, state))
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             let queue = Arc::downgrade(self);
@@ -165,7 +174,6 @@ impl Queue {
                 later.abort();
             }
         }
-        changed
     }
 }
 

@@ -78,10 +78,7 @@ impl Book {
         let credits = known(Unit::Credits);
         // A cheap first page must not hide what the dearest setup would cost in dollars.
         let by_rate = credits.zip(self.usd_per_credit).map(|(credits, rate)| credits.saturating_mul(rate));
-        Charge {
-            usd: known(Unit::Usd).or(by_rate).or(self.highest.usd),
-            credits: credits.or(self.highest.credits),
-        }
+        Charge { usd: known(Unit::Usd).or(by_rate).or(self.highest.usd), credits: credits.or(self.highest.credits) }
     }
 
     /// What reservations come to, with the unpriced ones at the highest price seen.
@@ -92,7 +89,8 @@ impl Book {
     }
 
     fn committed(&self, unit: Unit) -> Decimal {
-        let held = [self.reserved, self.doubtful].map(|held| self.at_most(held, unit).unwrap_or(held.0[unit as usize].known));
+        let held =
+            [self.reserved, self.doubtful].map(|held| self.at_most(held, unit).unwrap_or(held.0[unit as usize].known));
         held.into_iter().fold(self.charged.0[unit as usize].known, Decimal::saturating_add)
     }
 }

@@ -27,8 +27,13 @@ const MARGIN_MS: u64 = 30_000;
 const X_COM_CREDITS: u32 = 30;
 const PASSING: [&str; 4] =
     ["UNKNOWN_ERROR", "SCRAPE_ALL_ENGINES_FAILED", "SCRAPE_PDF_PREFETCH_FAILED", "SCRAPE_PDF_ANTIBOT_ERROR"];
-const SITE_REFUSED: [&str; 5] =
-    ["UNSUPPORTED_SITE", "SAFE_MODE_BLOCKED", "unsafe_domain_blocked", "SCRAPE_MEDIA_ACCESS_DENIED", "AGENT_INDEX_ONLY"];
+const SITE_REFUSED: [&str; 5] = [
+    "UNSUPPORTED_SITE",
+    "SAFE_MODE_BLOCKED",
+    "unsafe_domain_blocked",
+    "SCRAPE_MEDIA_ACCESS_DENIED",
+    "AGENT_INDEX_ONLY",
+];
 
 fn member(format: Format) -> &'static str {
     if format == Format::Html { "rawHtml" } else { format.as_str() }
@@ -48,8 +53,10 @@ fn build(request: &Request, endpoint: Endpoint<'_>) -> Result<Order, Error> {
     let headers: Map<_, _> = options.headers.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
     envelope.set("headers", (!headers.is_empty()).then_some(headers))?;
     envelope.set("proxy", options.premium.then_some("enhanced"))?;
-    envelope.set("location", options.country.as_ref().map(|country| json!({"country": country.to_ascii_uppercase()})))?;
-    envelope.set("actions", options.wait_for.as_ref().map(|selector| json!([{"type": "wait", "selector": selector}])))?;
+    envelope
+        .set("location", options.country.as_ref().map(|country| json!({"country": country.to_ascii_uppercase()})))?;
+    envelope
+        .set("actions", options.wait_for.as_ref().map(|selector| json!([{"type": "wait", "selector": selector}])))?;
     envelope.default_to("formats", [member(options.format)]);
     envelope.default_to("maxAge", 0);
     envelope.default_to("onlyMainContent", false);

@@ -81,7 +81,11 @@ impl Provider {
         let usual = Url::parse(self.0.base_url).expect("a provider's base URL is valid");
         let path = if base.path() == "/" { usual.path() } else { base.path() }.trim_end_matches('/');
         let mut endpoint = base.clone();
-        endpoint.set_path(&format!("{}/{}", path.strip_suffix(&format!("/{}", self.0.leaf)).unwrap_or(path), self.0.leaf));
+        endpoint.set_path(&format!(
+            "{}/{}",
+            path.strip_suffix(&format!("/{}", self.0.leaf)).unwrap_or(path),
+            self.0.leaf
+        ));
         endpoint
     }
 }

@@ -25,7 +25,8 @@ const PRICES: Prices = Prices { plain: 1, render: 6, premium: 25, both: 30 };
 const RESIDENTIAL: &str = "public_residential_pool";
 
 // Codes, by their last part.
-const FATAL: &str = "PAYMENT_REQUIRED QUOTA_LIMIT_REACHED BALANCE_REQUIRED_FOR_EXTRA PROJECT_QUOTA_LIMIT_REACHED SUSPENDED";
+const FATAL: &str =
+    "PAYMENT_REQUIRED QUOTA_LIMIT_REACHED BALANCE_REQUIRED_FOR_EXTRA PROJECT_QUOTA_LIMIT_REACHED SUSPENDED";
 const BUSY: &str = "TOO_MANY_CONCURRENT_REQUEST";
 const THROTTLED: &str = "MAX_CONCURRENT_REQUEST_EXCEEDED MAX_REQUEST_RATE_EXCEEDED CONCURRENT_ACCESS";
 const PASSING: &str = "NETWORK_ERROR DRIVER_CRASHED DRIVER_TIMEOUT DRIVER_INSUFFICIENT_RESOURCES NO_BROWSER_AVAILABLE \
@@ -57,7 +58,10 @@ fn build(request: &Request, endpoint: Endpoint<'_>) -> Result<Order, Error> {
         &[
             (options.extract, "structured extraction; use selectors"),
             (waits && !render, "`wait_for` without `render`; add it"),
-            (query.is_on("proxified_response"), "`proxified_response` here: its statuses could be the target's or its own"),
+            (
+                query.is_on("proxified_response"),
+                "`proxified_response` here: its statuses could be the target's or its own",
+            ),
         ],
     )?;
     // Only `cost_budget` bounds the extras for some sites, large pages and the unblocker.

@@ -59,7 +59,9 @@ fn build(request: &Request, endpoint: Endpoint<'_>) -> Result<Order, Error> {
     let extra = if has("ai_query") || has("ai_extract_rules") { AI_EXTRA } else { 0 };
     let quote = match () {
         () if has("custom_google") => Quote::credits(15, None),
-        () if auto => Quote::credits(1, Some(query.get("max_cost").and_then(|most| most.parse().ok()).unwrap_or(STEALTH + extra))),
+        () if auto => {
+            Quote::credits(1, Some(query.get("max_cost").and_then(|most| most.parse().ok()).unwrap_or(STEALTH + extra)))
+        }
         () => fixed(if stealth { STEALTH } else { PRICES.of(render, premium) } + extra),
     };
     if !auto && !has("render_js") {
@@ -83,13 +85,15 @@ fn read(request: &Request, answer: &Answer) -> Reading {
         return reading;
     }
     let json = Json::parse(&answer.body);
-    let message = ["message", "reason", "error"].into_iter().find_map(|name| json.text(name)).or(wire::plain_text(answer));
+    let message =
+        ["message", "reason", "error"].into_iter().find_map(|name| json.text(name)).or(wire::plain_text(answer));
     let fail = |kind| wire::failure(kind, answer, None, message.clone());
     let transparent = request.options.params.get("transparent_status_code").is_some_and(|value| wire::is_on(value));
     let targets_own = transparent && header_number::<u16>(answer, "spb-initial-status-code").is_some();
-    let banned = message.as_ref().map(|text| text.to_ascii_lowercase()).is_some_and(|text| {
-        ["banned", "suspended"].iter().any(|word| text.contains(word)) && !text.contains("domain")
-    });
+    let banned = message
+        .as_ref()
+        .map(|text| text.to_ascii_lowercase())
+        .is_some_and(|text| ["banned", "suspended"].iter().any(|word| text.contains(word)) && !text.contains("domain"));
     reading.failure = Some(match answer.status {
         ..500 if targets_own => wire::target_answered(answer.status).charged(),
         404 | 410 => wire::target_answered(answer.status).charged(),

@@ -63,6 +63,7 @@ fn read(_: &Request, answer: &Answer) -> Reading {
 fn failure(answer: &Answer, error: &Json<'_>) -> Error {
     let fail = |kind| wire::failure(kind, answer, error.text("code"), error.text("message"));
     match answer.status {
+        424 if error.get("free") == Some(false) => wire::from_gateway(fail(ErrorKind::Target), error),
         401 | 402 => fail(ErrorKind::Account),
         429 if error.text("code").is_some_and(|code| code == "RATE_LIMITED") => fail(ErrorKind::Service).busy(),
         429 | 502 | 504 => fail(ErrorKind::Service).again(),

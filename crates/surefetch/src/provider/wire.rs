@@ -49,7 +49,12 @@ pub(crate) fn refuse(provider: &str, unsupported: &[(bool, &str)]) -> Result<(),
     }
 }
 
-pub(crate) fn refuse_others(provider: &str, request: &Request, methods: &[Method], formats: &[Format]) -> Result<(), Error> {
+pub(crate) fn refuse_others(
+    provider: &str,
+    request: &Request,
+    methods: &[Method],
+    formats: &[Format],
+) -> Result<(), Error> {
     let Request { method, options, .. } = request;
     if methods.contains(method) && formats.contains(&options.format) {
         return Ok(());
@@ -309,6 +314,11 @@ pub(crate) fn unreadable(answer: &Answer) -> Error {
 /// A gateway's error, behind which the provider may have finished the work and charged it.
 pub(crate) fn in_doubt(error: Error) -> Error {
     error.charged().with(|verdict| verdict.kind = ErrorKind::Unconfirmed)
+}
+
+/// A failure that our own gateway says was not free.
+pub(crate) fn from_gateway(error: Error, problem: &Json<'_>) -> Error {
+    if problem.get("kind") == Some(ErrorKind::Unconfirmed) { in_doubt(error) } else { error.charged() }
 }
 
 /// A short error body that is plain text, not a page.

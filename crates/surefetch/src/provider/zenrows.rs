@@ -72,7 +72,10 @@ pub(crate) fn query(options: &PageOptions) -> Result<Query, Error> {
         &[
             (auto && (render || premium), "`auto` together with `render` or `premium`; choose one or the other"),
             (has("proxy_country") && !auto && !premium, "`country` without `premium` or `auto`; add one"),
-            (browser_only && !auto && !render, "js_instructions, json_response or screenshot without `render` or `auto`"),
+            (
+                browser_only && !auto && !render,
+                "js_instructions, json_response or screenshot without `render` or `auto`",
+            ),
             (response_type == Some("pdf") && !render, "a PDF without `render`; use it in place of `auto`"),
             (matches!(response_type, Some("html" | "text")), "that response_type; set `format` instead"),
             ((has("wait") || has("wait_for")) && !render, "`wait` or `wait_for` without `render`; add it, not `auto`"),
@@ -125,7 +128,8 @@ fn read(request: &Request, answer: &Answer) -> Reading {
         && problem.text("type").is_some_and(|url| url.contains("docs.zenrows.com/api-error-codes"));
     reading.failure = Some(if may_be_targets && !is_zenrows {
         // A target's own JSON must never be able to halt the account.
-        reading.page.body.content_type = answer.header("zr-content-type").map(Into::into).or(reading.page.body.content_type);
+        reading.page.body.content_type =
+            answer.header("zr-content-type").map(Into::into).or(reading.page.body.content_type);
         wire::target_answered(answer.status).charged()
     } else if may_be_targets {
         let error = problem_error(answer, &problem, request);
@@ -148,6 +152,7 @@ fn problem_error(answer: &Answer, problem: &Json<'_>, request: &Request) -> Erro
     let code = problem.text("code").unwrap_or_default().to_ascii_uppercase();
     let error = |kind| describe(kind, answer, problem);
     let error = match (code.as_str(), answer.status) {
+        (_, 424) if problem.get("free") == Some(false) => return wire::from_gateway(error(Target), problem),
         ("NO_DATA_EXTRACTED", _) => return extract_failed(error(Target), ExtractFailure::NoDataExtracted),
         ("REQS007", _) => return extract_refused(error(Target), problem, &request.url),
         ("AUTH010", _) if request.options.extract => extract_failed(error(Request), ExtractFailure::DomainNotEnabled),
@@ -179,7 +184,8 @@ fn extract_refused(error: Error, problem: &Json<'_>, url: &str) -> Error {
         let advice = format!("run `surefetch zenrows prepare {host} --url URL --wait`, then ask again");
         extract_failed(error, ExtractFailure::DomainNotPrepared).advise(&advice)
     } else if said.contains("not recogni") {
-        extract_failed(error, ExtractFailure::PageNotRecognised).advise("preparing the domain will not help; use selectors")
+        extract_failed(error, ExtractFailure::PageNotRecognised)
+            .advise("preparing the domain will not help; use selectors")
     } else if said.contains("not enabled") {
         extract_failed(error, ExtractFailure::DomainNotEnabled).advise("use selectors for this domain")
     } else {

@@ -26,7 +26,12 @@ pub(super) static SPEC: Spec = Spec {
 
 fn build(request: &Request, endpoint: Endpoint<'_>) -> Result<Order, Error> {
     let options = &request.options;
-    wire::refuse_others(SPEC.name, request, std::slice::from_ref(&request.method), &[Format::Html, Format::Screenshot])?;
+    wire::refuse_others(
+        SPEC.name,
+        request,
+        std::slice::from_ref(&request.method),
+        &[Format::Html, Format::Screenshot],
+    )?;
     let screenshot = options.format == Format::Screenshot;
     let browser = options.render || screenshot || options.params.contains_key("browserHtml");
     let header = |wanted: &str| options.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
@@ -50,7 +55,8 @@ fn build(request: &Request, endpoint: Endpoint<'_>) -> Result<Order, Error> {
         envelope.set("actions", options.wait_for.as_ref().map(wait))?;
         envelope.set("requestHeaders", referer)?;
     } else {
-        let headers: Vec<Value> = options.headers.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+        let headers: Vec<Value> =
+            options.headers.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
         envelope.default_to("httpResponseBody", true);
         envelope.default_to("httpResponseHeaders", true);
         envelope.set("customHttpRequestHeaders", (!headers.is_empty()).then_some(headers))?;
@@ -103,12 +109,15 @@ fn unwrap_page(json: &Json<'_>, reading: &mut Reading) {
 
 /// Only a 200 is charged.
 fn failure(answer: &Answer, problem: &Json<'_>) -> Error {
-    let fail = |kind| wire::failure(kind, answer, problem.text("type"), problem.text("detail").or(problem.text("title")));
+    let fail =
+        |kind| wire::failure(kind, answer, problem.text("type"), problem.text("detail").or(problem.text("title")));
     let once = |error: Error| error.with(|verdict| verdict.again = Again::Once);
     match answer.status {
         401 | 403 => fail(ErrorKind::Account),
         421 => fail(ErrorKind::Target),
-        429 if problem.text("type").is_some_and(|kind| kind.ends_with("domain-limit")) => fail(ErrorKind::Target).again(),
+        429 if problem.text("type").is_some_and(|kind| kind.ends_with("domain-limit")) => {
+            fail(ErrorKind::Target).again()
+        }
         429 => fail(ErrorKind::Service).busy(),
         451 => fail(ErrorKind::Target).blocked(),
         503 => fail(ErrorKind::Service).again(),

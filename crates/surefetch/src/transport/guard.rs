@@ -50,7 +50,8 @@ pub(super) fn is_loopback(url: &Url) -> bool {
 fn is_public(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(v4) => {
-            let reserved = matches!(v4.octets(), [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18..20, ..]);
+            let reserved =
+                matches!(v4.octets(), [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18..20, ..]);
             !(reserved || v4.is_loopback() || v4.is_private() || v4.is_link_local() || v4.is_documentation())
         }
         IpAddr::V6(v6) => match v6.segments() {

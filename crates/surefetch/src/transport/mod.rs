@@ -202,7 +202,10 @@ fn classify(error: reqwest::Error) -> Error {
     } else if !error.is_connect() {
         let why = format!("the connection broke after the request was sent: {cause}");
         Error::new(ErrorKind::Unconfirmed, "CONNECTION_LOST", why).charged()
-    } else if chain(&error).filter_map(|e| e.downcast_ref::<io::Error>()).any(|e| e.kind() == io::ErrorKind::InvalidData) {
+    } else if chain(&error)
+        .filter_map(|e| e.downcast_ref::<io::Error>())
+        .any(|e| e.kind() == io::ErrorKind::InvalidData)
+    {
         Error::new(ErrorKind::Network, "TLS", format!("TLS failed: {cause}; check the address and its certificate"))
     } else {
         let failure = Error::new(ErrorKind::Network, "CONNECT", format!("could not connect: {cause}")).again();

@@ -38,7 +38,15 @@ impl NewCrawl {
     /// A crawl that opens at most `max_pages` pages.
     pub fn new(url: impl Into<String>, max_pages: u32) -> NewCrawl {
         let (include_patterns, exclude_patterns) = Default::default();
-        NewCrawl { url: url.into(), max_pages, max_items: None, depth: None, include_patterns, exclude_patterns, output_format: None }
+        NewCrawl {
+            url: url.into(),
+            max_pages,
+            max_items: None,
+            depth: None,
+            include_patterns,
+            exclude_patterns,
+            output_format: None,
+        }
     }
 
     /// The least and the most that it costs if it opens every page that it may.
@@ -49,7 +57,11 @@ impl NewCrawl {
     /// Refuses what ZenRows would.
     pub fn check(&self) -> Result<(), Error> {
         crate::parse_url(&self.url)?;
-        if [Some(self.max_pages), self.max_items, self.depth].into_iter().flatten().any(|n| !(1..=MOST_PAGES).contains(&n)) {
+        if [Some(self.max_pages), self.max_items, self.depth]
+            .into_iter()
+            .flatten()
+            .any(|n| !(1..=MOST_PAGES).contains(&n))
+        {
             return Err(Error::bad_option("`max_pages`, `max_items` and `depth` must be from 1 to 100,000"));
         }
         if !matches!(self.output_format, None | Some(Format::Html | Format::Markdown)) {
@@ -140,6 +152,8 @@ impl Crawls<'_> {
     /// Stops a crawl for good. `crawl_busy` is retried, since the crawl is then still spending.
     pub async fn stop(self, id: &str) -> Result<Crawl, Error> {
         let stopped = self.0.json(self.0.request(Method::POST, &["crawls", id, "stop"])?, Errand::Repeatable).await;
-        stopped.map_err(|error| if error.may_pass() { error.advise("the crawl may still be spending, so stop it again") } else { error })
+        stopped.map_err(|error| {
+            if error.may_pass() { error.advise("the crawl may still be spending, so stop it again") } else { error }
+        })
     }
 }

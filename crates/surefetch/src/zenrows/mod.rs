@@ -76,7 +76,8 @@ impl Api {
     /// Uses the client's first ZenRows account.
     pub fn new(client: &Client) -> Result<Api, Error> {
         let lane = client.0.lanes.iter().position(|lane| lane.account.provider == Provider::ZENROWS);
-        let lane = lane.ok_or_else(|| Error::bad_option("this needs a ZenRows account; choose the provider zenrows"))?;
+        let lane =
+            lane.ok_or_else(|| Error::bad_option("this needs a ZenRows account; choose the provider zenrows"))?;
         Ok(Api { client: client.clone(), lane })
     }
 
@@ -143,7 +144,8 @@ impl Api {
     }
 
     async fn json<T: DeserializeOwned>(&self, outgoing: Outgoing, errand: Errand) -> Result<T, Error> {
-        serde_json::from_slice(&self.send(outgoing, errand).await?.body.bytes).map_err(|cause| unexpected(&cause.to_string()))
+        serde_json::from_slice(&self.send(outgoing, errand).await?.body.bytes)
+            .map_err(|cause| unexpected(&cause.to_string()))
     }
 
     /// Every item of a listing. A short page is not its end; only a missing cursor is.
@@ -160,7 +162,8 @@ impl Api {
             let outgoing = cursor.iter().fold(first.clone(), |outgoing, cursor| outgoing.query("cursor", cursor));
             let mut page: Value = self.json(outgoing, Errand::Repeatable).await?;
             let items = page.get_mut(member).map(Value::take).unwrap_or_default();
-            let items: Option<Vec<T>> = serde_json::from_value(items).map_err(|cause| unexpected(&cause.to_string()))?;
+            let items: Option<Vec<T>> =
+                serde_json::from_value(items).map_err(|cause| unexpected(&cause.to_string()))?;
             let before = all.len();
             all.extend(items.into_iter().flatten());
             let next = page["next_cursor"].as_str().filter(|next| !next.is_empty()).map(String::from);
@@ -204,7 +207,9 @@ fn read(answer: &Answer, creates_crawl: bool) -> Reading {
         429 | 502..=504 => fail(ErrorKind::Service).again(),
         500.. => fail(ErrorKind::Service),
         _ => match problem.get::<Vec<Value>>("invalid_tasks").as_deref() {
-            Some([first, ..]) => fail(ErrorKind::Request).advise(&format!("task {} is {}", first["index"], first["reason"])),
+            Some([first, ..]) => {
+                fail(ErrorKind::Request).advise(&format!("task {} is {}", first["index"], first["reason"]))
+            }
             _ => fail(ErrorKind::Request),
         },
     });

@@ -56,7 +56,8 @@ impl Batch<'_> {
     /// Adds tasks to an open job. `last` closes it.
     pub async fn add_tasks(self, id: &str, tasks: &[Task], last: bool, key: &str) -> Result<Run, Error> {
         let body = json!({"tasks": tasks, "last_batch": last});
-        let added: Job = self.call(self.request(Method::POST, &["jobs", id, "tasks"])?.json(&body).idempotent(key)?).await?;
+        let added: Job =
+            self.call(self.request(Method::POST, &["jobs", id, "tasks"])?.json(&body).idempotent(key)?).await?;
         Ok(added.latest_run.unwrap_or_default())
     }
 
@@ -105,9 +106,11 @@ impl Batch<'_> {
     pub async fn content(self, id: &str, row: &Row) -> Result<Page, Error> {
         let mut page = match row.result_url.as_deref().filter(|link| !link.is_empty()) {
             Some(link) => self.0.follow(&self.0.batch_base(), link).await.map_err(|error| match error.code() {
-                "HTTP_400" | "HTTP_401" | "HTTP_403" | "HTTP_404" | "HTTP_410" => {
-                    Error::new(ErrorKind::Service, "LINK_EXPIRED", "the link to the result has expired; list the results again")
-                }
+                "HTTP_400" | "HTTP_401" | "HTTP_403" | "HTTP_404" | "HTTP_410" => Error::new(
+                    ErrorKind::Service,
+                    "LINK_EXPIRED",
+                    "the link to the result has expired; list the results again",
+                ),
                 _ => error,
             })?,
             None => {
@@ -148,7 +151,8 @@ impl Batch<'_> {
 
     /// Sends one test event, and says whether the receiver took it.
     pub async fn test_webhook(self, webhook: &Webhook) -> Result<bool, Error> {
-        let outcome: Value = self.0.json(self.request(Method::POST, &["webhook", "test"])?.json(webhook), Errand::Once).await?;
+        let outcome: Value =
+            self.0.json(self.request(Method::POST, &["webhook", "test"])?.json(webhook), Errand::Once).await?;
         Ok(outcome["delivered"] == true)
     }
 

@@ -15,7 +15,8 @@ pub const LONGEST_URL: usize = 2048;
 const PARAMS: &str = "mode js_render js_instructions custom_headers premium_proxy proxy_country session_id \
     original_status allowed_status_codes wait_for wait block_resources json_response css_extractor autoparse extract \
     extract_fields response_type outputs";
-const FLAGS: [&str; 6] = ["js_render", "custom_headers", "premium_proxy", "original_status", "json_response", "autoparse"];
+const FLAGS: [&str; 6] =
+    ["js_render", "custom_headers", "premium_proxy", "original_status", "json_response", "autoparse"];
 
 /// A job to create.
 #[derive(Clone, Debug, Default, Serialize)]

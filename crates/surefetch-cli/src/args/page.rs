@@ -1,0 +1,72 @@
+//! Options that say which page to get and what to take from it.
+
+use surefetch::{Format, PageOptions};
+use surefetch_job::Selectors;
+
+use super::values;
+use crate::exit::Failure;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Page")]
+pub struct PageArgs {
+    /// Let the provider escalate from its cheapest setup until one works
+    #[arg(long)]
+    auto: bool,
+    /// Render the page in a browser
+    #[arg(long)]
+    render: bool,
+    /// Use residential addresses
+    #[arg(long)]
+    premium: bool,
+    /// Fetch from this country, as two letters
+    #[arg(long, value_name = "CODE")]
+    country: Option<String>,
+    /// Wait for this CSS selector while rendering
+    #[arg(long, value_name = "CSS")]
+    wait_for: Option<String>,
+    /// html, markdown, text, pdf or screenshot
+    #[arg(long, default_value = "html")]
+    format: Format,
+    /// One of the provider's own parameters, passed through. A repeated name makes a list
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = values::name_and_value)]
+    params: Vec<(String, String)>,
+    /// A header for the target, as 'Name: value'
+    #[arg(short = 'H', long = "header", value_name = "HEADER")]
+    headers: Vec<String>,
+}
+
+impl PageArgs {
+    pub fn options(&self) -> Result<PageOptions, Failure> {
+        let PageArgs { auto, render, premium, format, .. } = *self;
+        let (country, wait_for) = (self.country.clone(), self.wait_for.clone());
+        let mut options = PageOptions { auto, render, premium, country, wait_for, format, ..PageOptions::default() };
+        for (name, value) in &self.params {
+            options
+                .params
+                .entry(name.clone())
+                .and_modify(|list| *list = format!("{list},{value}"))
+                .or_insert(value.clone());
+        }
+        for header in &self.headers {
+            // The message leaves the header out, since it may be a secret.
+            let (name, value) =
+                header.split_once(':').ok_or_else(|| Failure::usage("write a header as -H 'Name: value'"))?;
+            options.headers.push((name.trim().into(), value.trim().into()));
+        }
+        Ok(options)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct SelectArgs {
+    /// A field to take from each page: price=.price, link=a.next@href (an attribute), tags[]=.tag (all matches),
+    /// note?=.note (optional), price@shop.example=.amount (for one host)
+    #[arg(long = "select", value_name = "NAME=CSS")]
+    written: Vec<String>,
+}
+
+impl SelectArgs {
+    pub fn parse(&self) -> Result<Selectors, Failure> {
+        Ok(Selectors::parse(&self.written)?)
+    }
+}

@@ -1,0 +1,91 @@
+//! `sandbox`: the simulated provider as a server.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use surefetch::CancellationToken;
+use surefetch_sandbox::{Config, Sandbox, Squeeze};
+
+use crate::args::values;
+use crate::exit::{Exit, Failure};
+use crate::{console, signals};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "A target URL scripts its own faults: with ?sandbox=503:2,blocked,ok its first try gets a 503 with \
+    Retry-After: 2, its second is blocked, and later ones succeed. The other steps are 404, busy, drop, hang, flood and any \
+    status. GET /sandbox/bill shows what was charged."
+)]
+pub struct Args {
+    /// The address to listen on. Port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8788", value_parser = values::address)]
+    listen: SocketAddr,
+    /// The account's concurrency limit
+    #[arg(long, default_value_t = 40)]
+    cap: usize,
+    /// The mean time to answer
+    #[arg(long, value_name = "TIME", default_value = "100ms", value_parser = values::duration)]
+    latency: Duration,
+    /// Credits to spend [default: no end to them]
+    #[arg(long, value_name = "CREDITS")]
+    balance: Option<u64>,
+    /// Decides latencies and faults
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// The share of tries that are blocked
+    #[arg(long, value_name = "SHARE", default_value_t = 0.0, value_parser = values::share)]
+    flaky: f64,
+    /// The share of URLs whose first try gets a 503 with Retry-After: 10
+    #[arg(long, value_name = "SHARE", default_value_t = 0.0, value_parser = values::share)]
+    busy: f64,
+    /// A host that answers 504 after five times the latency
+    #[arg(long, value_name = "HOST")]
+    dead_host: Vec<String>,
+    /// A host whose pages have the price in .amount, not .price
+    #[arg(long, value_name = "HOST")]
+    redesigned_host: Vec<String>,
+    /// An unseen client takes slots for a while, as 28,4s,8s
+    #[arg(long, value_name = "SLOTS,FROM,LASTING", value_parser = squeeze)]
+    squeeze: Option<Squeeze>,
+    /// Leave the limit out of the answers' headers
+    #[arg(long)]
+    no_limit_headers: bool,
+    /// Pad pages to about this size
+    #[arg(long, value_name = "SIZE", default_value = "0", value_parser = values::size)]
+    page_size: usize,
+}
+
+fn squeeze(text: &str) -> Result<Squeeze, String> {
+    let [slots, from, lasting] = text.split(',').collect::<Vec<_>>()[..] else {
+        return Err("write it as 28,4s,8s".into());
+    };
+    let slots = slots.parse().map_err(|_| "write it as 28,4s,8s")?;
+    Ok(Squeeze { slots, from: values::duration(from)?, lasting: values::duration(lasting)? })
+}
+
+pub async fn serve(args: Args) -> Result<Exit, Failure> {
+    let Args { listen, cap, latency, balance, seed, flaky, busy, squeeze, .. } = args;
+    let config = Config {
+        cap,
+        latency,
+        balance,
+        seed,
+        flaky,
+        busy,
+        squeeze,
+        dead_hosts: args.dead_host,
+        redesigned_hosts: args.redesigned_host,
+        limit_headers: !args.no_limit_headers,
+        page_bytes: args.page_size,
+        ..Config::default()
+    };
+    let sandbox = Sandbox::bind(listen, config).await.map_err(|cause| Failure::cannot_listen(listen, &cause))?;
+    let stop = CancellationToken::new();
+    signals::watch(stop.clone(), CancellationToken::new(), "Stopped.")?;
+    console::announce(format!(
+        "The sandbox is listening on {} and takes any key. Its pages are made up.",
+        sandbox.url()
+    ));
+    stop.cancelled().await;
+    Ok(Exit::Ok)
+}

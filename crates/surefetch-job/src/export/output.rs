@@ -1,0 +1,145 @@
+//! Where records go. A file appears whole or not at all.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use tempfile::NamedTempFile;
+
+use crate::{Error, Result};
+
+const INDEX: &str = "index.jsonl";
+
+/// Where records go: `.jsonl`, `.csv`, `.tsv`, a folder (ending in `/`), or `-` for JSON Lines on standard output.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Output {
+    /// JSON Lines on standard output.
+    Stdout,
+    /// JSON Lines in a file.
+    JsonLines(PathBuf),
+    /// The input's table, with fields, outcome, error and charge added.
+    Csv(PathBuf),
+    /// A file for each page, and `index.jsonl`.
+    Folder(PathBuf),
+}
+
+impl FromStr for Output {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Output> {
+        let path = PathBuf::from(text);
+        match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+            _ if text == "-" => Ok(Output::Stdout),
+            _ if text.ends_with(std::path::is_separator) || path.is_dir() => Ok(Output::Folder(path)),
+            Some("jsonl" | "ndjson") => Ok(Output::JsonLines(path)),
+            Some("csv" | "tsv") => Ok(Output::Csv(path)),
+            _ => Err(Error::Usage(
+                "the output must end in .jsonl, .csv or / (a folder), or be - for standard output".into(),
+            )),
+        }
+    }
+}
+
+impl Output {
+    /// The file that holds the records.
+    pub fn file(&self) -> Option<PathBuf> {
+        match self {
+            Output::Stdout => None,
+            Output::JsonLines(path) | Output::Csv(path) => Some(path.clone()),
+            Output::Folder(folder) => Some(folder.join(INDEX)),
+        }
+    }
+
+    /// Refuses an output that cannot be written, or that is one of the `protected` files.
+    pub fn check<'a>(&self, protected: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+        self.file().map_or(Ok(()), |path| check_file(&path, protected))
+    }
+
+    /// Writes one whole file in place of `path`.
+    pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
+        Ok(replace(path, bytes)?)
+    }
+
+    /// Refuses a path for [`Output::write_file`] before anything is bought for it.
+    pub fn check_file(path: &Path) -> Result<()> {
+        check_file(path, [])
+    }
+}
+
+fn check_file<'a>(path: &Path, protected: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    if is_device(path) {
+        return Ok(());
+    }
+    let name = path.display();
+    // Opening the job's file here would drop SQLite's locks on it, so only the paths are compared.
+    let real = path.canonicalize().ok();
+    if real.is_some() && protected.into_iter().any(|other| other.canonicalize().ok() == real) {
+        return Err(Error::Usage(format!("the output {name} would replace the input or the job; choose another name")));
+    }
+    let beside = if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { temporary_beside(path).map(drop) };
+    beside.map_err(|cause| match cause.kind() {
+        io::ErrorKind::StorageFull => cause.into(),
+        _ => Error::Usage(format!("cannot write {name}: {}; choose another place", cause.kind())),
+    })
+}
+
+fn is_device(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // A rename would put a plain file in the place of `/dev/null` or a pipe.
+    if is_device(path) {
+        return std::fs::write(path, bytes);
+    }
+    let mut file = temporary_beside(path)?;
+    file.write_all(bytes)?;
+    file.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
+    let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder)?;
+    // Made like any other new file, since a temporary one would be private.
+    tempfile::Builder::new().prefix(".surefetch-").make_in(folder, |path| std::fs::File::create_new(path))
+}
+
+/// Standard output for a reader that may leave early, as `head` does. That is no error.
+#[derive(Clone, Copy, Debug)]
+pub struct Stdout;
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        unless_reader_left(io::stdout().write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        unless_reader_left(io::stdout().flush())
+    }
+}
+
+fn unless_reader_left(written: io::Result<()>) -> io::Result<()> {
+    written.or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(cause) })
+}
+
+/// Gives `write` the output's stream, and puts a file in its place only if that succeeds.
+pub(super) fn write_to<T>(output: Option<&Output>, write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
+    let buffered = |out: &mut dyn Write| {
+        let mut out = BufWriter::with_capacity(64 << 10, out);
+        let written = write(&mut out)?;
+        Ok(out.flush().map(|()| written)?)
+    };
+    match output.map(Output::file) {
+        None => buffered(&mut io::sink()),
+        Some(None) => buffered(&mut Stdout),
+        Some(Some(path)) if is_device(&path) => buffered(&mut std::fs::File::create(path)?),
+        Some(Some(path)) => {
+            let mut file = temporary_beside(&path)?;
+            let written: Result<T> = buffered(file.as_file_mut());
+            let written = written?;
+            file.as_file().sync_all()?;
+            file.persist(path).map_err(|failure| failure.error)?;
+            Ok(written)
+        }
+    }
+}
