@@ -43,7 +43,8 @@ impl Pages {
     /// Keeps a fetched page, and shows its record and its start.
     pub fn first_part(&self, mut record: Record, arguments: &Arguments) -> Result<CallToolResult, Failure> {
         let (body, mut fields) = (record.body.take(), std::mem::take(&mut record.fields));
-        let parsed = fields.shift_remove("parsed").filter(|_| arguments.select.is_empty()).map(|data| data.to_string());
+        let parsed =
+            arguments.select.is_empty().then(|| fields.shift_remove("parsed")).flatten().map(|data| data.to_string());
         let head = head(&record);
         let Some(body) = body else { return Ok(super::json_result(&head)) };
         let (url, as_markdown) = (record.url, arguments.wants_markdown());

@@ -78,6 +78,11 @@ pub(crate) trait Db: Send {
     /// Whether another process is running a job that is not shared.
     fn is_run_elsewhere(&self) -> bool;
 
+    /// Prepares for so many lookups by key in a row, as loading and exporting a list make.
+    fn expect_lookups(&mut self, _count: u64) -> Result<()> {
+        Ok(())
+    }
+
     fn query(&mut self, sql: &str, params: &[Value<'_>], visit: Visit<'_>) -> Result<()>;
 
     /// Runs a statement for each row of parameters. `/*batch*/` marks where a `FROM` for them may stand.

@@ -57,6 +57,7 @@ impl Store {
                 let why = "workers are running this job with another list or other page options; stop them, or join with no list";
                 return Err(Error::Usage(why.into()));
             }
+            store.db.expect_lookups(u64::MAX)?;
             store.db.execute("DELETE FROM list_rows /*whole list*/", &[])?;
             store.db.execute("UPDATE pages SET copies = 0 WHERE copies > 0 /*whole list*/", &[])?;
             info.layout = std::thread::scope(|scope| {

@@ -132,6 +132,7 @@ impl Store {
             if bodies { "body" } else { "NULL" },
         );
         let end = after.saturating_add(most).min(self.list()?.map_or(0, |list| list.rows));
+        self.db.expect_lookups(end.saturating_sub(after))?;
         for start in (after..end).step_by(ROWS_AT_ONCE as usize) {
             self.db.query(&sql, &values![start, end.min(start + ROWS_AT_ONCE)], &mut |row| {
                 let text = |column| row.text(column).map(String::from);

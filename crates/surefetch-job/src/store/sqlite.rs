@@ -13,6 +13,9 @@ use crate::{Error, Result};
 
 /// "SFJB", which marks the file as a job.
 const APPLICATION_ID: i64 = 0x5346_4A42;
+const KEYS_PER_KIB: u64 = 22;
+/// The smallest and the largest page cache.
+const CACHE_KIB: (u64, u64) = (4 << 10, 48 << 10);
 const PEEK: &str = "SELECT shared, CAST(unixepoch('subsec') * 1000 AS INTEGER) FROM job";
 
 static DIALECT: Dialect = Dialect {
@@ -70,7 +73,8 @@ impl Sqlite {
         let found = self.connection.query_row(sql, [], |row| <(i64, i64, i64)>::try_from(row));
         match found {
             Ok((APPLICATION_ID, version, _)) => migrations(version as usize, [""; 4]).map(|_| version as usize),
-            Ok((0, 0, 0)) if access == Access::Create => Ok(0),
+            // SQLite takes a file of one byte for an empty database.
+            Ok((0, 0, 0)) if access == Access::Create && self.path.metadata()?.len() != 1 => Ok(0),
             Err(cause) if cause.sqlite_error_code() != Some(ErrorCode::NotADatabase) => Err(failed(&self.path, cause)),
             _ => Err(Error::Usage(format!(
                 "{} is not a Surefetch job, and was left untouched; name another file",
@@ -85,7 +89,7 @@ impl Sqlite {
         // FULL syncs the log at every commit: "sending" must be on disk before the request leaves.
         self.connection.execute_batch(
             "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-             PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 67108864;",
+             PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 67108864;",
         )?;
         missing.map_or(Ok(()), |(sql, version)| {
             let stamp = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version};");
@@ -135,6 +139,14 @@ impl Db for Sqlite {
 
     fn is_run_elsewhere(&self) -> bool {
         self.lock.is_none() && File::open(self.lock_path()).is_ok_and(|file| file.try_lock_shared().is_err())
+    }
+
+    /// Keys are hashes, so lookups are several times faster while their index fits in the cache.
+    fn expect_lookups(&mut self, count: u64) -> Result<()> {
+        let kibibytes = (count / KEYS_PER_KIB).clamp(CACHE_KIB.0, CACHE_KIB.1);
+        self.connection
+            .pragma_update(None, "cache_size", -(kibibytes as i64))
+            .map_err(|cause| failed(&self.path, cause))
     }
 
     fn query(&mut self, sql: &str, params: &[Value<'_>], visit: Visit<'_>) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use http::HeaderValue;
@@ -30,6 +31,7 @@ pub(crate) struct Lane {
     pub endpoint: Url,
     pub transport: Box<dyn Transport>,
     pub queue: Arc<Queue>,
+    pub asked_for_cap: AtomicBool,
     closed: Mutex<Option<(Instant, Error)>>,
     /// For each host, the calls in a row that moved on, and when the next probe is due.
     misses: Mutex<HashMap<Arc<str>, (u32, Instant)>>,
@@ -42,6 +44,7 @@ impl Lane {
             endpoint,
             transport,
             queue: Queue::new(limits),
+            asked_for_cap: false.into(),
             closed: Mutex::default(),
             misses: Mutex::default(),
         }

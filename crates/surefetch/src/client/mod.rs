@@ -12,6 +12,7 @@ mod tests;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -28,7 +29,10 @@ use crate::money::Ledger;
 use crate::provider::wire::{self, Order, Reading};
 use crate::retry::{self, Rules};
 use crate::transport::{Answer, Outgoing};
-use crate::{Amount, Charge, Error, ErrorKind, Load, Page, PageOptions, Quote, Request, Spend};
+use crate::zenrows::Api;
+use crate::{Amount, Charge, Error, ErrorKind, Load, Page, PageOptions, Provider, Quote, Request, Spend};
+
+const SLOW_FIRST_ANSWER: Duration = Duration::from_millis(200);
 
 /// Fetches pages. Clones are cheap, and share one queue, limit and set of books.
 ///
@@ -127,6 +131,7 @@ impl Client {
                 has_fallback,
                 probe: has_fallback && lane.take_probe(host),
             };
+            self.ask_for_cap_if_slow(lane);
             let attempts_before = progress.receipt.attempts;
             match self.0.exchange(&plan, progress).await {
                 Err(error)
@@ -141,6 +146,25 @@ impl Client {
                 }
                 result => return result.inspect(|_| lane.served(host)),
             }
+        }
+    }
+
+    /// ZenRows names its cap in every answer, but the first can take seconds. Its usage call is free and takes no
+    /// slot, so a long queue asks there once, and need not idle through that first round or risk a rejection.
+    fn ask_for_cap_if_slow(&self, lane: &Lane) {
+        if lane.account.provider == Provider::ZENROWS
+            && lane.queue.needs_its_cap()
+            && !lane.asked_for_cap.swap(true, Ordering::Relaxed)
+        {
+            let (api, queue) = (Api::of(self, lane), lane.queue.clone());
+            tokio::spawn(async move {
+                tokio::time::sleep(SLOW_FIRST_ANSWER).await;
+                if queue.needs_its_cap()
+                    && let Some(cap) = api.cap().await
+                {
+                    queue.told(cap);
+                }
+            });
         }
     }
 

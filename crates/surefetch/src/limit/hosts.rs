@@ -150,8 +150,8 @@ impl Hosts {
                 Health::Worked => (host.has_worked, host.streak) = (true, 0),
                 Health::Failed { pause } => {
                     host.streak = host.streak.saturating_add(1);
-                    // A host that fails slowly rests as long, so its probe holds a slot half the time at most.
-                    host.next_probe = now + took.clamp(SHORTEST_REST, LONGEST_REST);
+                    // A host that fails slowly rests longer, so that its probe seldom holds a slot.
+                    host.next_probe = now + (took * 3).clamp(SHORTEST_REST, LONGEST_REST);
                     host.paused_until = host.paused_until.max(now + pause.unwrap_or_default());
                 }
                 Health::Unknown => {}

@@ -20,6 +20,8 @@ use window::{Stamp, Window};
 /// Timers fire a little late. A rate may make up that much, or high rates would never be reached.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
 
+const LONG_QUEUE: usize = 50;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
     pub start: usize,
@@ -137,6 +139,16 @@ impl Queue {
                 state.hosts.remove(now, &ticket);
             }
         });
+    }
+
+    /// Whether many requests are held back by a limit that is only a guess.
+    pub fn needs_its_cap(&self) -> bool {
+        let state = self.0.lock();
+        state.waiting.len() >= LONG_QUEUE && state.window.is_guessing()
+    }
+
+    pub fn told(self: &Arc<Self>, cap: usize) {
+        self.change(|state, _| state.window.told(cap));
     }
 
     pub fn shut_out_for(&self) -> Duration {

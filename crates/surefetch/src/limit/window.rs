@@ -123,7 +123,9 @@ impl Window {
                 return Err(Some(self.next_step));
             }
             self.limit = (self.limit + self.step).min(self.target);
-            self.step = (self.step * 2).min(self.limit / if self.invited { 2 } else { 8 }).max(1);
+            // A step that overshoots is rejected whole, so steps are small once the account has pushed back.
+            let parts = if self.invited || self.cuts == 0 { 2 } else { 8 };
+            self.step = (self.step * 2).min(self.limit / parts).max(1);
             self.next_step = now + self.step_time;
         }
         if in_flight >= self.limit {
@@ -181,6 +183,19 @@ impl Window {
             self.step = if self.invited { (self.limit / 2).max(1) } else { 1 };
             self.contested = false;
             self.answers = 0;
+        }
+    }
+
+    /// Whether the starting limit is still a guess, with no word from the user or the provider.
+    pub fn is_guessing(&self) -> bool {
+        self.ceiling.is_none() && self.advertised.is_none() && self.cuts == 0 && self.answers == 0
+    }
+
+    /// The provider has named its cap outside any answer.
+    pub fn told(&mut self, cap: usize) {
+        if self.is_guessing() {
+            self.note(Hints { limit: Some(cap), ..Hints::default() });
+            self.target = self.advertised.unwrap_or(self.target);
         }
     }
 

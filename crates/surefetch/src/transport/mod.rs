@@ -1,6 +1,8 @@
 //! The only user of reqwest. It turns one try into "not sent", "perhaps sent" or "answered".
 
 mod guard;
+#[cfg(test)]
+mod tests;
 
 use std::error::Error as _;
 use std::io;
@@ -9,7 +11,7 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 use futures_util::future::BoxFuture;
 use http::{HeaderMap, Method};
-use reqwest::redirect;
+use reqwest::{ClientBuilder, redirect};
 use url::Url;
 
 pub use guard::Reach;
@@ -82,8 +84,13 @@ pub(crate) struct Http {
 
 impl Http {
     pub fn new(peer: Peer<'_>, connect_timeout: Duration, max_body: usize) -> Result<Http, Error> {
+        Http::on(reqwest::Client::builder(), peer, connect_timeout, max_body)
+    }
+
+    /// Tests give the builder names of their own.
+    fn on(builder: ClientBuilder, peer: Peer<'_>, connect_timeout: Duration, max_body: usize) -> Result<Http, Error> {
         // HTTP/2 would queue requests unseen, resend some, and put all in doubt when one connection breaks.
-        let mut builder = reqwest::Client::builder()
+        let mut builder = builder
             .retry(reqwest::retry::never())
             .http1_only()
             .referer(false)

@@ -75,15 +75,29 @@ impl Usage {
 impl Api {
     /// Uses the client's first ZenRows account.
     pub fn new(client: &Client) -> Result<Api, Error> {
-        let lane = client.0.lanes.iter().position(|lane| lane.account.provider == Provider::ZENROWS);
+        let lane = client.0.lanes.iter().find(|lane| lane.account.provider == Provider::ZENROWS);
         let lane =
             lane.ok_or_else(|| Error::bad_option("this needs a ZenRows account; choose the provider zenrows"))?;
-        Ok(Api { client: client.clone(), lane })
+        Ok(Api::of(client, lane))
+    }
+
+    pub(crate) fn of(client: &Client, lane: &Lane) -> Api {
+        let lane = client.0.lanes.iter().position(|other| std::ptr::eq(other, lane)).expect("the lane is the client's");
+        Api { client: client.clone(), lane }
     }
 
     /// The plan, credits and concurrency. It is free.
     pub async fn usage(&self) -> Result<Usage, Error> {
-        self.json(self.request(Method::GET, &["subscriptions", "self", "details"])?, Errand::Repeatable).await
+        self.usage_as(Errand::Repeatable).await
+    }
+
+    /// The account's concurrency limit, if one try gets it.
+    pub(crate) async fn cap(&self) -> Option<usize> {
+        self.usage_as(Errand::Once).await.ok()?.concurrency().0?.try_into().ok()
+    }
+
+    async fn usage_as(&self, errand: Errand) -> Result<Usage, Error> {
+        self.json(self.request(Method::GET, &["subscriptions", "self", "details"])?, errand).await
     }
 
     /// Batch: lists of URLs that ZenRows fetches by itself.

@@ -1,0 +1,27 @@
+"""Runs the named benchmarks, or all of them, and prints their tables. `bench/run` sets it up."""
+
+import sys
+
+import cost
+import fleet
+import interfaces
+import scale
+import scheduling
+
+BENCHMARKS = {
+    "scheduling": scheduling.beside_peers,
+    "accounts": scheduling.other_accounts,
+    "lists": scheduling.other_lists,
+    "overhead": cost.overhead,
+    "selectors": cost.selectors,
+    "scale": scale.long_lists,
+    "formats": scale.formats,
+    "interfaces": interfaces.one_request,
+    "callers": interfaces.waiting_callers,
+    "fleet": fleet.fleet,
+}
+
+if not set(sys.argv[1:]) <= set(BENCHMARKS):
+    sys.exit(f"choose from: {' '.join(BENCHMARKS)}")
+for name in sys.argv[1:] or BENCHMARKS:
+    BENCHMARKS[name]()

@@ -1,0 +1,25 @@
+// Fetches the URLs on standard input with ZenRows' Node SDK, and prints those that it gave up on.
+// Arguments: base URL, key, concurrency (0 for the SDK's default).
+import { readFileSync } from "node:fs";
+
+const [base, key, concurrency] = process.argv.slice(2);
+
+// The SDK's address is fixed, so its `fetch` is pointed at the base URL. It can reach nothing else.
+const realFetch = globalThis.fetch;
+globalThis.fetch = (url, init) => realFetch(base + new URL(String(url)).search, init);
+const { ZenRows } = await import("zenrows");
+
+const client = new ZenRows(key, { retries: 2, ...(Number(concurrency) ? { concurrency: Number(concurrency) } : {}) });
+
+/** @param {string} url */
+async function get(url) {
+  try {
+    const response = await client.get(url);
+    await response.text();
+    if (!response.ok) console.log(url);
+  } catch {
+    console.log(url);
+  }
+}
+
+await Promise.all(readFileSync(0, "utf8").split("\n").filter(Boolean).map(get));

@@ -1,0 +1,63 @@
+"""Long lists: the wait for the first request, memory, and whether time grows in line with the list."""
+
+import json
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import xlsxwriter
+
+from harness import SUREFETCH, measure, scratch, server, start, table, urls, write_lines
+
+
+def first_request(listed: Path, job: Path) -> float:
+    """Seconds until the run connects to a socket that never answers. Those few requests stay unconfirmed."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(300)
+        began, base = time.perf_counter(), f"http://127.0.0.1:{listener.getsockname()[1]}/v1/"
+        process = start([SUREFETCH, "run", listed, "--job", job], base, stderr=subprocess.DEVNULL)
+        listener.accept()
+        waited = time.perf_counter() - began
+        process.send_signal(signal.SIGKILL)
+        process.wait()
+    return waited
+
+
+def long_lists() -> None:
+    rows = []
+    for count in (100_000, 1_000_000):
+        with server("sandbox", "--latency", 0, "--cap", 200) as sandbox, scratch() as folder:
+            listed, job = write_lines(folder / "urls.txt", urls(count, 1000)), folder / "job"
+            run: list[object] = [SUREFETCH, "run", listed, "--job", job]
+            fresh = first_request(listed, folder / "other")
+            most = measure([*run, "--max-spend", f"{count * 9 // 10}credits"], sandbox.base, status=4)
+            resumed = first_request(listed, job)
+            rest = measure([*run, "--resend-unconfirmed"], sandbox.base)
+            report = measure([SUREFETCH, "report", job, "--json"])
+            export = measure([SUREFETCH, "export", job, "-o", folder / "out.jsonl"])
+            size = job.stat().st_size / count
+        seconds = [f"{value:.2f} s" for value in (fresh, resumed, most.seconds + rest.seconds, report.seconds, export.seconds)]
+        memory = max(usage.megabytes for usage in (most, rest, report, export))
+        rows.append([f"{count:,}", *seconds, f"{memory:.0f} MB", f"{size:.0f} B"])
+    table(["URLs", "First request", "Resumed at 90%", "Both runs", "`report`", "`export`", "Peak memory", "Job file a URL"], rows)
+
+
+def formats() -> None:
+    rows = []
+    for count in (1000, 1_000_000):
+        products = [(f"{n:07}", f"Café {n}", url) for n, url in enumerate(urls(count, 1000))]
+        with scratch() as folder:
+            with xlsxwriter.Workbook(folder / "list.xlsx", {"strings_to_urls": False}) as workbook:
+                sheet = workbook.add_worksheet()
+                for at, row in enumerate([("sku", "name", "link"), *products]):
+                    sheet.write_row(at, 0, row)
+            table_text = "".join(f'{sku};"{name}";{url}\r\n' for sku, name, url in [("sku", "name", "link"), *products])
+            (folder / "utf16.csv").write_bytes(table_text.encode("utf-16"))
+            (folder / "1252.csv").write_bytes(table_text.encode("cp1252"))
+            write_lines(folder / "list.txt", (url for _, _, url in products))
+            write_lines(folder / "list.jsonl", (json.dumps({"sku": sku, "name": name, "link": url}) for sku, name, url in products))
+            names = ["list.txt", "1252.csv", "utf16.csv", "list.jsonl", "list.xlsx"]
+            rows.append([f"{count:,}", *(f"{first_request(folder / name, folder / f'{name}.job'):.2f} s" for name in names)])
+    table(["Rows", "Text", "CSV, Windows-1252", "CSV, UTF-16", "JSON Lines", "xlsx"], rows)

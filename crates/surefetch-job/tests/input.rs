@@ -1,0 +1,230 @@
+//! Files as people really save them.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use surefetch::{Body, PageOptions};
+use surefetch_job::{Address, Job, List, Outcome, Reading, Record, Selectors};
+
+const CLEAN: &str =
+    "sku,name,link\n00007,Café crème,https://a.example/p/7\n00008,\"Lamp, tall\",https://b.example/p?ids=1,2\n";
+const READ: [&str; 2] = [
+    r#"https://a.example/p/7 {"sku":"00007","name":"Café crème"}"#,
+    r#"https://b.example/p?ids=1,2 {"sku":"00008","name":"Lamp, tall"}"#,
+];
+
+/// Each row's URL and other columns, or its line and why it is invalid.
+fn read_with(name: &str, bytes: impl AsRef<[u8]>, reading: &Reading) -> Result<Vec<String>, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join(name);
+    std::fs::write(&path, bytes).unwrap();
+    let list = List::open(&path, reading).map_err(|error| error.to_string())?;
+    let (mut job, none) = (Job::create(&Address::File(folder.path().join("job")), None).unwrap(), Selectors::default());
+    job.load(&list, &PageOptions::default(), &none, false).map_err(|error| error.to_string())?;
+    let show = |record: Record| match record.fetch.error {
+        Some(error) => error.message,
+        None if record.input.is_empty() => record.url,
+        None => format!("{} {}", record.url, serde_json::to_string(&record.input).unwrap()),
+    };
+    Ok(job.records(0, u64::MAX, &none).unwrap().into_iter().map(show).collect())
+}
+
+fn read(name: &str, bytes: impl AsRef<[u8]>) -> Vec<String> {
+    read_with(name, bytes, &Reading::default()).unwrap()
+}
+
+fn refusal(name: &str, bytes: impl AsRef<[u8]>) -> String {
+    read_with(name, bytes, &Reading::default()).unwrap_err()
+}
+
+fn table(separator: &str) -> String {
+    let rows = [
+        ["sku", "name", "link"],
+        ["00007", "Café crème", "https://a.example/p/7"],
+        ["00008", "\"Lamp, tall\"", "\"https://b.example/p?ids=1,2\""],
+    ];
+    rows.map(|row| row.join(separator) + "\n").concat()
+}
+
+#[test]
+fn every_way_of_saving_a_table_reads_the_same() {
+    let clean = table(",");
+    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect::<Vec<_>>()
+    };
+    let texts = [
+        clean.clone(),
+        table(";"),
+        table("\t"),
+        table("|"),
+        table(" , "),
+        format!("\u{feff}{clean}"),
+        format!("sep=;\n{}", table(";")),
+        format!("Price check, January\n\n{}", table(";")),
+        format!("Price check,,\nSource: the old shop,,\n,,\n{clean}"),
+        clean.replace('\n', "\r\n"),
+        clean.replace('\n', "\r"),
+        clean.replace('\n', "\n\n , ,\n"),
+        clean.replace('\n', ",\n"),
+        clean.replace("https://", ""),
+        clean.trim_end().into(),
+    ];
+    let encoded = [
+        utf16(&table("\t"), u16::to_le_bytes),
+        utf16(&clean, u16::to_be_bytes),
+        encoding_rs::WINDOWS_1252.encode(&clean).0.into(),
+    ];
+    for bytes in texts.map(String::into_bytes).into_iter().chain(encoded) {
+        for name in ["list.csv", "LIST.TXT", "list"] {
+            assert_eq!(read(name, &bytes), READ, "{name}: {}", String::from_utf8_lossy(&bytes));
+        }
+    }
+}
+
+#[test]
+fn a_workbook_and_json_lines_read_the_same() {
+    let mut workbook = rust_xlsxwriter::Workbook::new();
+    workbook.add_worksheet().write(0, 0, "Notes").unwrap();
+    let sheet = workbook.add_worksheet().write(0, 0, "Price check").unwrap();
+    let rows = [
+        ["sku", "name", "link"],
+        ["00007", "Café crème", "https://a.example/p/7"],
+        ["00008", "Lamp, tall", " b.example/p?ids=1,2 "],
+    ];
+    sheet.write_row_matrix(2, 0, rows).unwrap();
+    assert_eq!(read("list.xlsx", workbook.save_to_buffer().unwrap()), READ);
+
+    workbook
+        .add_worksheet()
+        .set_name("Old")
+        .unwrap()
+        .write_row(0, 0, ["https://c.example/"])
+        .unwrap()
+        .write(0, 1, 7)
+        .unwrap();
+    let two = workbook.save_to_buffer().unwrap();
+    assert!(refusal("list.xlsx", &two).contains("`Sheet2`, `Old` each hold URLs; choose one with --sheet"));
+    assert_eq!(
+        read_with("list.xlsx", &two, &Reading { sheet: Some("old".into()), ..Reading::default() }).unwrap(),
+        [r#"https://c.example/ {"column_2":"7"}"#]
+    );
+
+    let lines = "{\"sku\":\"00007\",\"name\":\"Café crème\",\"link\":\"https://a.example/p/7\"}\r\n\n{\"link\":\"b.example/p?ids=1,2\",\"name\":\"Lamp, tall\",\"sku\":\"00008\"}";
+    assert_eq!(read("list.jsonl", lines), READ);
+    let typed =
+        read("list", "{\"url\":\"https://a.example/\",\"n\":1.10}\n{\"url\":\n\"https://b.example/\"\n{\"n\":2}");
+    assert_eq!(typed[0], r#"https://a.example/ {"n":1.10}"#);
+    assert!(
+        typed[1].starts_with("line 2: not a JSON object")
+            && typed[2] == "https://b.example/"
+            && typed[3] == "line 4: the URL is missing"
+    );
+}
+
+#[test]
+fn a_plain_list_is_never_split_inside_a_url() {
+    let urls = ["https://a.example/@1,2;3", "https://b.example/x,y|z"];
+    for (name, header) in [("urls.txt", ""), ("urls.txt", "# shops\nURL\n"), ("urls.csv", "Product pages\n")] {
+        assert_eq!(read(name, format!("{header}{}\n", urls.join("\n"))), urls);
+    }
+    assert_eq!(read("urls.csv", "https://a.example/?ids=1,2\nhttps://a.example/?ids=3,4\n").len(), 2);
+    assert_eq!(
+        read("urls.csv", "https://a.example/1,x\nhttps://a.example/2,y\n")[0],
+        r#"https://a.example/1 {"column_2":"x"}"#
+    );
+    assert!(refusal("list", urls.join("\n")).contains("--separator none"));
+    assert_eq!(
+        read_with("list", urls.join("\n"), &Reading { separator: Some(None), ..Reading::default() }).unwrap(),
+        urls
+    );
+}
+
+#[test]
+fn a_bad_row_is_invalid_by_its_line_and_spoils_no_other() {
+    let rows = read(
+        "urls.txt",
+        "not a url\n\nhttps://a.example/\nftp://a.example/\nme@a.example\n9.90\nhttps://a.example/1 https://a.example/2\n<b.example>\n",
+    );
+    let lines: Vec<_> = rows.iter().map(|row| row.split(": ").next().unwrap()).collect();
+    assert_eq!(lines, ["line 1", "https://a.example/", "line 4", "line 5", "line 6", "line 7", "https://b.example"]);
+
+    let rows = read(
+        "list.csv",
+        "name,url\nx,\n\"two\nlines\",https://a.example/1\n\"stray,https://a.example/2\nnext,https://a.example/3\n\"a, b\",nope\n",
+    );
+    assert_eq!(rows[..2], ["line 2: the URL is missing", r#"https://a.example/1 {"name":"two\nlines"}"#]);
+    assert!(
+        rows[2].starts_with("https://a.example/2")
+            && rows[3].starts_with("https://a.example/3")
+            && rows[4].starts_with("line 7")
+    );
+    assert!(
+        read("list.csv", CLEAN)[1].starts_with("line 3: the row has 4 cells"),
+        "a URL cut at its comma is not bought"
+    );
+}
+
+#[test]
+fn two_url_columns_are_named_and_the_user_chooses() {
+    let both = "Page,Image,Shop\nhttps://a.example/1,https://a.example/1.jpg,a.example\n";
+    assert!(
+        refusal("list.csv", both).contains("`Page` and `Image` could each be the URLs; choose one with --url-column")
+    );
+    let choose =
+        |column: &str| read_with("list.csv", both, &Reading { url_column: Some(column.into()), ..Reading::default() });
+    assert!(
+        choose("page").unwrap()[0].starts_with("https://a.example/1 ")
+            && choose("2").unwrap()[0].starts_with("https://a.example/1.jpg")
+    );
+    assert!(choose("link").unwrap_err().contains("choose from `Page`, `Image`, `Shop`"));
+}
+
+#[test]
+fn what_is_no_list_is_refused_with_the_cause() {
+    let long = format!("https://a.example/{}", "x".repeat(2 << 20));
+    for (bytes, cause) in [
+        (&b""[..], "no URLs"),
+        (b"url\n", "no rows"),
+        (b"a,b\n1,2\n", "no URLs"),
+        (long.as_bytes(), "over 1 MiB"),
+        (b"h\0t\0t\0p\0", "UTF-16"),
+        (b"[\n\"https://a.example/\"\n]", "one JSON document"),
+        (b"PK\x03\x04junk", "not a readable xlsx"),
+        (b"\xd0\xcf\x11\xe0", "save it as plain xlsx"),
+    ] {
+        assert!(refusal("list", bytes).contains(cause), "{cause}");
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 400, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn any_file_is_read_or_refused(
+        text in "(https://a\\.example/[0-9]|b\\.example|url|sep=|[,;\t|\"'{}:#]|[\r\n]| |é|\\{\"url\":){0,40}",
+        bytes in proptest::collection::vec(any::<u8>(), 0..3),
+        extension in "csv|txt|jsonl|x",
+    ) {
+        let file = tempfile::Builder::new().suffix(&format!(".{extension}")).tempfile().unwrap();
+        std::fs::write(&file, [&bytes, text.as_bytes()].concat()).unwrap();
+        if let Ok(list) = List::open(file.path(), &Reading::default()) {
+            let mut last_line = 0;
+            let _ = list.read(|row| {
+                assert!(row.line > std::mem::replace(&mut last_line, row.line));
+                assert!(row.target.is_err() || surefetch::parse_url(&row.url).is_ok());
+                Ok(())
+            });
+        }
+    }
+
+    #[test]
+    fn any_selector_runs_on_any_page_or_is_refused(
+        selector in "[a-z?@\\[\\]]{0,3}=([a-z.#*>+~,@ \\[\\]='\\\\()]|:not\\(|:has\\(|:nth-child\\(2n|é){0,10}",
+        page in "(<[a-z/!]{1,6}( a=b)?>|[ -~]|\0){0,30}",
+    ) {
+        if let Ok(selectors) = Selectors::parse(&[selector]) {
+            let mut record = Record { outcome: Outcome::Ok, body: Some(Body { bytes: page.into(), content_type: None }), ..Record::default() };
+            record.select(&selectors);
+            prop_assert_eq!(record.fields.len(), 1);
+        }
+    }
+}
