@@ -18,7 +18,7 @@ pub use job::Job;
 pub use record::{Fetch, Outcome, Problem, Record};
 pub use report::{Figures, HostFigures, Latency, Outcomes, ProviderFigures, Report, Spent, Unconfirmed};
 pub use run::{Ended, Halt, Progress, RetryFailed, Run};
-pub use select::{Fields, Selectors};
+pub use select::{Fields, Selectors, nests_too_deeply};
 pub use store::Address;
 
 /// Why a job could not go on. Each message names the cause and the next step.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use surefetch::{Body, Charge, ErrorKind, Page, Receipt};
 
-use crate::{Fields, Selectors};
+use crate::{Fields, Selectors, to_json};
 
 /// How a row ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -157,6 +157,17 @@ impl Record {
         let mut record = Record { row: 1, url: url.into(), outcome, fetch, body, ..Record::default() };
         record.select(selectors);
         record
+    }
+
+    /// The record as a line of JSON. Escaping the page is most of that work, so it is done with vector instructions.
+    pub fn into_json_line(mut self) -> Vec<u8> {
+        let body = self.body.clone();
+        let Some(text) = body.as_ref().and_then(Body::as_text) else { return format!("{}\n", to_json(&self)).into() };
+        self.body = None;
+        let mut line = to_json(&self).strip_suffix("null}").expect("the body is the last member").as_bytes().to_vec();
+        json_escape_simd::escape_into(&text, &mut line);
+        line.extend(b"}\n");
+        line
     }
 
     /// Fills in the fields. A page that lacks a required one becomes `parse_failed`.

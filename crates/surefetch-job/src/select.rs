@@ -1,7 +1,8 @@
 //! Named CSS selectors that turn a page into fields.
 
+use html5ever::tendril::TendrilSink;
 use indexmap::IndexMap;
-use scraper::{ElementRef, Html, Node, Selector};
+use scraper::{ElementRef, Html, HtmlTreeSink, Node, Selector};
 use serde_json::Value;
 use surefetch::Body;
 
@@ -10,6 +11,7 @@ use crate::{Error, Result};
 const LONGEST_SELECTOR: usize = 2000;
 /// The parser recurses on parentheses.
 const DEEPEST_SELECTOR: usize = 32;
+const DEEPEST_PAGE: usize = 4096;
 const SYNTAX: &str =
     "write NAME=CSS, as in price=.price, link=a.next@href, tags[]=.tag, note?=.note or price@shop.example=.amount";
 
@@ -118,7 +120,7 @@ impl Selectors {
         let url = url::Url::parse(url).ok();
         let host = url.as_ref().map_or("", surefetch::host_of);
         let covers = |name: &String| host.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-        let page = Html::parse_document(&body.as_text().unwrap_or_default());
+        let page = parse(&body.as_text().unwrap_or_default()).unwrap_or_else(|start| start);
         for (name, field) in &self.fields {
             let rules = field.rules.iter().filter(|rule| rule.host.as_ref().is_none_or(covers));
             let rule = rules.max_by_key(|rule| rule.host.as_ref().map(String::len));
@@ -133,6 +135,35 @@ impl Selectors {
         }
         (fields, missed)
     }
+}
+
+/// Whether a page nests its elements so deeply that parsing all of it would take far too long.
+pub fn nests_too_deeply(html: &str) -> bool {
+    memchr::memchr_iter(b'<', html.as_bytes()).nth(4 * DEEPEST_PAGE).is_some() && parse(html).is_err()
+}
+
+/// Parsing time grows with the square of the depth, so a page that passes the limit is cut there: that is the error.
+fn parse(mut html: &str) -> Result<Html, Html> {
+    let mut parser = html5ever::parse_document(HtmlTreeSink::new(Html::new_document()), Default::default());
+    while !html.is_empty() {
+        let (chunk, rest) = html.split_at(html.ceil_char_boundary(16 << 10));
+        parser.process(chunk.into());
+        html = rest;
+        let depth = parser
+            .tokenizer
+            .sink
+            .sink
+            .0
+            .borrow()
+            .tree
+            .nodes()
+            .next_back()
+            .map_or(0, |newest| newest.ancestors().count());
+        if depth > DEEPEST_PAGE {
+            return Err(parser.finish());
+        }
+    }
+    Ok(parser.finish())
 }
 
 impl Rule {
@@ -185,6 +216,14 @@ mod tests {
         assert_eq!(select("https://www.b.example/", &written).0["price"], "8");
         assert_eq!(select("https://ab.example/", &written).0["price"], "9.90");
         assert_eq!(select("https://a.example/", &written[..1]), (json!({"price": null}), String::new()));
+    }
+
+    #[test]
+    fn a_page_is_read_only_down_to_the_depth_limit() {
+        let page = format!("<h1>Top</h1>{}<i>Bottom</i>", "<span>".repeat(100_000));
+        let selectors = Selectors::parse(&["top=h1".into(), "bottom=i".into()]).unwrap();
+        assert!(nests_too_deeply(&page) && !nests_too_deeply(&"<p>flat".repeat(20_000)));
+        assert_eq!(selectors.apply("", &Body { bytes: page.into(), content_type: None }).1, ["bottom"]);
     }
 
     #[test]

@@ -55,11 +55,12 @@ pub async fn fetch(args: Args, extract: bool) -> Result<Exit, Failure> {
     let result = abort.run_until_cancelled(connected.client.fetch_with(&request, &call)).await.unwrap_or_else(cut_off);
 
     let record = Record::of(&request.url, result.as_ref(), &selectors);
-    let line =
-        |value: serde_json::Result<String>| value.map(|json| format!("{json}\n").into()).map_err(std::io::Error::from);
+
     let bytes = match &result {
-        _ if args.json => Some(line(serde_json::to_string(&record))?),
-        Ok(_) if !selectors.is_empty() => Some(line(serde_json::to_string(&record.fields))?),
+        _ if args.json => Some(record.clone().into_json_line().into()),
+        Ok(_) if !selectors.is_empty() => {
+            Some(format!("{}\n", serde_json::to_string(&record.fields).map_err(std::io::Error::from)?).into())
+        }
         // A target's error page that was paid for is not thrown away.
         _ => record.body.map(|body| body.bytes),
     };

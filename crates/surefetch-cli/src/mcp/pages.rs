@@ -5,11 +5,13 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use htmd::HtmlToMarkdown;
+use htmd::options::{NestingDepthLimit, Options};
 use parking_lot::Mutex;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::{Value, json};
 use surefetch::Body;
-use surefetch_job::{Outcome, Record, Selectors};
+use surefetch_job::{Outcome, Record, Selectors, nests_too_deeply};
 
 use super::Server;
 use super::arguments::{Arguments, plainly};
@@ -17,6 +19,8 @@ use crate::exit::Failure;
 
 /// Hosts refuse larger images.
 const LARGEST_IMAGE: usize = 5 << 20;
+/// The converter recurses.
+const DEEPEST_MARKDOWN: usize = 256;
 
 struct Bought {
     url: String,
@@ -78,9 +82,7 @@ impl Pages {
         let text = body.as_text()?;
         let is_html =
             body.content_type.as_ref().is_some_and(|kind| kind.contains("html")) || text.trim_start().starts_with('<');
-        let converter =
-            || htmd::HtmlToMarkdown::builder().skip_tags(vec!["script", "style", "head", "noscript", "svg"]).build();
-        let markdown = (as_markdown && is_html).then(|| converter().convert(&*text).ok()).flatten();
+        let markdown = (as_markdown && is_html).then(|| markdown(&text)).flatten();
         let text: Arc<str> = markdown.map_or_else(|| text.into(), Arc::from);
         *self.converted.lock() = Some((id.into(), text.clone()));
         Some(text)
@@ -118,6 +120,14 @@ impl Server {
         };
         Ok(part(json!({"charge": surefetch::Charge::ZERO}), id, text, &body, arguments))
     }
+}
+
+/// `None` for a page that nests too deeply, which is then given as HTML.
+fn markdown(html: &str) -> Option<String> {
+    let options = Options { nesting_depth_limit: NestingDepthLimit::Error(DEEPEST_MARKDOWN), ..Options::default() };
+    let converter =
+        HtmlToMarkdown::builder().options(options).skip_tags(vec!["script", "style", "head", "noscript", "svg"]);
+    (!nests_too_deeply(html)).then(|| converter.build().convert(html).ok())?
 }
 
 /// A record without the members that are shown apart from it.

@@ -1,5 +1,6 @@
 //! A file for each page, under a name that is safe on any system and the same on every export.
 
+use std::io::Write;
 use std::path::Path;
 
 use serde::Serialize;
@@ -25,7 +26,7 @@ pub(super) fn write_page(index: &mut Vec<u8>, folder: &Path, row: &StoredRow, mu
     if let Some((file, body)) = file.as_ref().zip(body).filter(|_| row.is_first) {
         replace(&folder.join(file), &body.bytes)?;
     }
-    super::write_line(index, &Line { record, file })
+    Ok(writeln!(index, "{}", crate::to_json(&Line { record, file }))?)
 }
 
 /// The host and path in plain letters. The query and any credentials stay out.

@@ -61,10 +61,7 @@ fn write_records(
         match output {
             Some(Output::Csv(_)) => table::write_record(&mut bytes, layout, selectors, &record, &cells)?,
             Some(Output::Folder(folder)) => folder::write_page(&mut bytes, folder, row, record)?,
-            Some(_) => {
-                bytes.reserve(row.size + row.size / 8 + 512);
-                write_line(&mut bytes, &record)?;
-            }
+            Some(_) => bytes = record.into_json_line(),
             None => {}
         }
         Ok((outcome, bytes))
@@ -96,10 +93,4 @@ fn write_records(
     })?;
     flush(batch)?;
     Ok((outcomes, missed))
-}
-
-fn write_line(out: &mut Vec<u8>, value: &impl serde::Serialize) -> Result<()> {
-    serde_json::to_writer(&mut *out, value).map_err(std::io::Error::from)?;
-    out.push(b'\n');
-    Ok(())
 }

@@ -159,10 +159,16 @@ pub(super) fn find_columns(mut layout: Layout, rows: &[Cells], reading: &Reading
     layout.first_line = header.map(|(line, _)| line + 1).or(untitled.next().map(|(line, _)| *line)).unwrap_or(0);
     layout.header_line = header.map(|(line, _)| *line);
 
+    // Cells past the header are columns without a name, unless they could be the rest of a URL that was cut.
+    let named_width = header.map_or(0, |(_, cells)| cells.len());
+    let wider = rows.iter().filter(|row| is_data(row) && row.1.len() > named_width).count();
+    let is_headers_last = |column: &usize| column + 1 == named_width;
+    let may_be_cut = layout.separator.is_some() && (candidates.iter().any(is_headers_last) || wider * 2 < rows.len());
+    let width = if header.is_some() && may_be_cut { named_width } else { width.max(named_width) };
     // A separator at the end of every line makes no column.
     let table = rows.iter().filter(|row| row.0 >= layout.header_line.unwrap_or(layout.first_line));
     let is_used = |column: &usize| table.clone().any(|row| !cell(row, *column).is_empty());
-    let width = (0..width.max(header.map_or(0, |(_, cells)| cells.len()))).rfind(is_used).map_or(1, |last| last + 1);
+    let width = (0..width).rfind(is_used).map_or(1, |last| last + 1);
     for column in 0..width {
         let unnamed = if candidates == [column] { "url".into() } else { format!("column_{}", column + 1) };
         let name = header.map(|row| cell(row, column).trim_matches('"')).filter(|name| !name.is_empty());

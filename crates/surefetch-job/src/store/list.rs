@@ -58,6 +58,8 @@ impl Store {
                 return Err(Error::Usage(why.into()));
             }
             store.db.expect_lookups(u64::MAX)?;
+            // Building this index afterwards is faster than keeping it up row by row.
+            store.db.execute("DROP INDEX IF EXISTS pages_pending /*whole list*/", &[])?;
             store.db.execute("DELETE FROM list_rows /*whole list*/", &[])?;
             store.db.execute("UPDATE pages SET copies = 0 WHERE copies > 0 /*whole list*/", &[])?;
             info.layout = std::thread::scope(|scope| {
@@ -73,6 +75,9 @@ impl Store {
             if info.rows == 0 {
                 return Err(Error::Usage("the list has no rows; add some URLs to it".into()));
             }
+            store.db.expect_lookups(0)?;
+            let index = "CREATE INDEX pages_pending ON pages (host, id) WHERE state = 'pending' AND copies > 0 /*whole list*/";
+            store.db.execute(index, &[])?;
             store.save_list(&info).map(|()| info)
         })
     }

@@ -89,7 +89,7 @@ impl Sqlite {
         // FULL syncs the log at every commit: "sending" must be on disk before the request leaves.
         self.connection.execute_batch(
             "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-             PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 67108864;",
+             PRAGMA cache_size = -4096; PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 67108864;",
         )?;
         missing.map_or(Ok(()), |(sql, version)| {
             let stamp = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version};");
@@ -117,7 +117,13 @@ impl Sqlite {
 
     fn run<'a>(&self, sql: &str, each: impl IntoIterator<Item = &'a [Value<'a>]>, visit: Visit<'_>) -> Result<()> {
         let failed = |cause| failed(&self.path, cause);
-        let mut statement = self.connection.prepare_cached(&sql.replace('$', "?")).map_err(failed)?;
+        // Any failure rolls the whole transaction back, so SQLite need not copy pages to undo a single statement.
+        let sql = sql
+            .replace('$', "?")
+            .replace("INSERT INTO", "INSERT OR FAIL INTO")
+            .replace("UPDATE pages", "UPDATE OR FAIL pages");
+        let sql = sql.replace("UPDATE tries", "UPDATE OR FAIL tries");
+        let mut statement = self.connection.prepare_cached(&sql).map_err(failed)?;
         for params in each {
             let mut rows = statement.query(rusqlite::params_from_iter(params)).map_err(failed)?;
             while let Some(row) = rows.next().map_err(failed)? {
@@ -145,7 +151,8 @@ impl Db for Sqlite {
     fn expect_lookups(&mut self, count: u64) -> Result<()> {
         let kibibytes = (count / KEYS_PER_KIB).clamp(CACHE_KIB.0, CACHE_KIB.1);
         self.connection
-            .pragma_update(None, "cache_size", -(kibibytes as i64))
+            .cache_flush()
+            .and_then(|()| self.connection.pragma_update(None, "cache_size", -(kibibytes as i64)))
             .map_err(|cause| failed(&self.path, cause))
     }
 

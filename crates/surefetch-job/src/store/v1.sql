@@ -13,13 +13,14 @@ CREATE TABLE list_rows (
 );
 
 -- One for each URL and set of fetch options, whether or not the current input names it (`copies` > 0).
+-- Loading a list builds a third index, of the pending pages by host.
 CREATE TABLE pages (
     id {serial},
     key {blob} NOT NULL UNIQUE,
     host {name} NOT NULL,
     url TEXT NOT NULL,
-    first_row BIGINT NOT NULL,
-    copies BIGINT NOT NULL,
+    first_row BIGINT,
+    copies BIGINT,
     state TEXT NOT NULL DEFAULT 'pending',
     worker BIGINT,
     last_try BIGINT,
@@ -27,7 +28,6 @@ CREATE TABLE pages (
     missed BIGINT NOT NULL DEFAULT 0,
     failure TEXT
 );
-CREATE INDEX pages_pending ON pages (host, id) WHERE state = 'pending' AND copies > 0;
 CREATE INDEX pages_held ON pages (id) WHERE state IN ('claimed', 'sending');
 
 -- The page itself, compressed with zstd. One that is not `ok` is a target's error page that was paid for.

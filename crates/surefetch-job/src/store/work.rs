@@ -94,7 +94,6 @@ impl Store {
         self.transaction(|store| {
             let mut shared = store.lock_patiently()?;
             store.worker = 0;
-            store.db.expect_lookups(0)?;
             store.reap(&mut shared)?;
             let alone = shared.workers.is_empty();
             shared.halt = None;

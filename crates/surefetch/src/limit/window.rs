@@ -13,6 +13,8 @@ const LONGEST_STEP: Duration = Duration::from_secs(1);
 const EAGER: u32 = 16;
 /// Answers between probes once the cap has been found again and again.
 const LAZY: u32 = 256;
+/// How high a client that has never had many slots aims.
+const FIRST_PROBE_TARGET: usize = 16;
 /// How long one slot is left free for a newcomer. It outlasts a shut-out client's pause.
 const DOOR_OPEN: Duration = Duration::from_millis(500);
 const SHUT_OUT_PAUSE: Duration = Duration::from_millis(400);
@@ -177,7 +179,7 @@ impl Window {
             self.invited = patience == 0 && room.is_some();
             self.target = match room {
                 Some(room) if self.invited => in_flight.saturating_add(room),
-                _ => self.advertised.or(self.ceiling).unwrap_or(self.best),
+                _ => self.advertised.or(self.ceiling).unwrap_or(self.best.max(FIRST_PROBE_TARGET)),
             }
             .clamp(self.limit + 1, top);
             self.step = if self.invited { (self.limit / 2).max(1) } else { 1 };
