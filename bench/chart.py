@@ -10,21 +10,37 @@ def draw(shares: dict[str, dict[str, float]]) -> str:
     width, bottom = LEFT + GROUP * len(shares) + 8, TOP + HEIGHT
     parts = [
         f'<rect width="{width}" height="{bottom + 32}" fill="#fff"/>',
-        text(LEFT, 20, "Pages delivered, as a share of what the account's slots allow", 'font-size="15" font-weight="600"'),
+        text(
+            LEFT,
+            20,
+            "Pages delivered, as a share of what the account's slots allow",
+            'font-size="15" font-weight="600"',
+        ),
     ]
     for percent in range(0, 101, 25):
         y = bottom - HEIGHT * percent / 100
-        parts += [f'<path d="M{LEFT} {y}H{width - 8}" stroke="#ddd"/>', text(LEFT - 6, y + 4, f"{percent}%", 'text-anchor="end"')]
+        parts += [
+            f'<path d="M{LEFT} {y}H{width - 8}" stroke="#ddd"/>',
+            text(LEFT - 6, y + 4, f"{percent}%", 'text-anchor="end"'),
+        ]
     for at, (client, colour) in enumerate(zip(next(iter(shares.values())), COLOURS, strict=True)):
-        parts += [f'<rect x="{LEFT + at * 140}" y="32" width="11" height="11" fill="{colour}"/>', text(LEFT + at * 140 + 16, 42, client)]
+        parts += [
+            f'<rect x="{LEFT + at * 140}" y="32" width="11" height="11" fill="{colour}"/>',
+            text(LEFT + at * 140 + 16, 42, client),
+        ]
     for group, (scenario, clients) in enumerate(shares.items()):
         left = LEFT + group * GROUP + 10
         parts.append(text(left + 2 * BAR, bottom + 20, scenario, 'text-anchor="middle"'))
         for at, (share, colour) in enumerate(zip(clients.values(), COLOURS, strict=True)):
             x, tall = left + at * BAR, HEIGHT * share
-            parts.append(f'<rect x="{x}" y="{bottom - tall:.1f}" width="{BAR - 2}" height="{tall:.1f}" fill="{colour}"/>')
-            parts.append(text(x + BAR / 2 - 1, bottom - tall - 4, f"{share * 100:.0f}", 'text-anchor="middle" font-size="11"'))
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {bottom + 32}" font-family="sans-serif" font-size="13">'
+            parts.append(
+                f'<rect x="{x}" y="{bottom - tall:.1f}" width="{BAR - 2}" height="{tall:.1f}" fill="{colour}"/>'
+            )
+            parts.append(
+                text(x + BAR / 2 - 1, bottom - tall - 4, f"{share * 100:.0f}", 'text-anchor="middle" font-size="11"')
+            )
+    font = 'font-family="sans-serif" font-size="13"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {bottom + 32}" {font}>'
     return "\n".join([head, *parts, "</svg>\n"])
 
 

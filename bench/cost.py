@@ -34,7 +34,10 @@ def overhead() -> None:
             by=lambda usage: usage.cpu,
         )
     node = used["ZenRows Node"].cpu
-    rows = [[name, f"{u.cpu / PAGES * 1e6:.0f} µs", f"{u.cpu / node:.2f}", f"{u.megabytes:.0f} MB"] for name, u in used.items()]
+    rows = [
+        [name, f"{u.cpu / PAGES * 1e6:.0f} µs", f"{u.cpu / node:.2f}", f"{u.megabytes:.0f} MB"]
+        for name, u in used.items()
+    ]
     table(["Client", "CPU a page", "Ratio to Node", "Peak memory"], rows)
 
 
@@ -43,10 +46,26 @@ def selectors() -> None:
     for count, size in [(10_000, "10kB"), (2000, "100kB"), (200, "1MB")]:
         with server("sandbox", "--latency", 0, "--page-size", size) as sandbox, scratch() as folder:
             job, pages = folder / "job", folder / "pages"
-            measure([SUREFETCH, "run", write_lines(folder / "urls.txt", urls(count)), "--job", job, "-o", f"{pages}/"], sandbox.base)
-            ours = [SUREFETCH, "export", job, "-o", folder / "out.csv", "--select", "title=h1", "--select", "price=.price"]
+            measure(
+                [SUREFETCH, "run", write_lines(folder / "urls.txt", urls(count)), "--job", job, "-o", f"{pages}/"],
+                sandbox.base,
+            )
+            ours = [
+                SUREFETCH,
+                "export",
+                job,
+                "-o",
+                folder / "out.csv",
+                "--select",
+                "title=h1",
+                "--select",
+                "price=.price",
+            ]
             parsel = [sys.executable, ROOT / "bench/peers/parsel_select.py", pages]
-            used = medians({name: partial(measure, command) for name, command in [("ours", ours), ("parsel", parsel)]}, lambda u: u.seconds)
+            used = medians(
+                {name: partial(measure, command) for name, command in [("ours", ours), ("parsel", parsel)]},
+                lambda u: u.seconds,
+            )
         mine, theirs = used["ours"].seconds, used["parsel"].seconds
         rows.append([f"{count:,} of {size}", f"{mine:.2f} s", f"{theirs:.2f} s", f"{theirs / mine:.1f}"])
     table(["Pages", "`export --select`", "parsel", "Times as fast"], rows)

@@ -17,7 +17,12 @@ def sql(statement: str) -> str:
 
 def fleet() -> None:
     rows = []
-    for count, cap, latency, size in [(1080, 40, 1, "0"), (10_800, 400, 1, "0"), (200_000, 400, 0, "0"), (20_000, 400, 0, "100kB")]:
+    for count, cap, latency, size in [
+        (1080, 40, 1, "0"),
+        (10_800, 400, 1, "0"),
+        (200_000, 400, 0, "0"),
+        (20_000, 400, 0, "100kB"),
+    ]:
         name = f"bench_{uuid.uuid4().hex}"
         with server("sandbox", "--cap", cap, "--latency", latency, "--page-size", size) as sandbox, scratch() as folder:
             job = f"{os.environ['SUREFETCH_TEST_POSTGRES']}#{name}"
@@ -27,7 +32,9 @@ def fleet() -> None:
             assert [worker.wait() for worker in workers] == [0] * WORKERS
             seconds, bill = time.perf_counter() - began, sandbox.bill()
         assert bill["credits"] == count, "every URL is bought once"
-        stored = sql(f"SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables WHERE schemaname = 'surefetch_{name}'")
+        stored = sql(
+            f"SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables WHERE schemaname = 'surefetch_{name}'"
+        )
         sql(f"DROP SCHEMA surefetch_{name} CASCADE")
         early = sum(entry["delivered_ms"] <= 20_000 for entry in bill["urls"].values())
         pace = f"{early / (cap * 20):.1%} of the limit" if latency else f"{count / seconds:,.0f} pages a second"

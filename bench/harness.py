@@ -95,7 +95,9 @@ def peak_megabytes(pid: int) -> float:
     return int(found.group(1)) * 1024 / 1e6 if found else 0.0
 
 
-def measure(command: Sequence[object], base: str = "", stdin: Path | None = None, status: int = 0, **options: Any) -> Usage:
+def measure(
+    command: Sequence[object], base: str = "", stdin: Path | None = None, status: int = 0, **options: Any
+) -> Usage:
     """Runs a command to its end. GNU time reports the memory, since a child of ours would inherit our own peak."""
     with open(stdin or os.devnull) as source, tempfile.NamedTemporaryFile("r") as report:
         timed = ["time", "-q", "-f", "%M", "-o", report.name, *command]

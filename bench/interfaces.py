@@ -11,7 +11,20 @@ from http.client import HTTPConnection
 from statistics import median
 from typing import Any
 
-from harness import KEY, RELEASE, SUREFETCH, Server, measure, peak_megabytes, scratch, server, start, table, urls, write_lines
+from harness import (
+    KEY,
+    RELEASE,
+    SUREFETCH,
+    Server,
+    measure,
+    peak_megabytes,
+    scratch,
+    server,
+    start,
+    table,
+    urls,
+    write_lines,
+)
 
 CALLS = 300
 WAITING_CALLERS = 5000
@@ -37,16 +50,28 @@ def over_http(target: Server) -> float:
     return median_ms(call)
 
 
+def over_fetch(base: str) -> float:
+    def call(url: str) -> None:
+        assert start([SUREFETCH, "fetch", url], base, stdout=subprocess.DEVNULL).wait() == 0
+
+    return median_ms(call)
+
+
 def over_mcp(base: str, **arguments: object) -> float:
     process = start([SUREFETCH, "mcp"], base, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def ask(method: str, params: dict[str, Any]) -> Any:
         assert process.stdin and process.stdout
-        print(json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}), file=process.stdin, flush=True)
+        print(
+            json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}), file=process.stdin, flush=True
+        )
         result = json.loads(process.stdout.readline())["result"]
         assert not result.get("isError"), result
 
-    ask("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "0"}})
+    ask(
+        "initialize",
+        {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "0"}},
+    )
     took = median_ms(lambda url: ask("tools/call", {"name": "fetch", "arguments": {"url": url, **arguments}}))
     process.communicate()
     return took
@@ -63,7 +88,13 @@ def one_request() -> None:
             base, listed = sandbox.base, write_lines(folder / "urls.txt", urls(CALLS))
             state = {"SUREFETCH_STATE_DIR": str(folder)}
             batch: list[object] = [SUREFETCH, "zenrows", "batch"]
-            submit = start([*batch, "submit", listed, "--wait", "-q"], base, env=state, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            submit = start(
+                [*batch, "submit", listed, "--wait", "-q"],
+                base,
+                env=state,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+            )
             job = submit.communicate()[0].split()[0]
             each = 1000 / CALLS
             times = {
@@ -71,12 +102,18 @@ def one_request() -> None:
                 "The same through the gateway": over_http(gateway),
                 "Library, 40 at once": measure([RELEASE / "examples/many_pages"], base, listed).seconds * each,
                 "Blocking client": measure([RELEASE / "examples/blocking"], base, listed).seconds * each,
-                "`fetch`, the whole process": median_ms(lambda url: start([SUREFETCH, "fetch", url], base, stdout=subprocess.DEVNULL).wait()),  # noqa: B023
+                "`fetch`, the whole process": over_fetch(base),
                 "MCP `fetch`": over_mcp(base, format="html"),
                 "MCP `fetch` with a selector": over_mcp(base, select=["price=.price"]),
                 "`run`": measure([SUREFETCH, "run", listed], base).seconds * each,
-                "`export` to JSON Lines": measure([SUREFETCH, "export", f"{listed}.surefetch", "-o", folder / "a.jsonl"]).seconds * each,
-                "`export` to a folder": measure([SUREFETCH, "export", f"{listed}.surefetch", "-o", f"{folder}/a/"]).seconds * each,
+                "`export` to JSON Lines": measure(
+                    [SUREFETCH, "export", f"{listed}.surefetch", "-o", folder / "a.jsonl"]
+                ).seconds
+                * each,
+                "`export` to a folder": measure(
+                    [SUREFETCH, "export", f"{listed}.surefetch", "-o", f"{folder}/a/"]
+                ).seconds
+                * each,
                 "Batch `download`": measure([*batch, "download", job, "-o", folder / "b.jsonl"], base).seconds * each,
             }
         for name, ms in times.items():

@@ -38,10 +38,24 @@ def long_lists() -> None:
             report = measure([SUREFETCH, "report", job, "--json"])
             export = measure([SUREFETCH, "export", job, "-o", folder / "out.jsonl"])
             size = job.stat().st_size / count
-        seconds = [f"{value:.2f} s" for value in (fresh, resumed, most.seconds + rest.seconds, report.seconds, export.seconds)]
+        seconds = [
+            f"{value:.2f} s" for value in (fresh, resumed, most.seconds + rest.seconds, report.seconds, export.seconds)
+        ]
         memory = max(usage.megabytes for usage in (most, rest, report, export))
         rows.append([f"{count:,}", *seconds, f"{memory:.0f} MB", f"{size:.0f} B"])
-    table(["URLs", "First request", "Resumed at 90%", "Both runs", "`report`", "`export`", "Peak memory", "Job file a URL"], rows)
+    table(
+        [
+            "URLs",
+            "First request",
+            "Resumed at 90%",
+            "Both runs",
+            "`report`",
+            "`export`",
+            "Peak memory",
+            "Job file a URL",
+        ],
+        rows,
+    )
 
 
 def formats() -> None:
@@ -57,7 +71,12 @@ def formats() -> None:
             (folder / "utf16.csv").write_bytes(table_text.encode("utf-16"))
             (folder / "1252.csv").write_bytes(table_text.encode("cp1252"))
             write_lines(folder / "list.txt", (url for _, _, url in products))
-            write_lines(folder / "list.jsonl", (json.dumps({"sku": sku, "name": name, "link": url}) for sku, name, url in products))
+            write_lines(
+                folder / "list.jsonl",
+                (json.dumps({"sku": sku, "name": name, "link": url}) for sku, name, url in products),
+            )
             names = ["list.txt", "1252.csv", "utf16.csv", "list.jsonl", "list.xlsx"]
-            rows.append([f"{count:,}", *(f"{first_request(folder / name, folder / f'{name}.job'):.2f} s" for name in names)])
+            rows.append(
+                [f"{count:,}", *(f"{first_request(folder / name, folder / f'{name}.job'):.2f} s" for name in names)]
+            )
     table(["Rows", "Text", "CSV, Windows-1252", "CSV, UTF-16", "JSON Lines", "xlsx"], rows)

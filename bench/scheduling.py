@@ -121,7 +121,9 @@ def play_all(scenarios: list[Scenario], clients: list[str], at_once: int) -> dic
     for name, futures in started.items():
         runs = [future.result() for future in futures]
         lost, twice = max(run.lost for run in runs), max(run.paid_twice for run in runs)
-        results[name] = Result(mean(run.share for run in runs), lost, twice, max(run.rejections_per_page for run in runs))
+        results[name] = Result(
+            mean(run.share for run in runs), lost, twice, max(run.rejections_per_page for run in runs)
+        )
     return results
 
 
@@ -133,7 +135,10 @@ def cell(result: Result) -> str:
 def beside_peers() -> None:
     clients = [US, *PEERS]
     results = play_all(SCENARIOS, clients, at_once=28)
-    rows = [[s.name, *(cell(results[s.name, c]) for c in clients), f"{results[s.name, US].rejections_per_page:.3f}"] for s in SCENARIOS]
+    rows = [
+        [s.name, *(cell(results[s.name, c]) for c in clients), f"{results[s.name, US].rejections_per_page:.3f}"]
+        for s in SCENARIOS
+    ]
     table(["Scenario", *clients, "Our 429s a page"], rows)
     shares = {s.name: {client: results[s.name, client].share for client in clients} for s in SCENARIOS}
     (ROOT / "docs/scheduling.svg").write_text(draw(shares))
@@ -157,4 +162,7 @@ def other_lists() -> None:
         Scenario("defaults, no limit headers", told=False, headers=False),
     ]
     results = play_all(scenarios, [US], at_once=12)
-    table(["List", "Share", "429s a page"], [[name, cell(r), f"{r.rejections_per_page:.3f}"] for (name, _), r in results.items()])
+    table(
+        ["List", "Share", "429s a page"],
+        [[name, cell(r), f"{r.rejections_per_page:.3f}"] for (name, _), r in results.items()],
+    )

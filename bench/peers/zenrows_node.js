@@ -6,7 +6,9 @@ const [base, key, concurrency] = process.argv.slice(2);
 
 // The SDK's address is fixed, so its `fetch` is pointed at the base URL. It can reach nothing else.
 const realFetch = globalThis.fetch;
-globalThis.fetch = (url, init) => realFetch(base + new URL(String(url)).search, init);
+/** @type {typeof fetch} */
+const toBase = (url, init) => realFetch(base + new URL(String(url)).search, init);
+globalThis.fetch = toBase;
 const { ZenRows } = await import("zenrows");
 
 const client = new ZenRows(key, { retries: 2, ...(Number(concurrency) ? { concurrency: Number(concurrency) } : {}) });

@@ -59,6 +59,7 @@ impl From<surefetch::Error> for Failure {
         };
         let advice = match error.kind() {
             ErrorKind::Account => ". Check the key and the balance",
+            _ if error.code() == "SPEND_CAP" => ". Raise --max-spend",
             ErrorKind::Unconfirmed => ". It was not sent again, since that could pay twice",
             _ if error.may_pass() && error.receipt().attempts > 0 => ". It was free, and may work later",
             _ => "",

@@ -1,6 +1,5 @@
 //! A job: its list, its pages and its books.
 
-use std::collections::HashSet;
 use std::io::Write;
 use std::time::Duration;
 
@@ -87,9 +86,15 @@ impl Job {
         crate::run::run(&mut self.store, options, run, runtime)
     }
 
-    /// Which of a list's rows need no fetching, by number. It serves a dry run.
-    pub fn settled_urls(&mut self, options: &PageOptions, made_up: bool) -> Result<impl Fn(&Row) -> bool + use<>> {
-        let (variant, settled): (_, HashSet<_>) = (variant(options, made_up), self.store.settled_keys()?);
+    /// Tells which rows `run` would not send under these options. Without `run`, it goes by a plain one.
+    pub fn settled_urls(
+        &mut self,
+        options: &PageOptions,
+        made_up: bool,
+        run: Option<&Run>,
+    ) -> Result<impl Fn(&Row) -> bool + use<>> {
+        let (variant, settled) =
+            (variant(options, made_up), self.store.settled_keys(run.map(Run::reopen).unwrap_or_default())?);
         Ok(move |row: &Row| row.identity().is_some_and(|url| settled.contains(&page_key(&variant, url))))
     }
 

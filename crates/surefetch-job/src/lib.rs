@@ -16,10 +16,13 @@ pub use export::{Output, Stdout};
 pub use input::{Layout, List, Reading, Row};
 pub use job::Job;
 pub use record::{Fetch, Outcome, Problem, Record};
-pub use report::{Figures, HostFigures, Latency, Outcomes, ProviderFigures, Report, Spent, Unconfirmed};
+pub use report::{FailedRows, Figures, HostFigures, Latency, Outcomes, ProviderFigures, Report, Spent, Unconfirmed};
 pub use run::{Ended, Halt, Progress, RetryFailed, Run};
 pub use select::{Fields, Selectors, nests_too_deeply};
 pub use store::Address;
+
+/// The name of an account whose pages and charges are made up. They leave a job's books when it turns real.
+pub const SANDBOX: &str = "sandbox";
 
 /// Why a job could not go on. Each message names the cause and the next step.
 #[derive(Debug, thiserror::Error)]

@@ -90,7 +90,7 @@ fn a_workbook_and_json_lines_read_the_same() {
         ["00007", "Café crème", "https://a.example/p/7"],
         ["00008", "Lamp, tall", " b.example/p?ids=1,2 "],
     ];
-    sheet.write_row_matrix(2, 0, rows).unwrap();
+    sheet.write_row_matrix(2, 1, rows).unwrap();
     assert_eq!(read("list.xlsx", workbook.save_to_buffer().unwrap()), READ);
 
     workbook
@@ -110,6 +110,7 @@ fn a_workbook_and_json_lines_read_the_same() {
 
     let lines = "{\"sku\":\"00007\",\"name\":\"Café crème\",\"link\":\"https://a.example/p/7\"}\r\n\n{\"link\":\"b.example/p?ids=1,2\",\"name\":\"Lamp, tall\",\"sku\":\"00008\"}";
     assert_eq!(read("list.jsonl", lines), READ);
+    assert_eq!(read("list.jsonl", format!("```json\n# pasted\n{lines}\n```")), READ);
     let typed =
         read("list", "{\"url\":\"https://a.example/\",\"n\":1.10}\n{\"url\":\n\"https://b.example/\"\n{\"n\":2}");
     assert_eq!(typed[0], r#"https://a.example/ {"n":1.10}"#);
@@ -160,6 +161,37 @@ fn a_bad_row_is_invalid_by_its_line_and_spoils_no_other() {
     assert!(
         read("list.csv", CLEAN)[1].starts_with("line 3: the row has 4 cells"),
         "a URL cut at its comma is not bought"
+    );
+}
+
+#[test]
+fn no_row_vanishes_and_no_wrong_url_is_bought() {
+    let starts = |text: &str| {
+        read("list.csv", text).iter().map(|row| row.split(' ').next().unwrap().to_owned()).collect::<Vec<_>>().join(" ")
+    };
+    for (text, expected) in [
+        ("1,,missing\n2,https://a.example/2,x\n", "line https://a.example/2"),
+        ("00001,Lamp,n/a\n00002,Desk,https://a.example/2\n", "line https://a.example/2"),
+        ("sku,name,Amazon.de\n1,x,https://a.example/1\n", "https://a.example/1"),
+        ("url,name\nhttps://a.example/p?ids=1,2,Lamp\nhttps://a.example/2,Desk\n", "line https://a.example/2"),
+        (
+            "id,name,url\n1,\"Open,https://a.example/1\n2,24\",https://a.example/2\n",
+            "https://a.example/1 https://a.example/2",
+        ),
+        (
+            "id,url,name\n1,https://a.example/1,\"Open\n2,https://a.example/2,24\"\n",
+            "https://a.example/1 https://a.example/2",
+        ),
+        (
+            "url\nhttps://https://a.example/1\na.example/long-pro...\nhttps://a.example/7,\n",
+            "line line https://a.example/7",
+        ),
+    ] {
+        assert_eq!(starts(text), expected, "{text}");
+    }
+    assert!(
+        refusal("list.csv", "https://a.example/1,a\nhttps://a.example/2,b\nhttps://a.example/3,c,d\n")
+            .contains("--separator")
     );
 }
 

@@ -219,6 +219,11 @@ impl Error {
         self.again().with(|verdict| verdict.busy = true)
     }
 
+    /// Not worth an immediate retry, but a later run may succeed.
+    pub(crate) fn may_pass_later(self) -> Error {
+        self.with(|verdict| verdict.passing = true)
+    }
+
     /// Another provider might get the page.
     pub(crate) fn blocked(self) -> Error {
         self.with(|verdict| verdict.blocked = true)

@@ -252,6 +252,8 @@ impl Request {
             value.set_sensitive(true);
             map.try_append(name, value).map_err(|_| bad("is one too many"))?;
         }
+        // The transport asks for what it can decode. Another encoding would be stored as the page.
+        map.remove(http::header::ACCEPT_ENCODING);
         Ok(map)
     }
 }

@@ -122,11 +122,15 @@ async fn the_key_follows_no_redirect_and_survives_no_echo() {
 async fn the_url_the_headers_and_the_body_arrive_unchanged() {
     let server = Replay::start([ok()]).await.unwrap();
     let (url, bytes) = ("https://t.example/p?a=1&js_render=true&q=x+y%20z%2F#é", (0..=255).collect::<Vec<u8>>());
-    let request = Request::get(url).header("X-Count", 123).header("Content-Type", "application/x-thing");
+    let request = Request::get(url)
+        .header("X-Count", 123)
+        .header("Accept-Encoding", "br")
+        .header("Content-Type", "application/x-thing");
     at(server.url()).build().unwrap().post(request, bytes.clone()).await.unwrap();
     let seen = &server.seen()[0];
     assert_eq!((seen.param("url").as_deref(), seen.param("js_render"), &seen.body), (Some(url), None, &bytes));
     assert_eq!((seen.header("x-count"), seen.header("content-type")), (Some("123"), Some("application/x-thing")));
+    assert_eq!(seen.header("accept-encoding"), Some("gzip"), "only what can be decoded is asked for");
     assert_eq!(seen.head.matches(KEY).count(), 1, "relayed headers hold no key");
 }
 

@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use surefetch::{Account, Amount, Builder, Client, Provider, Reach};
+use surefetch_job::SANDBOX;
 use surefetch_sandbox::{Config, Sandbox};
 
 use super::values;
 use crate::console;
 use crate::exit::Failure;
-
-const SANDBOX: &str = "sandbox";
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Provider and policy")]

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
-use surefetch::{Amount, PageOptions, Quote};
-use surefetch_job::{Address, Job, Layout, List, Row};
+use surefetch::{PageOptions, Quote};
+use surefetch_job::{Address, Job, Layout, List, Row, Run};
 
 use crate::console::{self, count};
 use crate::exit::{Exit, Failure};
@@ -81,10 +81,10 @@ pub fn show(
     address: &Address,
     (options, made_up): (&PageOptions, bool),
     quotes: &[(&str, Quote)],
-    cap: Option<Amount>,
+    run: &Run,
 ) -> Result<Exit, Failure> {
     let exists = if let Address::File(path) = address { path.exists() } else { Job::open(address).is_ok() };
-    let is_settled = exists.then(|| Job::open(address)?.settled_urls(options, made_up)).transpose()?;
+    let is_settled = exists.then(|| Job::open(address)?.settled_urls(options, made_up, Some(run))).transpose()?;
     let (mut settled, mut to_fetch) = (0, 0);
     let survey = Survey::of(list, |row| {
         *if is_settled.as_ref().is_some_and(|is_settled| is_settled(row)) { &mut settled } else { &mut to_fetch } += 1;
@@ -104,7 +104,7 @@ pub fn show(
         };
         lines.push(format!("Price of {} at {provider}: {price}.", count(to_fetch, "page")));
     }
-    lines.extend(cap.map(|cap| format!("The job stops before it could pass {cap}.")));
+    lines.extend(run.max_spend.map(|cap| format!("The job stops before it could pass {cap}.")));
     console::print(format!("{}\nNothing was sent.\n", console::printable(&lines.join("\n"))))?;
     Ok(Exit::Ok)
 }

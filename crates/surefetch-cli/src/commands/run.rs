@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use surefetch::{PageOptions, Reach, Request};
+use surefetch::{Client, PageOptions, Reach, Request};
 use surefetch_job::{Address, Job, Output, RetryFailed, Run};
 use tokio::runtime::Runtime;
 use tokio::time::Instant;
@@ -56,6 +56,20 @@ pub struct Args {
 }
 
 impl Args {
+    fn run(&self, client: &Client, started: Instant) -> Run {
+        let mut run = Run::new(client.clone());
+        (run.max_spend, run.concurrency, run.inherit_terms) =
+            (self.client.max_spend, self.client.concurrency, self.input.is_none());
+        run.deadline = self.client.deadline.map(|deadline| started + deadline);
+        (run.resend_unconfirmed, run.refresh_older_than) = (self.client.resend_unconfirmed, self.refresh_older_than);
+        run.retry_failed = match self.retry_failed {
+            None => RetryFailed::Passing,
+            Some(Failures::Free) => RetryFailed::Free,
+            Some(Failures::All) => RetryFailed::All,
+        };
+        run
+    }
+
     fn address(&self) -> Result<Address, Failure> {
         match (&self.job, &self.input) {
             (Some(job), _) => Ok(job.parse()?),
@@ -78,9 +92,10 @@ pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
     let quotes = connected.client.quotes(&Request::get("https://example.com/").options(options.clone()))?;
     args.client.max_spend.map_or(Ok(()), |cap| connected.client.check_cap(cap))?;
 
+    let mut run = args.run(&connected.client, started);
     let mut job = match &list {
         Some(list) if args.dry_run => {
-            return dry_run::show(list, &address, (&options, connected.is_made_up()), &quotes, args.client.max_spend);
+            return dry_run::show(list, &address, (&options, connected.is_made_up()), &quotes, &run);
         }
         Some(list) => {
             args.output.iter().try_for_each(|output| output.check(args.input.as_deref()))?;
@@ -93,7 +108,7 @@ pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
             let (stored, made_up) = job.options()?;
             if made_up != connected.is_made_up() || (options != *stored && options != PageOptions::default()) {
                 return Err(Failure::usage(
-                    "a worker that joins takes the job's page options, and its choice of sandbox or real pages",
+                    "the job has other page options, or differs on --provider sandbox; leave those out, or name the list too",
                 ));
             }
             if selectors.is_empty() {
@@ -104,16 +119,6 @@ pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
     };
     args.output.iter().try_for_each(|output| job.check_output(output))?;
 
-    let mut run = Run::new(connected.client.clone());
-    (run.max_spend, run.concurrency, run.inherit_terms) =
-        (args.client.max_spend, args.client.concurrency, list.is_none());
-    run.deadline = args.client.deadline.map(|deadline| started + deadline);
-    (run.resend_unconfirmed, run.refresh_older_than) = (args.client.resend_unconfirmed, args.refresh_older_than);
-    run.retry_failed = match args.retry_failed {
-        None => RetryFailed::Passing,
-        Some(Failures::Free) => RetryFailed::Free,
-        Some(Failures::All) => RetryFailed::All,
-    };
     run.selectors = selectors;
     let stopping = "Stopping: waiting for the pages in flight, which are being paid for. Again stops at once.";
     runtime.block_on(async { signals::watch(run.stop.clone(), run.abort.clone(), stopping) })?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use indicatif::HumanDuration;
 use jiff::Timestamp;
 use surefetch::ErrorKind;
-use surefetch_job::{Ended, Halt, Outcome, Output, Report};
+use surefetch_job::{Ended, FailedRows, Halt, Outcome, Output, Report};
 
 use crate::console::{self, count};
 use crate::exit::Exit;
@@ -58,14 +58,17 @@ pub fn tell(ended: &Ended, report: &Report, output: Option<&Output>, refreshing:
         lines.push(format!("Earlier unconfirmed requests: {}, which may add {cost}.", unconfirmed.requests));
     }
     if let Some(rows) = rows(Outcome::Failed) {
-        let mut errors: Vec<_> = total.errors.iter().collect();
+        let mut errors: Vec<_> = report.failed.codes.iter().collect();
         errors.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
         let codes: Vec<_> = errors.iter().take(3).map(|(code, _)| code.as_str()).collect();
-        let next = match report.may_pass {
-            0 => "None would pass by itself; after a fix, add --retry-failed free".into(),
-            passing => format!("The same command tries the {passing} again that were free and may pass"),
-        };
-        lines.push(format!("{rows} failed ({}). {next}. By host: surefetch report {job}", codes.join(", ")));
+        lines.push(format!("{rows} failed ({}). By host: surefetch report {job}", codes.join(", ")));
+        let FailedRows { may_pass, charged, .. } = report.failed;
+        let kinds = [
+            (may_pass, "free, and may pass: the same command tries again"),
+            (rows - may_pass - charged, "free, and would fail again: after a fix, add --retry-failed free"),
+            (charged, "charged: only --retry-failed all pays again"),
+        ];
+        lines.extend(kinds.iter().filter(|(rows, _)| *rows > 0).map(|(rows, next)| format!("  {rows} {next}.")));
     }
     if let Some(rows) = rows(Outcome::ParseFailed) {
         lines.push(format!("{rows} parse_failed: the pages are kept. Run again with a better --select, such as NAME@HOST=CSS; it is free."));

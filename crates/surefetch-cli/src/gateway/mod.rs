@@ -12,14 +12,14 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, HeaderValue};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
-use surefetch::{Call, CancellationToken, Error, ErrorKind, Page, Provider, Request};
+use surefetch::{Call, CancellationToken, Error, ErrorKind, Page, Provider, Receipt, Request};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::args::{ClientArgs, Connected, ReachArgs, values};
@@ -161,4 +161,24 @@ impl Gateway {
     fn holds_token(&self, bytes: &[u8]) -> bool {
         bytes.windows(self.token.len()).any(|window| window == self.token.as_bytes())
     }
+}
+
+/// Adds what every answer of either protocol carries.
+fn with_receipt(mut headers: HeaderMap, receipt: &Receipt) -> HeaderMap {
+    let values = [
+        ("x-request-cost", receipt.charge.usd.map(|usd| usd.to_string())),
+        ("x-request-credits", receipt.charge.credits.map(|credits| credits.to_string())),
+        ("x-request-id", receipt.request_id.clone()),
+        ("x-surefetch-provider", Some(receipt.provider.to_owned()).filter(|name| !name.is_empty())),
+        ("x-surefetch-attempts", Some(receipt.attempts.to_string())),
+        // A page opened in a browser must not run scripts on the gateway's origin, where its URL holds the key.
+        ("content-security-policy", Some("sandbox".into())),
+        ("referrer-policy", Some("no-referrer".into())),
+    ];
+    for (name, value) in values {
+        if let Some(value) = value.and_then(|value| HeaderValue::try_from(value).ok()) {
+            headers.insert(name, value);
+        }
+    }
+    headers
 }

@@ -46,7 +46,7 @@ pub fn problem(error: &Error, status: u16) -> Value {
     };
     json!({
         "type": format!("https://docs.zenrows.com/api-error-codes#{}", error.code()),
-        "title": format!("{} ({})", error.message(), error.code()),
+        "title": error.message(),
         "status": status,
         "code": error.code(),
         "detail": detail,

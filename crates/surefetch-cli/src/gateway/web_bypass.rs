@@ -13,7 +13,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 use surefetch::{Error, Provider, Request};
 
-use super::{Gateway, refusal};
+use super::{Gateway, refusal, with_receipt};
 
 pub(super) async fn fetch(
     State(gateway): State<Arc<Gateway>>,
@@ -59,7 +59,8 @@ pub(super) async fn fetch(
     let (charge, balance) = (receipt.charge, receipt.balance.usd);
     answer["billing"] =
         json!({"charge_usd": charge.usd, "charge_credits": charge.credits, "balance_remaining_usd": balance});
-    (StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY), headers, Json(answer)).into_response()
+    (StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY), with_receipt(headers, receipt), Json(answer))
+        .into_response()
 }
 
 fn request(gateway: &Gateway, body: &[u8]) -> Result<Request, Error> {

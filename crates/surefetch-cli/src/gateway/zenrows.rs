@@ -10,9 +10,9 @@ use axum::http::header::{CONNECTION, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use surefetch::{Error, Format, Page, Provider, Receipt, Request, is_hop_by_hop};
+use surefetch::{Error, Format, Page, Provider, Request, is_hop_by_hop};
 
-use super::{CALLER_HEADER, Gateway, refusal};
+use super::{CALLER_HEADER, Gateway, refusal, with_receipt};
 
 type Params = BTreeMap<String, String>;
 
@@ -73,8 +73,7 @@ fn request(
 
     let listed =
         headers.get_all(CONNECTION).iter().filter_map(|value| value.to_str().ok()).flat_map(|names| names.split(','));
-    let ours: Vec<_> =
-        listed.map(str::trim).chain(["x-api-key", "accept-encoding", "proxy-connection", CALLER_HEADER]).collect();
+    let ours: Vec<_> = listed.map(str::trim).chain(["x-api-key", "proxy-connection", CALLER_HEADER]).collect();
     for (name, value) in headers {
         let is_for_target = if name == CONTENT_TYPE { request.method != Method::GET } else { relays_headers };
         let is_ours = is_hop_by_hop(name) || ours.iter().any(|ours| ours.eq_ignore_ascii_case(name.as_str()));
@@ -114,23 +113,4 @@ fn refuse(gateway: &Gateway, error: &Error, repeatable: bool) -> Response {
     let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"))]);
     headers.extend(refusal::retry_after(error, status));
     (code, with_receipt(headers, error.receipt()), refusal::problem(error, status).to_string()).into_response()
-}
-
-fn with_receipt(mut headers: HeaderMap, receipt: &Receipt) -> HeaderMap {
-    let values = [
-        ("x-request-cost", receipt.charge.usd.map(|usd| usd.to_string())),
-        ("x-request-credits", receipt.charge.credits.map(|credits| credits.to_string())),
-        ("x-request-id", receipt.request_id.clone()),
-        ("x-surefetch-provider", Some(receipt.provider.to_owned()).filter(|name| !name.is_empty())),
-        ("x-surefetch-attempts", Some(receipt.attempts.to_string())),
-        // A page opened in a browser must not run scripts on the gateway's origin, where its URL holds the key.
-        ("content-security-policy", Some("sandbox".into())),
-        ("referrer-policy", Some("no-referrer".into())),
-    ];
-    for (name, value) in values {
-        if let Some(value) = value.and_then(|value| HeaderValue::try_from(value).ok()) {
-            headers.insert(name, value);
-        }
-    }
-    headers
 }

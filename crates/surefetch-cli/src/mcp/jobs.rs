@@ -1,12 +1,13 @@
 //! Jobs in the background. Each is an ordinary job file, so it outlives the server and the command line can read it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rmcp::model::CallToolResult;
 use serde_json::json;
 use sha2::{Digest, Sha256};
+use surefetch::Format;
 use surefetch_job::{Address, Job, List, Record, Run, Selectors};
 use tokio_util::task::TaskTracker;
 
@@ -19,10 +20,16 @@ const MOST_URLS: usize = 100_000;
 const RECORDS_AT_ONCE: u64 = 20;
 const EXCERPT_CHARS: usize = 1000;
 
+#[derive(Clone, PartialEq)]
+enum State {
+    Running,
+    Stopped(String),
+    Ended,
+}
+
 #[derive(Default)]
 pub struct Jobs {
-    /// Each job of this process, and what its run ended with once it has.
-    runs: Mutex<HashMap<String, (Run, Option<Option<String>>)>>,
+    runs: Mutex<HashMap<String, (Run, State)>>,
     tasks: TaskTracker,
 }
 
@@ -35,9 +42,9 @@ impl Jobs {
     }
 }
 
-/// An id is a hash and a letter for the format, never a path.
+/// An id is a hash, never a path.
 fn address(id: &str) -> Result<Address, Failure> {
-    let is_id = id.len() == 17 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let is_id = id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
     let path = state_folder("jobs")?.join(id).with_extension("surefetch");
     is_id.then_some(Address::File(path)).ok_or_else(unknown)
 }
@@ -50,17 +57,17 @@ fn open(id: &str) -> Result<Job, Failure> {
     Job::open(&address(id)?).map_err(|_| unknown())
 }
 
-fn wants_markdown(id: &str) -> bool {
-    id.ends_with('m')
-}
-
 impl Server {
     pub(super) fn start_job(self: &Arc<Self>, arguments: &Arguments) -> Result<CallToolResult, Failure> {
         if !(1..=MOST_URLS).contains(&arguments.urls.len()) {
             return Err(Failure::usage("`urls` must hold from 1 to 100,000 URLs"));
         }
         let client = &self.connected.client;
-        let (request, selectors) = arguments.request(client, "https://example.com/", false)?;
+        let (mut request, selectors) = arguments.request(client, "https://example.com/", false)?;
+        if arguments.wants_markdown() {
+            // HTML is converted when it is read, so adding a selector later buys nothing again.
+            request.options.format = Format::Html;
+        }
         let cap = arguments.max_spend.parse().map_err(plainly)?;
         client.quotes(&request).and_then(|_| client.check_cap(cap)).map_err(plainly)?;
         let mut run = Run::new(client.clone());
@@ -68,35 +75,43 @@ impl Server {
         run.refresh_older_than =
             arguments.refresh_older_than.as_deref().map(values::duration).transpose().map_err(plainly)?;
 
-        // The same list gets the same id, so that asking twice never pays twice.
-        let digest = Sha256::digest(json!([self.connected.identity, arguments.urls, request.options]).to_string());
-        let id = format!("{}{}", hex::encode(&digest[..8]), if arguments.wants_markdown() { 'm' } else { 'h' });
+        // The same URLs get the same id, in any order, so that asking twice never pays twice.
+        let urls: BTreeSet<_> = arguments.urls.iter().collect();
+        let digest = Sha256::digest(json!([self.connected.identity, urls, request.options]).to_string());
+        let id = match arguments.job_id.as_str() {
+            "" => hex::encode(&digest[..8]),
+            earlier => open(earlier).map(|_| earlier.to_owned())?,
+        };
         let mut runs = self.jobs.runs.lock();
-        if runs.get(&id).is_none_or(|(_, ended)| ended.is_some()) {
+        if runs.get(&id).is_none_or(|(_, state)| *state != State::Running) {
             let mut job = Job::create(&address(&id)?, None).map_err(plainly)?;
             job.load(&List::of_urls(arguments.urls.clone()), &request.options, &selectors, self.connected.is_made_up())
                 .map_err(plainly)?;
-            runs.insert(id.clone(), (run.clone(), None));
+            runs.insert(id.clone(), (run.clone(), State::Running));
             let (server, id, runtime) = (self.clone(), id.clone(), tokio::runtime::Handle::current());
             self.jobs.tasks.spawn_blocking(move || {
                 let ended = job.run(&run, &runtime).and_then(|ended| job.export(None, &selectors).map(|_| ended));
                 let why =
                     ended.map_or_else(|error| Some(error.to_string()), |ended| ended.halt.map(|halt| halt.message));
                 drop(job);
-                server.jobs.runs.lock().insert(id, (run, Some(why)));
+                server.jobs.runs.lock().insert(id, (run, why.map_or(State::Ended, State::Stopped)));
             });
+        } else if !arguments.job_id.is_empty() {
+            return Err(Failure::usage(
+                "that job is still running; give it another list when job_status says that it has ended",
+            ));
         }
         drop(runs);
         self.job_status(&id)
     }
 
     pub(super) fn job_status(&self, id: &str) -> Result<CallToolResult, Failure> {
-        let ended = self.jobs.runs.lock().get(id).map(|(_, ended)| ended.clone());
+        let state = self.jobs.runs.lock().get(id).map(|(_, state)| state.clone());
         let report = open(id)?.report(false).map_err(plainly)?;
         let (total, resume) = (&report.total, "start_job with the same urls resumes it");
-        let (state, note) = match ended {
-            Some(None) => ("running", "Call job_status to follow it, then job_results.".into()),
-            Some(Some(Some(why))) => {
+        let (state, note) = match state {
+            Some(State::Running) => ("running", "Call job_status to follow it, then job_results.".into()),
+            Some(State::Stopped(why)) => {
                 ("stopped", format!("{why}; {resume}, once that is fixed or max_spend is higher."))
             }
             _ if total.outcomes.of(surefetch_job::Outcome::Pending) > 0 => {
@@ -126,8 +141,10 @@ impl Server {
                 let (body, page_id) = (record.body.take(), format!("{id}/{}", record.row));
                 let mut head = pages::head(&record);
                 if let Some(body) = body {
-                    let text =
-                        selectors.is_empty().then(|| self.pages.text(&page_id, &body, wants_markdown(id))).flatten();
+                    let text = selectors
+                        .is_empty()
+                        .then(|| self.pages.text(&page_id, &body, arguments.wants_markdown()))
+                        .flatten();
                     text.iter()
                         .for_each(|text| head["excerpt"] = text.chars().take(EXCERPT_CHARS).collect::<String>().into());
                     head["page_id"] = page_id.into();
@@ -145,9 +162,8 @@ impl Server {
         }
     }
 
-    /// One row's record, and whether its page is wanted as Markdown.
-    pub(super) fn job_record(&self, id: &str, row: u64) -> Result<(Option<Record>, bool), Failure> {
+    pub(super) fn job_record(&self, id: &str, row: u64) -> Result<Option<Record>, Failure> {
         let mut records = open(id)?.records(row.saturating_sub(1), 1, &Selectors::default()).map_err(plainly)?;
-        Ok((records.pop(), wants_markdown(id)))
+        Ok(records.pop())
     }
 }

@@ -76,7 +76,8 @@ impl Pages {
 
     /// A page's text, as Markdown if it is HTML and that was asked for.
     pub fn text(&self, id: &str, body: &Body, as_markdown: bool) -> Option<Arc<str>> {
-        if let Some((_, text)) = self.converted.lock().as_ref().filter(|(last, _)| last == id) {
+        let view = format!("{id} {as_markdown}");
+        if let Some((_, text)) = self.converted.lock().as_ref().filter(|(last, _)| *last == view) {
             return Some(text.clone());
         }
         let text = body.as_text()?;
@@ -84,7 +85,7 @@ impl Pages {
             body.content_type.as_ref().is_some_and(|kind| kind.contains("html")) || text.trim_start().starts_with('<');
         let markdown = (as_markdown && is_html).then(|| markdown(&text)).flatten();
         let text: Arc<str> = markdown.map_or_else(|| text.into(), Arc::from);
-        *self.converted.lock() = Some((id.into(), text.clone()));
+        *self.converted.lock() = Some((view, text.clone()));
         Some(text)
     }
 }
@@ -95,7 +96,8 @@ impl Server {
         let missing =
             || Failure::usage("there is no page with that page_id; use one from fetch, extract or job_results");
         let (url, body, as_markdown, parsed) = if let Some((job, row)) = id.split_once('/') {
-            let (record, as_markdown) = self.job_record(job, row.parse().map_err(|_| missing())?)?;
+            let (as_markdown, record) =
+                (arguments.wants_markdown(), self.job_record(job, row.parse().map_err(|_| missing())?)?);
             record.and_then(|record| Some((record.url, record.body?, as_markdown, None))).ok_or_else(missing)?
         } else {
             let (file, all) = &mut *self.pages.stored.lock();
@@ -104,7 +106,12 @@ impl Server {
             let mut bytes = vec![0; bought.size];
             file.seek(SeekFrom::Start(bought.at)).and_then(|_| file.read_exact(&mut bytes))?;
             let body = Body { bytes: bytes.into(), content_type: bought.content_type.clone() };
-            (bought.url.clone(), body, bought.as_markdown, bought.parsed.clone())
+            (
+                bought.url.clone(),
+                body,
+                arguments.format.map_or(bought.as_markdown, |_| arguments.wants_markdown()),
+                bought.parsed.clone(),
+            )
         };
         let selectors = Selectors::parse(&arguments.select).map_err(plainly)?;
         let text = if selectors.is_empty() {

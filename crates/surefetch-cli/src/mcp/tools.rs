@@ -63,22 +63,22 @@ pub fn all() -> Vec<Tool> {
         ),
         tool(
             "read_page",
-            "More of a page already bought, or other fields from it. Free.",
+            "More of a page already bought. If it was fetched with select or as html, also other fields from it. Free.",
             "page_id",
-            "offset max_chars select",
+            "offset max_chars select format",
         ),
         tool(
             "start_job",
-            "Buy many pages in the background, under a spend cap. The same call again resumes the job and never pays twice.",
+            "Buy many pages in the background, under a spend cap. The same URLs again resume the job. For an edited list, pass the earlier job_id, so that only new URLs are bought.",
             "urls max_spend",
-            &format!("format select refresh_older_than {page}"),
+            &format!("job_id format select refresh_older_than {page}"),
         ),
         tool("job_status", "A job's progress, outcomes and spend. Free.", "job_id", ""),
         tool(
             "job_results",
             "A job's records in input order, each with a page_id for read_page. Free.",
             "job_id",
-            "offset max_chars select",
+            "offset max_chars select format",
         ),
         tool("spend", "What this server has spent so far, and its cap. Free.", "", ""),
     ]

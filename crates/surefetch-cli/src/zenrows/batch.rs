@@ -143,7 +143,10 @@ impl Session {
             ("completed", _) if run.stats.failed == 0 => return Ok(Exit::Ok),
             ("completed", _) => (
                 Exit::NotAllOk,
-                format!("{} failed; {retry} tries the free ones again", count(run.stats.failed, "task")),
+                format!(
+                    "{} failed; {retry} reruns what is free, or says what that would buy again",
+                    count(run.stats.failed, "task")
+                ),
             ),
             ("failed", Some(reason)) => {
                 (Exit::Account, format!("the run failed: {reason}; fix the account, then {retry}"))

@@ -98,7 +98,7 @@ impl<'a> Results<'a> {
         }
         let (options, list) = (PageOptions::default(), self.list(&mut listed)?);
         self.job.load(&list, &options, &self.selectors, false)?;
-        let is_stored = self.job.settled_urls(&options, false)?;
+        let is_stored = self.job.settled_urls(&options, false, None)?;
         let with_pages = self.with_pages;
         let fetch = async |Listed { url, mut outcome, mut fetch, page, .. }| {
             let downloaded = match page.filter(|_| with_pages) {
@@ -111,9 +111,8 @@ impl<'a> Results<'a> {
             ((url, outcome, fetch, downloaded.clone().ok().flatten()), downloaded.err())
         };
         let missing = listed.into_iter().filter(|result| !is_stored(&Row::new(0, &result.url)));
-        let mut groups = std::pin::pin!(
-            stream::iter(missing).map(|result| fetch(result)).buffer_unordered(AT_ONCE).ready_chunks(STORED_TOGETHER)
-        );
+        let mut groups =
+            std::pin::pin!(stream::iter(missing).map(&fetch).buffer_unordered(AT_ONCE).ready_chunks(STORED_TOGETHER));
         let mut errors = Vec::new();
         while let Some(group) = groups.next().await {
             let (results, failures): (Vec<_>, Vec<_>) = group.into_iter().unzip();

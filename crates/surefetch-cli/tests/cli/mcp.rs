@@ -124,6 +124,13 @@ fn a_job_keeps_its_cap_resumes_and_pages_its_results() {
         );
     }
     let (mut mcp, mut offset, mut records) = (Mcp::start(&user, ""), json!(0), Vec::new());
+    let reversed = json!({"urls": urls(60).into_iter().rev().collect::<Vec<_>>(), "max_spend": "99credits"});
+    let longer = json!({"urls": urls(61), "max_spend": "99credits", "job_id": id, "select": ["price=.price"]});
+    for (arguments, bought) in [(reversed, 60), (longer, 61)] {
+        assert_eq!(mcp.call("start_job", arguments).0["job_id"], id);
+        until(|| mcp.call("job_status", json!({"job_id": id})).0["state"] == "finished");
+        assert_eq!(sandbox.bill().credits, bought);
+    }
     while !offset.is_null() {
         let (mut page, _) = mcp.call("job_results", json!({"job_id": id, "offset": offset, "max_chars": 5000}));
         assert!(page.to_string().len() < 5100);
@@ -131,7 +138,7 @@ fn a_job_keeps_its_cap_resumes_and_pages_its_results() {
         offset = page["next_offset"].take();
     }
     assert!(
-        records.len() == 60
+        records.len() == 61
             && records
                 .iter()
                 .zip(urls(60))

@@ -10,8 +10,9 @@ fn the_readmes_first_command_works_and_its_pages_are_never_taken_for_real() {
     let user = User::of(sandbox.url()).listing(&urls(12));
     user.run(&format!("{RUN} --provider sandbox")).expect(0).says("made up");
     assert_eq!(user.records("out.jsonl")[0]["provider"], "sandbox");
-    user.run(RUN).expect(0);
-    assert_eq!(sandbox.bill().credits, 12);
+    user.run(&format!("{RUN} --max-spend 0.0084usd")).expect(0);
+    assert_eq!((sandbox.bill().credits, credits(&user.report("urls.txt.surefetch")["charged"])), (12, 12));
+    user.run(&format!("{RUN} --provider sandbox")).expect(2).says("real pages");
 }
 
 #[test]
@@ -19,7 +20,7 @@ fn every_row_has_a_record_in_order_and_only_passing_failures_are_tried_again() {
     let sandbox = sandbox(taking(20));
     let steps = ["ok", "503,503,503,ok", "404", "400", "drop", "ok"].map(|steps| format!("{URL}?sandbox={steps}"));
     let user = User::of(sandbox.url()).listing(&[&steps[..], &["nope".into()]].concat());
-    user.run(RUN).expect(1).says("--resend-unconfirmed");
+    user.run(RUN).expect(1).says("--resend-unconfirmed").says("3 failed (ERR0001, RESP002, RESP009)");
     assert_eq!(user.outcomes("out.jsonl"), ["ok", "failed", "failed", "failed", "unconfirmed", "ok", "invalid"]);
     let records = user.records("out.jsonl");
     assert_eq!(records.iter().map(|record| credits(&record["charge"])).collect::<Vec<_>>(), [1, 0, 1, 0, 1, 0, 0]);
@@ -36,6 +37,7 @@ fn every_row_has_a_record_in_order_and_only_passing_failures_are_tried_again() {
         ("--retry-failed all", 2),
     ] {
         let before = sandbox.bill().requests;
+        user.run(&format!("{RUN} {flags} --dry-run")).expect(0).says(&format!("Price of {more_requests} page"));
         user.run(&format!("{RUN} {flags}")).expect(1);
         assert_eq!(sandbox.bill().requests - before, more_requests, "{flags}");
     }

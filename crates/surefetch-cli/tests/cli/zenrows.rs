@@ -46,6 +46,7 @@ fn a_batch_is_priced_submitted_once_and_downloaded_as_records() {
         (61, &json!({"sku": "060"}), &records[0]["fields"])
     );
     assert_eq!((records[0]["charge"]["credits"].is_null(), sandbox.bill().credits), (true, 60));
+    assert_eq!(user.report(&format!("{id}.surefetch"))["charged"], json!({"usd": null, "credits": null}));
     user.run(&format!("zenrows batch delete {id}")).expect(0);
     user.run(&format!("zenrows batch status {id}")).expect(1).says("not_found");
 }

@@ -23,7 +23,10 @@ const BATCH_ROWS: usize = 1024;
 pub(crate) fn record(row: &StoredRow, layout: &Layout, selectors: &Selectors) -> Result<(Record, Vec<Box<RawValue>>)> {
     let cells = input::cells_of(row.cells.as_deref(), &row.url)?;
     let columns = layout.columns.iter().zip(&cells).enumerate();
-    let others = columns.filter(|(at, (_, cell))| *at != layout.url_column && cell.get() != "null");
+    // The blank columns beside a table are no part of its rows.
+    let is_blank =
+        |name: &str, cell: &RawValue| cell.get() == "null" || (cell.get() == r#""""# && name.starts_with("column_"));
+    let others = columns.filter(|(at, (name, cell))| *at != layout.url_column && !is_blank(name, cell));
     let mut record = Record {
         row: row.number,
         line: (row.outcome == Outcome::Invalid).then_some(row.line),

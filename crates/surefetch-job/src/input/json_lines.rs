@@ -12,13 +12,14 @@ const MOST_MEMBERS: usize = 4096;
 /// `None` if the file is not JSON Lines.
 pub(super) fn layout(text: &Text, reading: &Reading, extension: Option<&str>) -> Result<Option<Layout>> {
     let lines = table::sample(|visit| text.records(None, visit))?;
-    let first = lines.first().map_or("", |(_, cells)| cells[0].as_str());
+    let first = lines.iter().find(|line| !table::is_comment(line)).map_or("", |(_, cells)| cells[0].as_str());
     if first == "[" || first.starts_with("[{") || first.starts_with("[\"") || first == "{" {
         return Err(Error::Usage(
             "this is one JSON document; write one object or URL on each line, as `jq -c '.[]'` does".into(),
         ));
     }
-    if !first.starts_with('{') && !(matches!(extension, Some("jsonl" | "ndjson")) && first.starts_with('"')) {
+    let starts: &[char] = if matches!(extension, Some("jsonl" | "ndjson")) { &['{', '"'] } else { &['{'] };
+    if !first.starts_with(starts) {
         return Ok(None);
     }
     let mut columns = IndexSet::new();
@@ -32,7 +33,11 @@ pub(super) fn layout(text: &Text, reading: &Reading, extension: Option<&str>) ->
 
 pub(super) fn rows(text: &Text, layout: &mut Layout, visit: Visit<'_, Row>) -> Result<()> {
     let mut columns: IndexSet<_> = layout.columns.iter().cloned().collect();
-    text.records(None, &mut |(number, line)| {
+    text.records(None, &mut |row| {
+        if table::is_comment(&row) {
+            return Ok(true);
+        }
+        let (number, line) = row;
         visit(match cells(&line[0], &mut columns, &layout.columns[layout.url_column]) {
             Ok(cells) => {
                 let url = cells.get(layout.url_column).map(|cell| cell_text(cell)).unwrap_or_default();

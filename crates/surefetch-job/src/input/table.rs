@@ -39,10 +39,10 @@ pub(super) fn delimited_layout(text: &Text, reading: &Reading, extension: Option
                 {
                     None
                 }
-                Some((Evidence { is_certain: false, .. }, separator)) if !is_table => {
+                Some((Evidence { is_certain: false, is_ragged, .. }, separator)) if !is_table || is_ragged => {
                     let separator = char::from(separator);
                     return Err(Error::Usage(format!(
-                        "each line has a `{separator}` that may be part of its URL or may start another column; \
+                        "most lines have a `{separator}` that may be part of its URL or may start another column; \
                          pass --separator none or --separator '{separator}'"
                     )));
                 }
@@ -64,27 +64,26 @@ struct Evidence {
     rows: usize,
     has_header: bool,
     width: usize,
+    is_ragged: bool,
 }
 
 fn evidence(rows: &[Cells], lines: &[Cells]) -> Option<Evidence> {
-    let has_url = |(_, cells): &&Cells| cells.iter().any(|cell| likeness(cell) > Likeness::None);
+    let has_url = |(_, cells): &&Cells| cells.iter().any(|cell| is_url_in_a_row(cell));
     let with_url: Vec<_> = rows.iter().filter(has_url).collect();
     let above: Vec<_> = rows.iter().take_while(|row| !has_url(row)).collect();
     let header_width = above.iter().map(|(_, cells)| cells.len()).max().unwrap_or(0);
     let width = usual_width(with_url.iter().copied()).unwrap_or(header_width);
     let agreeing = with_url.iter().filter(|(_, cells)| cells.len() == width).count();
-    let has_header = header_width >= width.max(2);
+    let fits = |cells: usize| with_url.iter().filter(|row| row.1.len() >= cells).count() * 2 >= with_url.len();
+    let has_header =
+        header_width >= width.max(2) || above.iter().any(|(_, cells)| cells.len() > 1 && fits(cells.len()));
     let mostly_whole_urls = lines.iter().filter(has_url).count() * 2 > with_url.len();
     // One column under a one-word header is a plain list, whatever its URLs hold.
-    let could_be_columns =
-        above.is_empty() && agreeing == with_url.len() && with_url.iter().all(|(_, cells)| !cells[0].contains('?'));
+    let splits_before_query = |(_, cells): &&&Cells| cells.len() > 1 && !cells[0].contains('?');
+    let could_be_columns = above.is_empty() && with_url.iter().filter(splits_before_query).count() * 2 > with_url.len();
     let is_certain = has_header || !mostly_whole_urls;
-    ((width > 1 || has_header) && (is_certain || could_be_columns)).then_some(Evidence {
-        is_certain,
-        rows: agreeing,
-        has_header,
-        width,
-    })
+    let evidence = Evidence { is_certain, rows: agreeing, has_header, width, is_ragged: agreeing < with_url.len() };
+    ((width > 1 || has_header) && (is_certain || could_be_columns)).then_some(evidence)
 }
 
 fn usual_width<'a>(rows: impl Iterator<Item = &'a Cells>) -> Option<usize> {
@@ -99,6 +98,14 @@ fn cell(row: &Cells, column: usize) -> &str {
 
 fn is_url_name(name: &str) -> bool {
     URL_NAMES.iter().any(|known| name.trim_matches(['"', ':']).eq_ignore_ascii_case(known))
+}
+
+/// Whether a cell is a URL, and not a column's name such as `Amazon.de` or `product.url`.
+fn is_url_in_a_row(cell: &str) -> bool {
+    match likeness(cell) {
+        Likeness::BareHost => !cell.starts_with(char::is_uppercase) && !cell.rsplit('.').take(1).any(is_url_name),
+        other => other == Likeness::Url,
+    }
 }
 
 /// The columns that could hold the URLs.
@@ -143,19 +150,26 @@ pub(super) fn find_columns(mut layout: Layout, rows: &[Cells], reading: &Reading
     let is_plain = layout.format == "text";
     let rows: Vec<_> = rows.iter().filter(|row| !(is_plain && is_comment(row))).cloned().collect();
     let candidates = url_columns(&rows);
-    let is_data = |row: &Cells| candidates.iter().any(|&column| likeness(cell(row, column)) > Likeness::None);
+    let is_data = |row: &Cells| {
+        candidates.iter().any(|&column| {
+            is_plain && likeness(cell(row, column)) > Likeness::None || is_url_in_a_row(cell(row, column))
+        })
+    };
     let filled = |row: &Cells| row.1.iter().filter(|cell| !cell.is_empty()).count();
     let named = |row: &Cells| row.1.iter().any(|cell| is_url_name(cell));
     let is_broken_url = |cell: &String| cell.contains(":/") || cell.contains("//");
     let width = usual_width(rows.iter().filter(|row| is_data(row))).unwrap_or(1);
 
     // The header is the fullest row above the first URL. A plain list has one only if it says so.
-    let could_be_header =
-        |row: &&Cells| named(row) || !(is_plain || filled(row) < width.min(2) || row.1.iter().any(is_broken_url));
+    let has_id = |row: &Cells| cell(row, 0).parse::<u64>().is_ok();
+    let lacks_its_url = |row: &Cells| {
+        has_id(row) || row.1.iter().any(is_broken_url) || candidates.iter().any(|&column| cell(row, column).is_empty())
+    };
+    let could_be_header = |row: &&Cells| named(row) || !(is_plain || filled(row) < width.min(2) || lacks_its_url(row));
     let above = rows.iter().take_while(|row| !is_data(row));
     let header = above.clone().filter(could_be_header).min_by_key(|row| std::cmp::Reverse((named(row), filled(row))));
     // With no header, a row of one cell above a table is a title.
-    let mut untitled = rows.iter().skip_while(|row| width > 1 && filled(row) == 1 && !is_data(row));
+    let mut untitled = rows.iter().skip_while(|row| width > 1 && filled(row) == 1 && !is_data(row) && !has_id(row));
     layout.first_line = header.map(|(line, _)| line + 1).or(untitled.next().map(|(line, _)| *line)).unwrap_or(0);
     layout.header_line = header.map(|(line, _)| *line);
 
@@ -179,8 +193,9 @@ pub(super) fn find_columns(mut layout: Layout, rows: &[Cells], reading: &Reading
     Ok(layout)
 }
 
-fn is_comment(row: &Cells) -> bool {
-    cell(row, 0).starts_with('#')
+/// A comment, or the fence around a list that was pasted from Markdown.
+pub(super) fn is_comment(row: &Cells) -> bool {
+    ["#", "// ", "```"].iter().any(|start| cell(row, 0).starts_with(start))
 }
 
 /// A row of the list, unless these cells are a title, the header or a comment.

@@ -180,7 +180,16 @@ fn split(separator: char, parser: &mut csv_core::Reader, line: &str, lines: &mut
     }
     let is_well_quoted =
         |cell: &String| !cell.contains('\n') || raw.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
-    match cells.filter(|cells| cells.iter().all(is_well_quoted)) {
+    // A stray quote and a later inch mark make one cell of the rows between them.
+    let holds_a_row = |cell: &String, width| {
+        let mut lines = cell.lines().enumerate().map(|(at, line)| (at, line.split(separator).collect::<Vec<_>>()));
+        cell.contains('\n')
+            && lines.any(|(at, parts)| {
+                parts.len() >= if at == 0 { 2 } else { width } && parts.iter().any(|part| part.starts_with("http"))
+            })
+    };
+    match cells.filter(|cells| cells.iter().all(|cell| is_well_quoted(cell) && !holds_a_row(cell, cells.len().max(2))))
+    {
         Some(cells) => Ok(cells.iter().map(|cell| cell.trim().into()).collect()),
         None => {
             taken.into_iter().rev().for_each(|line| lines.again.push_front(line));

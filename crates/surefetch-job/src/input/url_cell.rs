@@ -24,6 +24,7 @@ pub(super) fn read(cell: &str) -> (String, Result<Url, String>) {
     // Mail and word processors wrap links, and copying picks up invisible characters.
     let text = cell.trim_matches(|c: char| c.is_whitespace() || "\"<>“”\u{200b}\u{feff}".contains(c));
     let text = text.strip_prefix('\'').map_or(text, |quoted| quoted.trim_end_matches('\''));
+    let text = text.trim_end_matches([',', ';']).trim_end_matches('"');
     let before_query = text.split('?').next().unwrap_or_default();
     let has_scheme = before_query.contains("://");
     let url = if has_scheme { text.into() } else { format!("https://{}", text.trim_start_matches("//")) };
@@ -31,6 +32,13 @@ pub(super) fn read(cell: &str) -> (String, Result<Url, String>) {
         _ if text.is_empty() => Err("the URL is missing".into()),
         Ok(_) if before_query.contains(char::is_whitespace) || text.contains(" http") => {
             Err("not a usable URL: it holds a space; give one URL in each row, and write a space in it as %20".into())
+        }
+        Ok(_) if text.ends_with("...") || text.ends_with('…') => {
+            Err("not a usable URL: it is cut short; write it out in the cell, since a link behind it is not read"
+                .into())
+        }
+        Ok(parsed) if matches!(parsed.host_str(), Some("http" | "https")) => {
+            Err("not a usable URL: it has its scheme twice".into())
         }
         Ok(parsed) if has_scheme || names_a_site(&parsed, text) => Ok(parsed),
         Err(error) if has_scheme => Err(error.to_string()),

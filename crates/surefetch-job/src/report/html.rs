@@ -9,14 +9,16 @@ use crate::Outcome;
 const HOSTS_IN_CHARTS: usize = 30;
 const HOSTS_IN_TABLE: usize = 1000;
 
-/// One host's bar: its label, its parts by class, and the text beside it.
-type Bar<'a> = (&'a str, Vec<(&'static str, f64)>, String);
+/// A bar's sizes, by CSS class.
+type Parts = Vec<(&'static str, f64)>;
+/// One host's bar, with its label and the text beside it.
+type Bar<'a> = (&'a str, Parts, String);
 
 impl Report {
     /// One self-contained page with charts.
     pub fn html(&self) -> String {
         let (total, hosts) = (&self.total, self.busiest(HOSTS_IN_CHARTS));
-        let bars = |bar: &dyn Fn(&Figures) -> Option<(Vec<(&'static str, f64)>, String)>| -> Vec<Bar<'_>> {
+        let bars = |bar: &dyn Fn(&Figures) -> Option<(Parts, String)>| -> Vec<Bar<'_>> {
             hosts
                 .iter()
                 .filter_map(|host| bar(&host.figures).map(|(parts, text)| (host.host.as_str(), parts, text)))

@@ -11,7 +11,7 @@ use serde::{Serialize, Serializer};
 use surefetch::Charge;
 
 use crate::store::Store;
-use crate::{Outcome, Result};
+use crate::{Fetch, Outcome, Result, from_json};
 use tally::Tally;
 
 /// A count of rows for each outcome.
@@ -134,6 +134,17 @@ pub struct HostFigures {
     pub figures: Figures,
 }
 
+/// The rows whose outcome is `failed`.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct FailedRows {
+    /// How many for each code.
+    pub codes: BTreeMap<String, u64>,
+    /// Those that the next run tries again.
+    pub may_pass: u64,
+    /// Those that were or may have been charged.
+    pub charged: u64,
+}
+
 /// A job's report.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -147,8 +158,8 @@ pub struct Report {
     pub oldest_page: Option<Timestamp>,
     /// When the newest did.
     pub newest_page: Option<Timestamp>,
-    /// Failed rows that the next run tries again.
-    pub may_pass: u64,
+    /// The rows that failed.
+    pub failed: FailedRows,
     /// Rows whose page is an older copy, since refreshing it failed.
     pub not_refreshed: u64,
     /// Each host, by name.
@@ -166,12 +177,19 @@ impl Report {
                 None => {}
             }
         };
-        let (mut oldest, mut newest, mut may_pass, mut not_refreshed) = (None, None, 0, 0);
+        let (mut oldest, mut newest, mut failed, mut not_refreshed) = (None, None, FailedRows::default(), 0);
         store.pages(&mut |page| {
             count(page.host, &|tally| tally.outcomes.add(page.outcome, page.rows));
             (oldest, newest) = (page.stored_at.into_iter().chain(oldest).min(), page.stored_at.max(newest));
-            may_pass += page.rows * u64::from(page.may_pass && page.stored_at.is_none());
-            not_refreshed += page.rows * u64::from(page.has_failure && page.stored_at.is_some());
+            if page.outcome == Outcome::Failed {
+                let error = page.failure.map(from_json::<Fetch>).transpose()?.and_then(|fetch| fetch.error);
+                *failed.codes.entry(error.map(|error| error.code).unwrap_or_default()).or_default() += page.rows;
+                failed.may_pass += page.rows * u64::from(page.state == "passing");
+                failed.charged += page.rows * u64::from(page.state == "charged");
+            }
+            not_refreshed +=
+                page.rows * u64::from(page.stored_at.is_some() && !matches!(page.state, "ok" | "pending" | "claimed"));
+            Ok(())
         })?;
         store.tries(&mut |sent| count(sent.host, &|tally| tally.add(&sent, &books)))?;
         total.outcomes.add(Outcome::Invalid, invalid);
@@ -185,7 +203,7 @@ impl Report {
             total: total.figures(),
             oldest_page: moment(oldest),
             newest_page: moment(newest),
-            may_pass,
+            failed,
             not_refreshed,
             hosts,
         })

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use surefetch::{Books, Charge, Decimal, Total};
+use surefetch::{Books, Charge, Decimal, Quote, Total};
 
 use super::{Figures, Latency, Outcomes, ProviderFigures, Spent, Unconfirmed};
 use crate::store::TryRow;
@@ -52,7 +52,7 @@ impl Tally {
         tally.pages += u64::from(sent.kind.is_none());
         tally.unconfirmed += u64::from(is_unconfirmed);
         if is_unconfirmed && is_unknown {
-            return tally.possible.add(books.price(sent.provider, sent.reserved));
+            return tally.possible.add(books.price(sent.provider, Quote { high: sent.reserved, ..Quote::default() }));
         }
         tally.unknown_charges += u64::from(is_unknown);
         tally.charged.add(sent.charge);

@@ -1,6 +1,6 @@
 //! Whether a try may leave under the job's spend cap and its fleet's concurrency limit. Pure.
 
-use surefetch::{Admission, Charge};
+use surefetch::{Admission, Quote};
 
 use crate::store::{Demand, Shared};
 
@@ -9,7 +9,7 @@ const ANSWERS_PER_PROBE: u64 = 16;
 
 impl Shared {
     /// Decides on one of `worker`'s tries. `mine` is that worker's use of the provider so far.
-    pub(super) fn admit(&mut self, worker: u64, provider: &str, quote: Charge, mine: Demand) -> Admission {
+    pub(super) fn admit(&mut self, worker: u64, provider: &str, quote: Quote, mine: Demand) -> Admission {
         if let Some(halt) = &self.halt {
             return Admission::Stop(halt.error());
         }

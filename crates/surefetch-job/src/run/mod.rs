@@ -80,6 +80,15 @@ impl Run {
         }
     }
 
+    pub(crate) fn reopen(&self) -> Reopen {
+        Reopen {
+            unconfirmed: self.resend_unconfirmed,
+            refused: self.retry_failed >= RetryFailed::Free,
+            charged: self.retry_failed >= RetryFailed::All,
+            older_than: self.refresh_older_than.map(|age| age.as_millis().try_into().unwrap_or(i64::MAX)),
+        }
+    }
+
     /// How far the run has come. Clones share it.
     pub fn progress(&self) -> Progress {
         self.progress.lock().clone()
@@ -135,13 +144,7 @@ pub struct Ended {
 
 pub(crate) fn run(store: &mut Store, options: PageOptions, run: &Run, runtime: &Handle) -> Result<Ended> {
     run.client.quotes(&Request::get("https://example.com/").options(options.clone()))?;
-    let reopen = Reopen {
-        unconfirmed: run.resend_unconfirmed,
-        refused: run.retry_failed >= RetryFailed::Free,
-        charged: run.retry_failed >= RetryFailed::All,
-        older_than: run.refresh_older_than.map(|age| age.as_millis().try_into().unwrap_or(i64::MAX)),
-    };
-    let total = store.join(reopen, |shared, alone| {
+    let total = store.join(run.reopen(), |shared, alone| {
         let keep = run.inherit_terms || !alone;
         shared.cap = run.max_spend.or(shared.cap.filter(|_| keep));
         shared.concurrency = run.concurrency.or(shared.concurrency.filter(|_| keep));

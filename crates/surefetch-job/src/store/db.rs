@@ -37,7 +37,7 @@ value_from! {
 
 /// A statement's parameters.
 macro_rules! values {
-    ($($value:expr),* $(,)?) => { vec![$($crate::store::db::Value::from($value)),*] };
+    ($($value:expr),* $(,)?) => { Vec::from([$($crate::store::db::Value::from($value)),*]) };
 }
 pub(super) use values;
 

@@ -7,9 +7,9 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use surefetch::PageOptions;
 
-use super::Store;
 use super::db::values;
-use crate::{Error, Layout, Result, Row, from_json, to_json};
+use super::{Shared, Store};
+use crate::{Error, Layout, Result, Row, SANDBOX, from_json, to_json};
 
 const BATCH_ROWS: usize = 2048;
 const BATCH_BYTES: usize = 2 << 20;
@@ -57,6 +57,7 @@ impl Store {
                 let why = "workers are running this job with another list or other page options; stop them, or join with no list";
                 return Err(Error::Usage(why.into()));
             }
+            store.keep_practice_apart(&mut shared, info.made_up)?;
             store.db.expect_lookups(u64::MAX)?;
             // Building this index afterwards is faster than keeping it up row by row.
             store.db.execute("DROP INDEX IF EXISTS pages_pending /*whole list*/", &[])?;
@@ -80,6 +81,21 @@ impl Store {
             store.db.execute(index, &[])?;
             store.save_list(&info).map(|()| info)
         })
+    }
+
+    /// Made-up charges must never be added to real ones, nor made-up pages replace real results.
+    fn keep_practice_apart(&mut self, shared: &mut Shared, made_up: bool) -> Result<()> {
+        match self.list()?.map(|before| before.made_up) {
+            Some(false) if made_up && !shared.books.spend().is_empty() => Err(Error::Usage(
+                "this job has real pages; to practise with the sandbox, name another with --job".into(),
+            )),
+            Some(true) if !made_up => {
+                shared.books.forget(SANDBOX);
+                self.db.execute("DELETE FROM tries WHERE provider = $1 /*whole list*/", &values![SANDBOX])?;
+                self.save(shared)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn insert(&mut self, batch: &[Keyed]) -> Result<()> {

@@ -3,11 +3,13 @@
 //! A page moves from `pending` to `claimed` to `sending`, and from there back to `claimed` for a retry, or on to one
 //! of the states in [`State`].
 
+mod bought;
 mod db;
 mod list;
 mod postgres;
 mod read;
 mod sqlite;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod work;
@@ -24,7 +26,8 @@ use surefetch::{Amount, Books, Charge, Decimal};
 use db::{Db, Row, values};
 pub(crate) use list::ListInfo;
 pub(crate) use read::{StoredRow, TryRow};
-pub(crate) use work::{Begin, Claim, Ending, Finished, Kept, Reopen, Settled};
+pub(crate) use steps::{Begin, Claim, Ending, Finished, Kept, Settled};
+pub(crate) use work::Reopen;
 
 use crate::{Error, Halt, Result, from_json, to_json};
 

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use surefetch::{Body, Books, Charge};
 
 use super::db::{Row, values};
-use super::{Shared, Store, charge};
+use super::work::REOPENED;
+use super::{Reopen, Shared, Store, charge};
 use crate::{Error, Fetch, Outcome, Problem, Result, from_json};
 
 const ROWS_AT_ONCE: u64 = 1024;
@@ -73,9 +74,9 @@ pub(crate) struct PageSummary<'a> {
     pub outcome: Outcome,
     pub rows: u64,
     pub stored_at: Option<i64>,
-    /// Its last try failed, though an older copy may be stored.
-    pub has_failure: bool,
-    pub may_pass: bool,
+    /// Why its last call failed, though an older copy may be stored.
+    pub failure: Option<&'a str>,
+    pub state: &'a str,
 }
 
 /// A request that left.
@@ -171,25 +172,17 @@ impl Store {
         })
     }
 
-    pub fn pages(&mut self, visit: &mut dyn FnMut(PageSummary<'_>)) -> Result<()> {
+    pub fn pages(&mut self, visit: &mut dyn FnMut(PageSummary<'_>) -> Result<()>) -> Result<()> {
         let shared = self.peek()?;
-        let sql = "SELECT host, copies, missed, state, worker, stored_at FROM pages WHERE copies > 0 /*whole list*/";
+        let sql =
+            "SELECT host, copies, missed, state, worker, stored_at, failure FROM pages WHERE copies > 0 /*whole list*/";
         self.db.query(sql, &[], &mut |row| {
             let outcome = match shared.outcome(row, 3) {
                 Outcome::Ok if row.count(2) == 1 => Outcome::ParseFailed,
                 outcome => outcome,
             };
-            let (has_failure, may_pass) =
-                (!matches!(row.str(3), "ok" | "pending" | "claimed"), row.str(3) == "passing");
-            visit(PageSummary {
-                host: row.str(0),
-                outcome,
-                rows: row.count(1),
-                stored_at: row.int(5),
-                has_failure,
-                may_pass,
-            });
-            Ok(())
+            let (state, failure) = (row.str(3), row.text(6));
+            visit(PageSummary { host: row.str(0), outcome, rows: row.count(1), stored_at: row.int(5), failure, state })
         })
     }
 
@@ -232,13 +225,14 @@ impl Store {
         })
     }
 
-    /// The keys of the pages that a plain run would not send.
-    pub fn settled_keys(&mut self) -> Result<HashSet<[u8; 16]>> {
-        let sql = "SELECT key FROM pages WHERE stored_at IS NOT NULL OR state NOT IN ('pending', 'claimed', 'passing') /*whole list*/";
-        Ok(self
-            .collect(sql, &[], |row| Ok(row.blob(0).and_then(|key| key.try_into().ok())))?
-            .into_iter()
-            .flatten()
-            .collect())
+    /// The keys of the pages that a run would not send.
+    pub fn settled_keys(&mut self, reopen: Reopen) -> Result<HashSet<[u8; 16]>> {
+        let sql = format!(
+            "SELECT key FROM pages /*whole list*/
+             WHERE NOT ({REOPENED} OR state IN ('pending', 'claimed') AND coalesce(stored_at, -1) < $1)"
+        );
+        let params = reopen.params(self.peek()?.now, true);
+        let keys = self.collect(&sql, &params, |row| Ok(row.blob(0).and_then(|key| key.try_into().ok())))?;
+        Ok(keys.into_iter().flatten().collect())
     }
 }

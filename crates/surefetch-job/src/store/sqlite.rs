@@ -77,7 +77,7 @@ impl Sqlite {
             Ok((0, 0, 0)) if access == Access::Create && self.path.metadata()?.len() != 1 => Ok(0),
             Err(cause) if cause.sqlite_error_code() != Some(ErrorCode::NotADatabase) => Err(failed(&self.path, cause)),
             _ => Err(Error::Usage(format!(
-                "{} is not a Surefetch job, and was left untouched; name another file",
+                "{} is not a Surefetch job, and was left untouched; `run LIST` keeps its job in LIST.surefetch",
                 self.path.display()
             ))),
         }

@@ -85,7 +85,14 @@ fn try_id(store: &Store, claim: &Claim) -> i64 {
 fn begin(store: &mut Store, claim: &Claim) -> bool {
     let (id, page, host) = (try_id(store, claim), claim.page, claim.host.clone());
     let admit = |shared: &mut Shared| {
-        vec![Begin { id, page, host, provider: "p", is_retry: false, reserved: shared.books.reserve("p", PRICE) }]
+        vec![Begin {
+            id,
+            page,
+            host,
+            provider: "p",
+            is_retry: false,
+            reserved: shared.books.reserve("p", surefetch::Quote { low: PRICE, high: PRICE }),
+        }]
     };
     store.commit((&[], &[]), false, admit).unwrap().contains(&id)
 }

@@ -3,12 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use surefetch::{Body, Charge, ErrorKind};
+use surefetch::{Charge, ErrorKind};
 
-use super::db::values;
-use super::{Presence, Shared, State, Store, amount, charge};
-use crate::{Fetch, Result, to_json};
+use super::db::{Value, values};
+use super::{Begin, Claim, Ending, Finished, Presence, Settled, Shared, State, Store, amount, charge};
+use crate::{Result, to_json};
 
+/// The pages that a run tries again, given the parameters of [`Reopen::params`].
+pub(super) const REOPENED: &str = "coalesce(stored_at, -1) < $1 AND (state = 'ok' OR state = 'passing' AND $2 = 1
+    OR state = 'unconfirmed' AND $3 = 1 OR state = 'refused' AND $4 = 1 OR state = 'charged' AND $5 = 1)";
 const HELD: &str = "state IN ('claimed', 'sending')";
 
 /// Which pages a new run tries again, besides free failures that may pass.
@@ -21,69 +24,15 @@ pub(crate) struct Reopen {
     pub older_than: Option<i64>,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Claim {
-    pub page: i64,
-    pub host: Arc<str>,
-    pub url: String,
-}
-
-/// A try to record as "sending".
-#[derive(Clone, Debug)]
-pub(crate) struct Begin {
-    pub id: i64,
-    pub page: i64,
-    pub host: Arc<str>,
-    pub provider: &'static str,
-    pub is_retry: bool,
-    pub reserved: Charge,
-}
-
-/// A compressed page.
-#[derive(Clone, Debug)]
-pub(crate) struct Kept {
-    content_type: Option<String>,
-    size: u64,
-    compressed: Vec<u8>,
-}
-
-impl Kept {
-    pub fn new(body: Body) -> Result<Kept> {
-        thread_local! {
-            static COMPRESSOR: std::cell::RefCell<zstd::bulk::Compressor<'static>> =
-                zstd::bulk::Compressor::new(1).expect("1 is a valid level").into();
-        }
-        let compressed = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(&body.bytes))?;
-        Ok(Kept { content_type: body.content_type, size: body.bytes.len() as u64, compressed })
+impl Reopen {
+    /// Pages stored before this moment are bought again.
+    fn stale(&self, now: i64) -> i64 {
+        self.older_than.map_or(0, |age| (now - age).max(0))
     }
-}
 
-/// How a try ended.
-#[derive(Clone, Debug)]
-pub(crate) struct Ending {
-    pub state: State,
-    pub charge: Charge,
-    pub failure: Option<ErrorKind>,
-    pub timed_out: bool,
-    pub took_ms: u64,
-    pub fetch: Fetch,
-    pub kept: Option<Kept>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Settled {
-    pub id: i64,
-    pub page: i64,
-    /// `None` for a try that was recorded and then never left.
-    pub ending: Option<Ending>,
-}
-
-/// A claim given up after its last try, or before its first.
-#[derive(Clone, Debug)]
-pub(crate) struct Finished {
-    pub page: i64,
-    pub state: State,
-    pub failure: Option<Fetch>,
+    pub(super) fn params(&self, now: i64, passing: bool) -> Vec<Value<'static>> {
+        values![self.stale(now), passing, self.unconfirmed, self.refused, self.charged]
+    }
 }
 
 impl Store {
@@ -98,17 +47,14 @@ impl Store {
             let alone = shared.workers.is_empty();
             shared.halt = None;
             set_terms(&mut shared, alone)?;
-            let stale = reopen.older_than.map_or(0, |age| shared.now - age);
-            store.db.execute(
-                "UPDATE pages SET state = 'pending', worker = NULL /*whole list*/
-                 WHERE copies > 0 AND coalesce(stored_at, -1) < $1 AND (state = 'ok' OR state = 'passing' AND $2 = 1
-                     OR state = 'unconfirmed' AND $3 = 1 OR state = 'refused' AND $4 = 1 OR state = 'charged' AND $5 = 1)",
-                &values![stale.max(0), alone, reopen.unconfirmed, reopen.refused, reopen.charged],
-            )?;
+            let sql = format!(
+                "UPDATE pages SET state = 'pending', worker = NULL WHERE copies > 0 AND {REOPENED} /*whole list*/"
+            );
+            store.db.execute(&sql, &reopen.params(shared.now, alone))?;
             if alone {
                 // A refresh that was cut short goes on only if it is asked for again.
                 let sql = "UPDATE pages SET state = 'ok' WHERE state = 'pending' AND stored_at >= $1 /*whole list*/";
-                store.db.execute(sql, &values![stale])?;
+                store.db.execute(sql, &values![reopen.stale(shared.now)])?;
                 shared.squeezed.clear();
             }
             let sql = "SELECT count(*) FROM pages WHERE state = 'pending' AND copies > 0 /*whole list*/";
@@ -196,28 +142,12 @@ impl Store {
         })
     }
 
-    /// Stores a result that was bought elsewhere, as Batch and Crawl do.
-    pub fn put(&mut self, results: Vec<([u8; 16], State, Fetch, Option<Kept>)>) -> Result<()> {
-        self.transaction(|store| {
-            for (key, state, fetch, kept) in results {
-                let now = (state == State::Ok).then(|| jiff::Timestamp::now().as_millisecond());
-                let sql = "UPDATE pages SET state = $2, stored_at = $3, failure = $4 WHERE key = $1 RETURNING id";
-                let params = values![&key[..], state.as_str(), now, kept.is_none().then(|| to_json(&fetch))];
-                let Some(page) = store.collect(sql, &params, |row| Ok(row.count(0) as i64))?.pop() else { continue };
-                let ending =
-                    Ending { state, charge: fetch.charge, failure: None, timed_out: false, took_ms: 0, fetch, kept };
-                store.keep_bodies(&[Settled { id: 0, page, ending: Some(ending) }])?;
-            }
-            Ok(())
-        })
-    }
-
     fn renew(&self, shared: &mut Shared) {
         let presence: &mut Presence = shared.workers.entry(self.worker).or_default();
         presence.lease_ends = shared.now + self.lease.as_millis() as i64;
     }
 
-    fn keep_bodies(&mut self, settled: &[Settled]) -> Result<()> {
+    pub(super) fn keep_bodies(&mut self, settled: &[Settled]) -> Result<()> {
         let rows = settled.iter().filter_map(|Settled { page, ending, .. }| {
             let Ending { state, fetch, kept: Some(kept), .. } = ending.as_ref()? else { return None };
             Some(values![
@@ -298,7 +228,7 @@ impl Store {
         let mut begun = HashSet::new();
         // Only the call that left a page unconfirmed still holds it, and it asks again only if told to resend.
         self.db.batch(
-            "UPDATE pages SET state = 'sending', last_try = $2 /*batch*/
+            "UPDATE pages SET state = 'sending', last_try = $2, failure = NULL /*batch*/
              WHERE id = $1 AND worker = $3 AND state IN ('claimed', 'unconfirmed') RETURNING last_try",
             &begins.iter().map(|begin| values![begin.page, begin.id, self.worker]).collect::<Vec<_>>(),
             &mut |row| {

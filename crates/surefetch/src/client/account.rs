@@ -3,7 +3,7 @@
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use crate::{Amount, Error, Provider, Reach};
+use crate::{Amount, Error, Provider, Reach, Unit};
 
 /// One provider and the key for it. Its `Debug` form leaves the key out.
 #[derive(Clone, Debug)]
@@ -57,6 +57,11 @@ impl Account {
     pub fn named(mut self, name: &'static str) -> Account {
         self.name = name;
         self
+    }
+
+    /// Whether its requests can be counted in this unit.
+    pub(crate) fn counts(&self, unit: Unit) -> bool {
+        self.provider.0.units.contains(&unit) || self.price.is_some_and(|price| price.unit == unit)
     }
 
     pub(crate) fn endpoint(&self) -> Result<Url, Error> {

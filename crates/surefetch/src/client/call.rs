@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Charge, Error, Page};
+use crate::{Charge, Error, Page, Quote};
 
 /// Settings for [`Client::fetch_with`](crate::Client::fetch_with).
 #[derive(Clone, Default)]
@@ -32,8 +32,8 @@ pub struct Call {
 pub struct Intent {
     /// The account's name.
     pub provider: &'static str,
-    /// The most that the try can cost.
-    pub quote: Charge,
+    /// What the try may cost.
+    pub quote: Quote,
     /// The account's concurrency limit, as learnt so far.
     pub limit: usize,
 }

@@ -138,7 +138,7 @@ impl Shared {
         progress: &mut Progress<'_>,
         budget_end: Option<Instant>,
     ) -> Result<(Instant, Result<Page, Error>), Error> {
-        let (lane, provider, quote) = (plan.lane, plan.lane.account.name, plan.order.quote.high);
+        let (lane, provider, quote) = (plan.lane, plan.lane.account.name, plan.order.quote);
         let watcher = progress.call.watcher.as_deref();
         let admitted = async {
             let Some(ticket) = ticket else { return Ok(None) };

@@ -44,7 +44,7 @@ pub(super) fn judge(plan: &Plan<'_>, delivery: Delivery, cut_short: bool) -> Jud
             None => error.is_free(),
         });
     if free {
-        let counted = |unit| spec.units.contains(&unit) || (spec.units.is_empty() && unit == Unit::Usd);
+        let counted = |unit| plan.lane.account.counts(unit) || (spec.units.is_empty() && unit == Unit::Usd);
         page.receipt.charge = Charge::from_fn(|unit| Charge::ZERO.get(unit).filter(|_| counted(unit)));
     }
     page.receipt.provider = plan.lane.account.name;

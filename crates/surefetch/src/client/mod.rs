@@ -188,10 +188,7 @@ impl Client {
 
     /// Checks that every account's charges can be counted against a cap.
     pub fn check_cap(&self, cap: Amount) -> Result<(), Error> {
-        let counts = |account: &Account| {
-            account.provider.0.units.contains(&cap.unit) || account.price.is_some_and(|price| price.unit == cap.unit)
-        };
-        let Some(lane) = self.0.lanes.iter().find(|lane| !counts(&lane.account)) else { return Ok(()) };
+        let Some(lane) = self.0.lanes.iter().find(|lane| !lane.account.counts(cap.unit)) else { return Ok(()) };
         let (name, unit) = (lane.account.name, cap.unit);
         let other_unit = lane.account.provider.0.units.first().map(|unit| format!("give the cap in {unit}, or "));
         Err(Error::bad_option(format!(

@@ -126,7 +126,7 @@ impl Window {
             }
             self.limit = (self.limit + self.step).min(self.target);
             // A step that overshoots is rejected whole, so steps are small once the account has pushed back.
-            let parts = if self.invited || self.cuts == 0 { 2 } else { 8 };
+            let parts = if self.invited || self.cuts == 0 { 3 } else { 8 };
             self.step = (self.step * 2).min(self.limit / parts).max(1);
             self.next_step = now + self.step_time;
         }
@@ -212,7 +212,11 @@ impl Window {
         if sent.cuts == self.cuts {
             self.cuts += 1;
             let lost_a_slot = others < self.proven;
-            self.patience = if others < self.best { EAGER } else { (self.patience * 2).min(LAZY) };
+            let eager = EAGER.max(others as u32 / 2);
+            // With few slots left and no hints to go by, the first probes come sooner.
+            let least = if self.advertised.is_some() { eager } else { eager.min(others as u32 * 2 + 1) };
+            let most = if others < self.best { eager } else { eager.max(LAZY) };
+            self.patience = if lost_a_slot { least } else { (self.patience * 2).clamp(least, most) };
             let half = self.advertised.unwrap_or(self.best) / 2;
             if lost_a_slot && others > half && self.next_gift == 0 {
                 // Somebody else wants in, and we hold most of the account.

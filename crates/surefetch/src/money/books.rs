@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use super::{Amount, Charge, Unit};
+use super::{Amount, Charge, Quote, Unit};
 use crate::{Error, ErrorKind};
 
 /// After this many requests of unknown cost with no price seen, a cap cannot be kept.
@@ -72,13 +72,14 @@ struct Book {
 }
 
 impl Book {
-    fn price(&self, quote: Charge) -> Charge {
-        // `None` orders below every amount, so `max` takes whichever is known.
-        let known = |unit| quote.get(unit).map(|quoted| self.overrun.get(unit).unwrap_or_default().max(quoted));
-        let credits = known(Unit::Credits);
+    fn price(&self, Quote { low, high }: Quote) -> Charge {
+        let at_least = |amount: Option<Decimal>, floor: Option<Decimal>| Some(amount?.max(floor.unwrap_or_default()));
+        let listed = |unit| at_least(high.get(unit), self.overrun.get(unit));
+        let learnt = |unit| at_least(self.highest.get(unit), low.get(unit));
+        let credits = listed(Unit::Credits).or(learnt(Unit::Credits));
         // A cheap first page must not hide what the dearest setup would cost in dollars.
         let by_rate = credits.zip(self.usd_per_credit).map(|(credits, rate)| credits.saturating_mul(rate));
-        Charge { usd: known(Unit::Usd).or(by_rate).or(self.highest.usd), credits: credits.or(self.highest.credits) }
+        Charge { usd: listed(Unit::Usd).or(by_rate).or(learnt(Unit::Usd)), credits }
     }
 
     /// What reservations come to, with the unpriced ones at the highest price seen.
@@ -126,8 +127,8 @@ pub struct Spend {
 pub struct Books(BTreeMap<String, Book>);
 
 impl Books {
-    /// Decides whether a request whose highest price is `quote` fits under `cap`.
-    pub fn admit(&mut self, cap: Amount, provider: &str, quote: Charge) -> Admission {
+    /// Decides whether a request with this quote fits under `cap`.
+    pub fn admit(&mut self, cap: Amount, provider: &str, quote: Quote) -> Admission {
         let book = self.book(provider);
         let price = match book.price(quote).get(cap.unit) {
             Some(price) if price.is_zero() => return Admission::Go,
@@ -141,23 +142,25 @@ impl Books {
         };
         let covered = || self.0.iter().filter(|(name, _)| cap.unit == Unit::Usd || *name == provider).map(|(_, b)| b);
         let committed = covered().map(|book| book.committed(cap.unit)).fold(Decimal::ZERO, Decimal::saturating_add);
-        if price.map_or(committed < cap.value, |price| committed.saturating_add(price) <= cap.value) {
+        let needed = price.or(quote.low.get(cap.unit));
+        if needed.map_or(committed < cap.value, |needed| committed.saturating_add(needed) <= cap.value) {
             Admission::Go
         } else if covered().map(|book| book.reserved.0[cap.unit as usize]).any(|held| held != Sum::default()) {
             Admission::Wait
         } else {
-            let why = format!("another request could take the spend past the cap of {cap}");
+            let at = needed.map(|value| format!(", at {},", Amount { value, ..cap })).unwrap_or_default();
+            let why = format!("another request{at} could take the spend past the cap of {cap}");
             Admission::Stop(Error::new(ErrorKind::Limit, "SPEND_CAP", why))
         }
     }
 
     /// The most that a request may cost: its quote, completed with the prices seen so far.
-    pub fn price(&self, provider: &str, quote: Charge) -> Charge {
-        self.0.get(provider).map_or(quote, |book| book.price(quote))
+    pub fn price(&self, provider: &str, quote: Quote) -> Charge {
+        self.0.get(provider).map_or(quote.high, |book| book.price(quote))
     }
 
     /// Sets aside the most that a request may cost, and returns that amount.
-    pub fn reserve(&mut self, provider: &str, quote: Charge) -> Charge {
+    pub fn reserve(&mut self, provider: &str, quote: Quote) -> Charge {
         let book = self.book(provider);
         let price = book.price(quote);
         book.reserved.add(price);
@@ -207,6 +210,11 @@ impl Books {
         book.in_flight += 1;
     }
 
+    /// Takes a provider out of the books.
+    pub fn forget(&mut self, provider: &str) {
+        self.0.remove(provider);
+    }
+
     /// How many of a provider's requests are in flight.
     pub fn in_flight(&self, provider: &str) -> u64 {
         self.0.get(provider).map_or(0, |book| book.in_flight)
@@ -237,23 +245,35 @@ mod tests {
     }
 
     fn verdict(books: &mut Books, cap: &str, provider: &str, quote: Charge) -> String {
-        match books.admit(cap.parse().unwrap(), provider, quote) {
+        match books.admit(cap.parse().unwrap(), provider, Quote { high: quote, ..Quote::default() }) {
             Admission::Stop(error) => error.code().to_owned(),
             other => format!("{other:?}"),
         }
     }
 
+    fn reserve(books: &mut Books, provider: &str, high: Charge) -> Charge {
+        books.reserve(provider, Quote { high, ..Quote::default() })
+    }
+
+    #[test]
+    fn an_open_price_is_never_taken_for_less_than_its_listed_least() {
+        let (mut books, dear) = (Books::default(), Quote::credits(25, None));
+        assert!(matches!(books.admit("24credits".parse().unwrap(), "a", dear), Admission::Stop(_)));
+        buy(&mut books, "a", Charge::UNKNOWN, Charge::credits(1));
+        assert_eq!(books.reserve("a", dear), Charge::credits(25));
+    }
+
     fn buy(books: &mut Books, provider: &str, quote: Charge, paid: Charge) {
-        let held = books.reserve(provider, quote);
+        let held = reserve(books, provider, quote);
         books.settle(provider, held, paid, None);
     }
 
     #[test]
     fn the_highest_price_is_reserved_and_the_rest_comes_back() {
         let (mut books, quote) = (Books::default(), Charge::credits(25));
-        let first = books.reserve("a", quote);
+        let first = reserve(&mut books, "a", quote);
         assert_eq!(verdict(&mut books, "50credits", "a", quote), "Go");
-        let second = books.reserve("a", quote);
+        let second = reserve(&mut books, "a", quote);
         assert_eq!((verdict(&mut books, "50credits", "a", quote).as_str(), books.in_flight("a")), ("Wait", 2));
         books.settle("a", first, Charge::ZERO, Some(ErrorKind::Target));
         assert_eq!(verdict(&mut books, "50credits", "a", quote), "Go");
@@ -265,7 +285,7 @@ mod tests {
     #[test]
     fn an_unconfirmed_request_counts_until_its_answer_comes() {
         let (mut books, quote) = (Books::default(), Charge::credits(5));
-        let held = books.reserve("a", quote);
+        let held = reserve(&mut books, "a", quote);
         books.settle("a", held, Charge::UNKNOWN, Some(ErrorKind::Unconfirmed));
         assert_eq!(verdict(&mut books, "9credits", "a", quote), "SPEND_CAP");
         let spend = &books.spend()[0];
@@ -283,10 +303,10 @@ mod tests {
         let (mut books, quote) = (Books::default(), Charge::UNKNOWN);
         assert_eq!(verdict(&mut books, "0usd", "a", quote), "SPEND_CAP");
         assert_eq!(verdict(&mut books, "1usd", "a", quote), "Go");
-        let held = books.reserve("a", quote);
+        let held = reserve(&mut books, "a", quote);
         assert_eq!(verdict(&mut books, "1usd", "a", quote), "Wait");
         books.settle("a", held, Charge::ZERO, Some(ErrorKind::Target));
-        assert_eq!(books.reserve("a", quote), Charge::UNKNOWN, "a free failure is no price");
+        assert_eq!(reserve(&mut books, "a", quote), Charge::UNKNOWN, "a free failure is no price");
         books.settle("a", quote, Charge::UNKNOWN, Some(ErrorKind::Unconfirmed));
         buy(&mut books, "a", quote, charge("0.4", ""));
         assert_eq!(verdict(&mut books, "1.1usd", "a", quote), "SPEND_CAP", "the lost request counts at that price");
@@ -308,8 +328,8 @@ mod tests {
     fn dollars_are_reserved_for_the_dearest_setup() {
         let mut books = Books::default();
         buy(&mut books, "a", Charge::credits(25), charge("0.005", "5"));
-        assert_eq!(books.reserve("a", Charge::credits(25)), charge("0.025", "25"));
-        assert_eq!(books.reserve("a", Charge::credits(1)), charge("0.001", "1"));
+        assert_eq!(reserve(&mut books, "a", Charge::credits(25)), charge("0.025", "25"));
+        assert_eq!(reserve(&mut books, "a", Charge::credits(1)), charge("0.001", "1"));
     }
 
     #[test]

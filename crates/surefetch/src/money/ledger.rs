@@ -3,7 +3,7 @@
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::{Admission, Amount, Books, Charge, Spend};
+use super::{Admission, Amount, Books, Charge, Quote, Spend};
 use crate::{Error, ErrorKind};
 
 pub(crate) struct Ledger {
@@ -18,7 +18,7 @@ impl Ledger {
     }
 
     /// Waits until the request fits under the cap, or until it is clear that it never will.
-    pub async fn reserve(&self, provider: &'static str, quote: Charge) -> Result<Reservation<'_>, Error> {
+    pub async fn reserve(&self, provider: &'static str, quote: Quote) -> Result<Reservation<'_>, Error> {
         loop {
             let settled = self.settled.notified();
             {

@@ -52,7 +52,7 @@ fn read(_: &Request, answer: &Answer) -> Reading {
         408 | 504 => Some(error().again().timed_out()),
         300..400 | 400 | 401 | 404 | 410 => Some(error()),
         // Bot walls use many statuses, and they come and go.
-        _ => Some(error().with(|verdict| verdict.passing = true)),
+        _ => Some(error().may_pass_later()),
     };
     reading
 }

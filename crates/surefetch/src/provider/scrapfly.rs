@@ -35,7 +35,7 @@ const SHIELD_MAY_PASS: &str =
     "SHIELD_PROTECTION_FAILED SHIELD_EXPIRED TIMEOUT CAPTCHA_ERROR CAPTCHA_TIMEOUT UNABLE_TO_SOLVE_CAPTCHA";
 const FREE_AND_FINAL: &str = "BAD_PROTOCOL DOMAIN_NOT_ALLOWED SSL_ERROR NETWORK_SERVER_DISCONNECTED \
     COUNTRY_NOT_AVAILABLE_FOR_TARGET PLATFORM_NOT_AVAILABLE_FOR_TARGET SCENARIO_DEADLINE_OVERFLOW \
-    TIMEOUT_TOO_LOW_FOR_TARGET POOL_NOT_AVAILABLE_FOR_TARGET MAX_API_CREDIT_BUDGET_EXCEEDED";
+    TIMEOUT_TOO_LOW_FOR_TARGET POOL_NOT_AVAILABLE_FOR_TARGET";
 
 fn build(request: &Request, endpoint: Endpoint<'_>) -> Result<Order, Error> {
     let options = &request.options;
@@ -120,6 +120,7 @@ fn failure(answer: &Answer, error: &Json<'_>) -> Error {
         _ if code.contains("ASP::") && is(SHIELD_MAY_PASS) => fail(ErrorKind::Target).again().charged(),
         _ if code.contains("ASP::") => fail(ErrorKind::Target).blocked().charged(),
         _ if is(PASSING) => fail(ErrorKind::Target).again(),
+        _ if is("MAX_API_CREDIT_BUDGET_EXCEEDED") => fail(ErrorKind::Target).may_pass_later(),
         _ if is(FREE_AND_FINAL) => fail(ErrorKind::Target).blocked(),
         401..=403 => fail(ErrorKind::Account),
         429 => fail(ErrorKind::Service).again(),

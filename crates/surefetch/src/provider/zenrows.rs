@@ -166,6 +166,9 @@ fn problem_error(answer: &Answer, problem: &Json<'_>, request: &Request) -> Erro
         (code, _) if code.starts_with("AUTH") || code == "BLK0001" => error(Account),
         (code, _) if code.starts_with("RESP") => error(Target),
         (_, 401 | 402) => error(Account),
+        ("", 404) if answer.header("x-request-credits").or(answer.header("x-request-cost")).is_none() => {
+            error(Request).advise("that is the API's own answer to an unknown path, so check `base_url`")
+        }
         (_, 404) => error(Target).charged(),
         (_, 413 | 422 | 424) => error(Target),
         (_, 429 | 500.. | 300..=399) => error(Service),

@@ -214,6 +214,8 @@ fn read(answer: &Answer, creates_crawl: bool) -> Reading {
     let fail = |kind| describe(kind, answer, &problem);
     reading.failure = Some(match answer.status {
         401..=403 => fail(ErrorKind::Account),
+        404 => fail(ErrorKind::Request)
+            .advise("check the id or the domain: this account has no such thing, or it was deleted"),
         409 if code == "idempotency_request_in_flight" => fail(ErrorKind::Service).again(),
         429 if creates_crawl || LASTING_LIMITS.contains(&code.as_str()) => {
             fail(ErrorKind::Account).advise("the account is at a limit; let a running job end, or stop one")

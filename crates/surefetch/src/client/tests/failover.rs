@@ -15,7 +15,8 @@ fn second_or(first: impl Fn(&Outgoing) -> Delivery + Send + Sync + 'static) -> N
 
 #[tokio::test(start_paused = true)]
 async fn only_free_failures_that_another_provider_might_fix_move_on() {
-    let rows: [(fn() -> Delivery, &str, &str); 9] = [
+    type Deliver = fn() -> Delivery;
+    let rows: [(Deliver, &str, &str); 9] = [
         (|| problem(422, "RESP001", &[]), "scrapingbee 4", "zenrows 1"),
         (|| problem(400, "REQS001", &[]), "scrapingbee 2", "zenrows 1"),
         (|| problem(402, "AUTH004", &[]), "scrapingbee 2", "scrapingbee 2"),

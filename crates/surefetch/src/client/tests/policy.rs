@@ -333,6 +333,13 @@ async fn an_empty_balance_stops_queued_calls_but_not_later_ones() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn free_failures_use_none_of_a_cap_that_rests_on_a_given_price() {
+    let priced = account("scrapingbee").price("1usd".parse().unwrap());
+    let builder = Client::builder(priced).max_spend("1usd".parse().unwrap());
+    assert_eq!(tries(builder, URL.into(), || answer(500, &[("spb-cost", "0")], "")).await.0, 3);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_spend_cap_holds_at_any_concurrency() {
     let network = Network::taking(1.0, |_, _| answer(200, &[("x-request-credits", "5")], ""));
     let client = network.client(zenrows().concurrency(20).max_spend("50credits".parse().unwrap()));

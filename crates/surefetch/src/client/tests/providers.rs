@@ -63,6 +63,7 @@ async fn zenrows_table() {
         (403, "AUTH009 BLK0001", "account 1 free"),
         (403, "REQS007", "target 1 free"),
         (404, "RESP002 RESP007", "target 1 unknown"),
+        (404, "", "request 1 free"),
         (405, "REQS005", "request 1 free"),
         (410, "", "target 1 unknown"),
         (413, "RESP005", "target 1 free"),
