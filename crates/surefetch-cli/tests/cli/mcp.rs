@@ -106,6 +106,17 @@ fn a_wait_reports_progress_answers_pings_and_can_be_cancelled() {
 }
 
 #[test]
+fn nothing_is_bought_for_a_host_that_has_left() {
+    let sandbox = sandbox(Config::default());
+    let mut mcp = Mcp::start(&User::of(sandbox.url()), "-vv");
+    mcp.send("tools/call", json!({"name": "fetch", "arguments": {"url": format!("{URL}?sandbox=503:4,ok")}}));
+    mcp.server.child().stdin.take();
+    assert!(mcp.next().to_string().contains("CANCELLED"));
+    mcp.server.wait().expect(0);
+    assert_eq!(sandbox.bill().credits, 0);
+}
+
+#[test]
 fn a_job_keeps_its_cap_resumes_and_pages_its_results() {
     let sandbox = sandbox(taking(5));
     let user = User::of(sandbox.url());

@@ -68,7 +68,7 @@ impl Report {
                         div { "Rows ok" b { (total.outcomes.of(Outcome::Ok)) " of " (total.outcomes.rows()) } }
                         div { "Charged" b { (total.describe(|spent| spent.charged)) } }
                         div { "Of that, for failures" b { (total.describe(|spent| spent.charged_failures)) } }
-                        div { "Unconfirmed, at most" b { (total.describe(|spent| spent.unconfirmed.possible)) } }
+                        div { "Unconfirmed requests (" (total.spent.unconfirmed.requests) ") may add" b { (total.describe(|spent| spent.unconfirmed.possible)) } }
                     }
                     @if self.hosts.len() > HOSTS_IN_CHARTS {
                         p.faint { "Of " (self.hosts.len()) " hosts, the charts show the busiest " (HOSTS_IN_CHARTS) " and the table up to " (HOSTS_IN_TABLE) "." }

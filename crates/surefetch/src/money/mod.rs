@@ -68,7 +68,10 @@ impl FromStr for Amount {
 
 impl fmt::Display for Amount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.value.normalize(), self.unit)
+        match self.unit {
+            Unit::Credits if self.value == Decimal::ONE => f.write_str("1 credit"),
+            unit => write!(f, "{} {unit}", self.value.normalize()),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod failover;
+mod judging;
 mod policy;
 mod providers;
 mod scheduler;

@@ -120,7 +120,8 @@ async fn a_targets_status_is_never_taken_for_the_accounts() {
     for status in [401, 402, 429] {
         let (_, relayed) = tries(zenrows(), request(), move || problem(status, "RESP001", &[])).await;
         let (_, forged) = tries(zenrows(), request(), move || answer(status, &[], r#"{"code":"AUTH004"}"#)).await;
-        for error in [relayed, forged] {
+        let labelled = move || answer(status, &[("content-type", "application/problem+json")], r#"{"code":"AUTH004"}"#);
+        for error in [relayed, forged, tries(zenrows(), request(), labelled).await.1] {
             assert_eq!(
                 (error.kind(), error.is_busy(), error.receipt().charge),
                 (ErrorKind::Target, false, Charge::UNKNOWN)
@@ -160,12 +161,34 @@ async fn each_resend_of_an_unconfirmed_request_is_booked() {
         Network::taking(0.0, |nth, _| if nth < 2 { lost() } else { page() }).client(zenrows().resend_unconfirmed(true));
     assert_eq!(client.fetch(URL).await.unwrap().receipt.attempts, 3);
     let spend = &client.spend()[0];
-    assert_eq!((spend.charged.to_string(), spend.unconfirmed), ("0.001 usd (1 credits)".into(), 2));
+    assert_eq!((spend.charged.to_string(), spend.unconfirmed), ("0.001 usd (1 credit)".into(), 2));
     assert_eq!(spend.possible.to_string(), "0.002 usd (2 credits)");
 
     let network = Network::taking(0.0, |nth, _| if nth == 0 { lost() } else { problem(422, "RESP001", &[]) });
     let error = network.client(zenrows().resend_unconfirmed(true)).fetch(URL).await.unwrap_err();
     assert_eq!((error.kind(), error.is_free()), (ErrorKind::Unconfirmed, false), "a free last try clears no doubt");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resent_call_carries_what_its_cut_answer_was_charged() {
+    let cut = || match (lost(), page()) {
+        (Delivery::Lost(error, _), Delivery::Answered(head)) => Delivery::Lost(error, Some(head)),
+        _ => unreachable!(),
+    };
+    let client = Network::taking(0.0, move |nth, _| if nth == 0 { cut() } else { page() })
+        .client(zenrows().resend_unconfirmed(true));
+    assert_eq!(client.fetch(URL).await.unwrap().receipt.charge.to_string(), "0.002 usd (2 credits)");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_that_the_account_or_the_deadline_holds_back_is_not_sent() {
+    let network = Network::taking(1.0, |nth, _| problem(if nth == 0 { 503 } else { 402 }, "", &[("retry-after", "5")]));
+    let client = network.client(zenrows());
+    let (waiting, _) = tokio::join!(client.fetch(URL), client.fetch(URL));
+    assert_eq!((waiting.unwrap_err().kind(), network.count()), (ErrorKind::Account, 2));
+
+    let too_late = Call { deadline: Some(Instant::now() + secs(1.0)), ..Call::default() };
+    assert_eq!((client.fetch_with(&URL.into(), &too_late).await.unwrap_err().code(), network.count()), ("DEADLINE", 2));
 }
 
 #[tokio::test(start_paused = true)]
