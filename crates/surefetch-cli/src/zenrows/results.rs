@@ -59,7 +59,7 @@ pub struct Results<'a> {
     args: &'a ResultsArgs,
     selectors: Selectors,
     with_pages: bool,
-    _scratch: tempfile::TempDir,
+    scratch: tempfile::TempDir,
 }
 
 impl<'a> Results<'a> {
@@ -81,10 +81,10 @@ impl<'a> Results<'a> {
         args: &'a ResultsArgs,
         selectors: Selectors,
         with_pages: bool,
-        _scratch: tempfile::TempDir,
+        scratch: tempfile::TempDir,
     ) -> Result<Self, Failure> {
         args.output.check(args.input.as_deref())?;
-        Ok(Results { job: Job::create(&Address::File(path.into()), None)?, args, selectors, with_pages, _scratch })
+        Ok(Results { job: Job::create(&Address::File(path.into()), None)?, args, selectors, with_pages, scratch })
     }
 
     /// Stores what is listed and downloads the pages that are missing. Returns the errors of those that failed.
@@ -132,7 +132,7 @@ impl<'a> Results<'a> {
         if let Some(input) = &self.args.input {
             return self.args.reading.open(input);
         }
-        let (path, mut seen, mut lines) = (self._scratch.path().join("listing.jsonl"), HashSet::new(), Vec::new());
+        let (path, mut seen, mut lines) = (self.scratch.path().join("listing.jsonl"), HashSet::new(), Vec::new());
         for (number, result) in listed.iter_mut().enumerate() {
             // Two tasks for one URL may differ in body or options, and each was paid for.
             if !seen.insert(result.url.clone()) {

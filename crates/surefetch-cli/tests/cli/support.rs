@@ -253,7 +253,6 @@ pub fn through(gateway: &str, url: &str) -> String {
 pub struct Mcp {
     pub server: Running,
     lines: std::io::Lines<BufReader<ChildStdout>>,
-    pub notifications: Vec<Value>,
     last_id: u64,
 }
 
@@ -261,7 +260,7 @@ impl Mcp {
     pub fn start(user: &User, flags: &str) -> Mcp {
         let mut server = user.start(&format!("mcp {flags}"));
         let lines = BufReader::new(server.child().stdout.take().unwrap()).lines();
-        let mut mcp = Mcp { server, lines, notifications: Vec::new(), last_id: 0 };
+        let mut mcp = Mcp { server, lines, last_id: 0 };
         mcp.ask("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "0"}}));
         mcp.write(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
         mcp
@@ -287,12 +286,7 @@ impl Mcp {
 
     pub fn ask(&mut self, method: &str, params: Value) -> Value {
         let id = self.send(method, params);
-        loop {
-            match self.next() {
-                message if message["id"] == id => return message["result"].clone(),
-                other => self.notifications.push(other),
-            }
-        }
+        std::iter::repeat_with(|| self.next()).find(|message| message["id"] == id).unwrap()["result"].take()
     }
 
     /// A tool's first block as JSON, and its whole result.
