@@ -216,7 +216,9 @@ impl Session {
             rows.sort_by_key(|row| row.external_id.as_ref().and_then(|number| number.parse::<u64>().ok()));
             let expired_rows = rows.iter().filter(|row| row.status == "expired").count() as u64;
             let download = async |row: &Row| batch.content(id, row).await.map(|page| page.body);
-            let errors = results.store(rows.into_iter().map(listed).collect(), download).await?;
+            // Run ids sort by time, so this stays the same over partial reruns, and changes when all is fetched anew.
+            let edition = rows.iter().filter_map(Row::fetched_in).min().unwrap_or(id).to_owned();
+            let errors = results.store(&edition, rows.into_iter().map(listed).collect(), download).await?;
             // A new listing brings new links. Go round while that helps.
             let expired = errors.iter().filter(|error| error.code() == "LINK_EXPIRED").count();
             if expired == 0 || expired >= expired_before {

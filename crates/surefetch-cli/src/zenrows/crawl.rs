@@ -104,7 +104,7 @@ impl Session {
         let crawls = self.api.crawl();
         let crawl = crawls.get(id).await?;
         let download = async |found: &Found| Ok(crawls.content(found).await?.unwrap_or_default().body);
-        results.store(crawls.results(id).await?.into_iter().map(listed).collect(), download).await?;
+        results.store(id, crawls.results(id).await?.into_iter().map(listed).collect(), download).await?;
         let exit = results.write()?;
         verdict(&crawl).map(|_| exit)
     }

@@ -88,15 +88,19 @@ impl<'a> Results<'a> {
     }
 
     /// Stores what is listed and downloads the pages that are missing. Returns the errors of those that failed.
+    ///
+    /// Pages stored under another `edition`, such as a schedule's earlier run, do not count.
     pub async fn store<T>(
         &mut self,
+        edition: &str,
         mut listed: Vec<Listed<T>>,
         download: impl AsyncFn(&T) -> Result<Body, Error>,
     ) -> Result<Vec<Error>, Failure> {
         if listed.is_empty() {
             return Ok(Vec::new());
         }
-        let (options, list) = (PageOptions::default(), self.list(&mut listed)?);
+        let (mut options, list) = (PageOptions::default(), self.list(&mut listed)?);
+        options.set_param("edition", edition);
         self.job.load(&list, &options, &self.selectors, false)?;
         let is_stored = self.job.settled_urls(&options, false, None)?;
         let with_pages = self.with_pages;

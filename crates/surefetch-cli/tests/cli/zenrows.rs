@@ -128,6 +128,23 @@ fn a_download_renews_expired_links_and_resumes() {
 }
 
 #[test]
+fn a_download_after_a_new_run_gives_that_runs_pages() {
+    let rows = |run| {
+        Act::answer(
+            200,
+            &[],
+            json!({"results": [{"task_id": "1", "run_id": run, "url": URL, "status": "successful"}]}).to_string(),
+        )
+    };
+    let job = Act::answer(200, &[], "{}");
+    let api = replay([job.clone(), rows("01A"), page("Monday"), job, rows("01B"), page("Tuesday")]);
+    let user = User::of(api.url());
+    for day in ["Monday", "Tuesday"] {
+        assert_eq!(user.run("zenrows batch download J").expect(0).json()["body"], day);
+    }
+}
+
+#[test]
 fn a_crawl_is_bounded_priced_and_read_as_records() {
     let sandbox = sandbox(Config::default());
     let user = User::of(sandbox.url());

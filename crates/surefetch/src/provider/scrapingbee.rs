@@ -50,6 +50,7 @@ fn build(request: &Request, endpoint: Endpoint<'_>) -> Result<Order, Error> {
         &[
             (options.extract, "structured extraction; use selectors"),
             (auto && (has("render_js") || premium || has("transparent_status_code")), "`auto` with a fixed setup"),
+            (stealth && has("forward_headers"), "`stealth_proxy` with custom headers"),
             (has("max_cost") && !auto, "`max_cost` without `auto`"),
             (has("country_code") && !premium && !auto, "`country` without `premium` or `auto`; add one"),
             ((has("wait") || has("wait_for") || stealth) && !render && !auto, "waiting or stealth without `render`"),

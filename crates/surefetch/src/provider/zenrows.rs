@@ -62,10 +62,11 @@ pub(crate) fn query(options: &PageOptions) -> Result<Query, Error> {
     let is_off = |value: &str| ["false", "0", ""].iter().any(|off| value.trim().eq_ignore_ascii_case(off));
     query.0.retain(|name, value| !(["js_render", "premium_proxy"].contains(&name.as_str()) && is_off(value)));
 
-    let has = |name| query.get(name).is_some_and(|value| !is_off(value));
+    let has = |name: &str| query.get(name).is_some_and(|value| !is_off(value));
     let (auto, render, premium) = (has("mode"), has("js_render"), has("premium_proxy"));
     let browser_only = ["js_instructions", "json_response", "screenshot"].into_iter().any(has);
     let other_output = ["autoparse", "css_extractor", "outputs", "response_type"].into_iter().any(has);
+    let screenshot_option = query.0.keys().any(|name| name.starts_with("screenshot_") && has(name));
     let response_type = query.get("response_type");
     wire::refuse(
         SPEC.name,
@@ -81,6 +82,7 @@ pub(crate) fn query(options: &PageOptions) -> Result<Query, Error> {
             ((has("wait") || has("wait_for")) && !render, "`wait` or `wait_for` without `render`; add it, not `auto`"),
             (has("outputs") && (has("response_type") || has("screenshot")), "`outputs` with another format"),
             (has("css_extractor") && has("response_type"), "`css_extractor` with another format"),
+            (screenshot_option && !has("screenshot"), "a screenshot_ parameter without the format screenshot"),
             (has("extract") && other_output, "`extract` with another format or extractor"),
             (has("extract_fields") && !has("extract"), "`extract_fields` without `extract`"),
         ],

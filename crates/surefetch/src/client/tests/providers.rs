@@ -390,6 +390,8 @@ async fn what_a_provider_would_refuse_or_ignore_is_refused_first() {
         ("zenrows", get().body("x"), "no body"),
         ("zenrows", Request::new(Method::DELETE, URL), "DELETE"),
         ("zenrows", Request::get("ftp://shop.example/"), "http://"),
+        ("zenrows", get().render().param("screenshot_fullpage", true), "format screenshot"),
+        ("scrapingbee", get().render().param("stealth_proxy", true).header("A", "b"), "custom headers"),
         ("web-bypass", get().render(), "its own parameters"),
         ("web-bypass", Request::new(Method::POST, URL), "POST"),
         ("scrapingbee", Request::new(Method::POST, URL).render(), "POST"),

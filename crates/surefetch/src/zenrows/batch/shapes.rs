@@ -270,12 +270,19 @@ pub struct Row {
     pub error: Option<Other>,
     /// When it last changed, in RFC 3339.
     pub updated_at: Option<String>,
+    run_id: Option<String>,
+    source_run_id: Option<String>,
     #[serde(rename = "type")]
     format: Option<String>,
     pub(super) result_url: Option<String>,
 }
 
 impl Row {
+    /// The run that fetched it. A partial rerun inherits rows from earlier runs.
+    pub fn fetched_in(&self) -> Option<&str> {
+        self.source_run_id.as_deref().or(self.run_id.as_deref())
+    }
+
     /// Whether it failed and was still billed, as a target's 404 or 410 is. A rerun would pay again.
     pub fn is_charged_failure(&self) -> bool {
         let member = |name| self.error.as_ref().and_then(|problem| problem.get(name));
