@@ -195,11 +195,9 @@ impl Server {
             .fetch(request, Call { watcher: Some(status), stop: self.host_left.child_token(), ..Call::default() })
             .await;
         self.blocking(move |server| {
-            let mut record = Record::of(&arguments.url, result.as_ref(), &selectors);
-            if let Some(data) = result.as_ref().ok().filter(|_| extract).and_then(surefetch::Page::extracted) {
-                record.fields.insert("parsed".into(), data);
-            }
-            let mut shown = server.pages.first_part(record, &arguments)?;
+            let record = Record::of(&arguments.url, result.as_ref(), &selectors);
+            let parsed = result.as_ref().ok().filter(|_| extract).and_then(surefetch::Page::extracted);
+            let mut shown = server.pages.first_part(record, parsed.map(|data| data.to_string()), &arguments);
             if let Err(error) = result {
                 shown.content.push(ContentBlock::text(advice(&error)));
                 shown.is_error = Some(true);

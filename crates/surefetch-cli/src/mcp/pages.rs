@@ -44,13 +44,11 @@ impl Pages {
         Ok(Pages { stored: Mutex::new((tempfile::tempfile()?, Vec::new())), converted: Mutex::default() })
     }
 
-    /// Keeps a fetched page, and shows its record and its start.
-    pub fn first_part(&self, mut record: Record, arguments: &Arguments) -> Result<CallToolResult, Failure> {
-        let (body, mut fields) = (record.body.take(), std::mem::take(&mut record.fields));
-        let parsed =
-            arguments.select.is_empty().then(|| fields.shift_remove("parsed")).flatten().map(|data| data.to_string());
+    /// Keeps a fetched page, and shows its record and its start, or else an extraction's `parsed` data.
+    pub fn first_part(&self, mut record: Record, parsed: Option<String>, arguments: &Arguments) -> CallToolResult {
+        let (body, fields) = (record.body.take(), std::mem::take(&mut record.fields));
         let head = head(&record);
-        let Some(body) = body else { return Ok(super::json_result(&head)) };
+        let Some(body) = body else { return super::json_result(&head) };
         let (url, as_markdown) = (record.url, arguments.wants_markdown());
         let bought = Bought {
             url,
@@ -63,7 +61,7 @@ impl Pages {
         // A page that cannot be kept was still paid for, so its start is shown all the same.
         let id = self.keep(bought, &body).unwrap_or_else(|_| "not kept: the disk is full".into());
         let text = parsed.or((!fields.is_empty()).then(|| json!(fields).to_string())).map(Arc::from);
-        Ok(part(head, &id, text.or_else(|| self.text(&id, &body, as_markdown)), &body, arguments))
+        part(head, &id, text.or_else(|| self.text(&id, &body, as_markdown)), &body, arguments)
     }
 
     fn keep(&self, bought: Bought, body: &Body) -> std::io::Result<String> {

@@ -124,7 +124,7 @@ fn unless_reader_left(written: io::Result<()>) -> io::Result<()> {
 
 /// Gives `write` the output's stream, and puts a file in its place only if that succeeds.
 pub(super) fn write_to<T>(output: Option<&Output>, write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
-    let buffered = |out: &mut dyn Write| {
+    let buffered = |out: &mut dyn Write| -> Result<T> {
         let mut out = BufWriter::with_capacity(64 << 10, out);
         let written = write(&mut out)?;
         Ok(out.flush().map(|()| written)?)
@@ -135,8 +135,7 @@ pub(super) fn write_to<T>(output: Option<&Output>, write: impl FnOnce(&mut dyn W
         Some(Some(path)) if is_device(&path) => buffered(&mut std::fs::File::create(path)?),
         Some(Some(path)) => {
             let mut file = temporary_beside(&path)?;
-            let written: Result<T> = buffered(file.as_file_mut());
-            let written = written?;
+            let written = buffered(file.as_file_mut())?;
             file.as_file().sync_all()?;
             file.persist(path).map_err(|failure| failure.error)?;
             Ok(written)

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use super::call::{Ask, Calls, Message};
 use super::feeder::Feeder;
 use super::{Halt, Run, TRY_BITS};
-use crate::store::{Begin, Demand, Finished, Kept, Settled, Shared, State, Store};
+use crate::store::{Begin, Demand, Finished, Kept, Settled, State, Store};
 use crate::{Error, Result};
 
 /// How often the clerk looks up when no call speaks.
@@ -204,7 +204,7 @@ impl<'a> Clerk<'a> {
     fn commit(&mut self) -> Result<()> {
         let (started, lease, worker) = (Instant::now(), self.store.lease(), self.store.worker());
         let reap = self.outage.is_none() && started >= self.next_reap;
-        let (mut decisions, mut after) = (Vec::new(), Shared::default());
+        let (mut decisions, mut spend, mut halt) = (Vec::new(), Vec::new(), None);
         let committed = self.store.commit((&self.settled, &self.finished), reap, |shared| {
             self.answers.iter().for_each(|(provider, was_busy)| shared.note_answer(provider, *was_busy));
             shared.halt = shared.halt.take().or(self.halt.clone().filter(|halt| halt.kind == ErrorKind::Account));
@@ -231,7 +231,7 @@ impl<'a> Clerk<'a> {
             }
             shared.workers.entry(worker).or_default().demand =
                 demand.into_iter().map(|(name, demand)| (name.into(), demand)).collect();
-            after = shared.clone();
+            (spend, halt) = (shared.books.spend(), shared.halt.clone());
             begins
         });
         let begun = committed.inspect_err(|_| {
@@ -246,8 +246,8 @@ impl<'a> Clerk<'a> {
             self.next_reap = self.next_heartbeat;
             self.feeder.look_again();
         }
-        self.run.progress.lock().spend = after.books.spend();
-        after.halt.into_iter().for_each(|halt| self.halt(halt));
+        self.run.progress.lock().spend = spend;
+        halt.into_iter().for_each(|halt| self.halt(halt));
 
         let lease_holds_until = self.store.is_shared().then_some(started + lease * 3 / 4);
         for (ask, (id, admission)) in std::mem::take(&mut self.asks).into_iter().zip(decisions) {

@@ -29,10 +29,10 @@ fn build(request: &Request, endpoint: Endpoint<'_>) -> Result<Order, Error> {
     let formats = [Format::Html, Format::Markdown, Format::Text];
     wire::refuse_others(SPEC.name, request, &[Method::GET, Method::POST, Method::PUT], &formats)?;
     let mut query = Query::passing(&options.params, &["api_key", "url"])?;
-    let keep_headers = wire::custom_headers(request).next().is_some();
+    let keep_headers = wire::custom_headers(options).next().is_some();
     query.flag("render", options.render)?;
     query.flag("premium", options.premium)?;
-    query.set("country_code", options.country.as_ref().map(|country| country.to_ascii_lowercase()).as_deref())?;
+    query.country("country_code", options)?;
     query.set("wait_for_selector", options.wait_for.as_deref())?;
     query.set("output_format", (options.format != Format::Html).then_some(options.format.as_str()))?;
     query.flag("keep_headers", keep_headers)?;

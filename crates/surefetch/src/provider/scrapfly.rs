@@ -45,7 +45,7 @@ fn build(request: &Request, endpoint: Endpoint<'_>) -> Result<Order, Error> {
     query.flag("unblocker", options.auto)?;
     query.flag("render_js", options.render)?;
     query.set("proxy_pool", options.premium.then_some(RESIDENTIAL))?;
-    query.set("country", options.country.as_ref().map(|country| country.to_ascii_lowercase()).as_deref())?;
+    query.country("country", options)?;
     query.set("wait_for_selector", options.wait_for.as_deref())?;
     query.set("format", (options.format != Format::Html).then_some(options.format.as_str()))?;
     for (name, value) in &options.headers {

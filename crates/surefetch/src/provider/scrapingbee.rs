@@ -34,12 +34,12 @@ fn build(request: &Request, endpoint: Endpoint<'_>) -> Result<Order, Error> {
     let auto = query.get("mode").is_some();
     query.flag("render_js", options.render || (options.format == Format::Screenshot && !auto))?;
     query.flag("premium_proxy", options.premium)?;
-    query.set("country_code", options.country.as_ref().map(|country| country.to_ascii_lowercase()).as_deref())?;
+    query.country("country_code", options)?;
     query.set("wait_for", options.wait_for.as_deref())?;
     query.flag("return_page_markdown", options.format == Format::Markdown)?;
     query.flag("return_page_text", options.format == Format::Text)?;
     query.flag("screenshot", options.format == Format::Screenshot)?;
-    query.flag("forward_headers", wire::custom_headers(request).next().is_some())?;
+    query.flag("forward_headers", wire::custom_headers(options).next().is_some())?;
 
     let has = |name| query.get(name).is_some();
     let (render, stealth) = (query.is_on("render_js"), query.is_on("stealth_proxy"));
@@ -69,7 +69,7 @@ fn build(request: &Request, endpoint: Endpoint<'_>) -> Result<Order, Error> {
         query.set("render_js", Some("false"))?;
     }
     let mut outgoing = query.relay(request, endpoint.url)?.bearer(endpoint.key)?;
-    for (name, value) in wire::custom_headers(request) {
+    for (name, value) in wire::custom_headers(options) {
         outgoing = outgoing.secret(&format!("spb-{name}"), value)?;
     }
     Ok(Order::new(outgoing, quote))

@@ -16,7 +16,7 @@ use url::Url;
 use crate::limit::Hints;
 use crate::money::exact;
 use crate::transport::{Answer, Outgoing};
-use crate::{Body, Error, ErrorKind, Format, Page, Quote, Request};
+use crate::{Body, Error, ErrorKind, Format, Page, PageOptions, Quote, Request};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const LONGEST_MESSAGE: usize = 300;
@@ -102,6 +102,10 @@ impl Query {
         }
     }
 
+    pub fn country(&mut self, name: &str, options: &PageOptions) -> Result<(), Error> {
+        self.set(name, options.country.as_ref().map(|country| country.to_ascii_lowercase()).as_deref())
+    }
+
     pub fn flag(&mut self, name: &str, on: bool) -> Result<(), Error> {
         self.set(name, on.then_some("true"))
     }
@@ -140,8 +144,8 @@ pub(crate) fn comma_list(value: &str) -> Option<String> {
 }
 
 /// The target's headers, but for `Content-Type`, which travels with the body.
-pub(crate) fn custom_headers(request: &Request) -> impl Iterator<Item = &(String, String)> {
-    request.options.headers.iter().filter(|(name, _)| !name.eq_ignore_ascii_case("content-type"))
+pub(crate) fn custom_headers(options: &PageOptions) -> impl Iterator<Item = &(String, String)> {
+    options.headers.iter().filter(|(name, _)| !name.eq_ignore_ascii_case("content-type"))
 }
 
 /// A JSON request body. The caller's parameters replace its defaults, but never what an option has set.

@@ -52,9 +52,9 @@ pub(crate) fn query(options: &PageOptions) -> Result<Query, Error> {
     let needs_browser = options.format == Format::Pdf || options.format == Format::Screenshot;
     query.flag("js_render", options.render || (needs_browser && query.get("mode").is_none()))?;
     query.flag("premium_proxy", options.premium)?;
-    query.set("proxy_country", options.country.as_ref().map(|country| country.to_ascii_lowercase()).as_deref())?;
+    query.country("proxy_country", options)?;
     query.set("wait_for", options.wait_for.as_deref())?;
-    query.flag("custom_headers", options.headers.iter().any(|(name, _)| !name.eq_ignore_ascii_case("content-type")))?;
+    query.flag("custom_headers", wire::custom_headers(options).next().is_some())?;
     if options.extract && query.get("extract").is_none() {
         query.set("extract", Some("auto"))?;
     }
