@@ -50,7 +50,11 @@ pub async fn fetch(args: Args, extract: bool) -> Result<Exit, Failure> {
         "Waiting for the page, which is being paid for. Again stops at once.",
     )?;
     let cut_off = || {
-        Err(Error::new(ErrorKind::Cancelled, "CANCELLED", "interrupted in flight; the request may still be charged"))
+        Err(Error::new(
+            ErrorKind::Unconfirmed,
+            "INTERRUPTED",
+            "interrupted in flight; the request may still be charged",
+        ))
     };
     let result = abort.run_until_cancelled(connected.client.fetch_with(&request, &call)).await.unwrap_or_else(cut_off);
 
@@ -74,7 +78,9 @@ pub async fn fetch(args: Args, extract: bool) -> Result<Exit, Failure> {
         (Some(bytes), _) => console::print(bytes)?,
         (None, _) => {}
     }
-    result?;
+    result.map_err(|error| {
+        if abort.is_cancelled() { Failure::new(Exit::Interrupted, error.message()) } else { error.into() }
+    })?;
     match record.fetch.error {
         Some(missed) if record.outcome == Outcome::ParseFailed => {
             let names = missed.message.split(';').next().unwrap_or_default();

@@ -141,10 +141,8 @@ impl Server {
                 let (body, page_id) = (record.body.take(), format!("{id}/{}", record.row));
                 let mut head = pages::head(&record);
                 if let Some(body) = body {
-                    let text = selectors
-                        .is_empty()
-                        .then(|| self.pages.text(&page_id, &body, arguments.wants_markdown()))
-                        .flatten();
+                    let text =
+                        selectors.is_empty().then(|| self.pages.text(&body, arguments.wants_markdown())).flatten();
                     text.iter()
                         .for_each(|text| head["excerpt"] = text.chars().take(EXCERPT_CHARS).collect::<String>().into());
                     head["page_id"] = page_id.into();

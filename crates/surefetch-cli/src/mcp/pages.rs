@@ -35,8 +35,9 @@ struct Bought {
 /// The pages are in one nameless file, which the system removes when the process ends.
 pub struct Pages {
     stored: Mutex<(File, Vec<Bought>)>,
-    /// The last page that was converted, since its parts are read one after another.
-    converted: Mutex<Option<(String, Arc<str>)>>,
+    /// The last page that was converted to Markdown, since its parts are read one after another. It is known by its
+    /// bytes: a job's page id leads to another page once the list is edited or refreshed.
+    converted: Mutex<Option<(Body, Arc<str>)>>,
 }
 
 impl Pages {
@@ -61,7 +62,7 @@ impl Pages {
         // A page that cannot be kept was still paid for, so its start is shown all the same.
         let id = self.keep(bought, &body).unwrap_or_else(|_| "not kept: the disk is full".into());
         let text = parsed.or((!fields.is_empty()).then(|| json!(fields).to_string())).map(Arc::from);
-        part(head, &id, text.or_else(|| self.text(&id, &body, as_markdown)), &body, arguments)
+        part(head, &id, text.or_else(|| self.text(&body, as_markdown)), &body, arguments)
     }
 
     fn keep(&self, bought: Bought, body: &Body) -> std::io::Result<String> {
@@ -73,18 +74,19 @@ impl Pages {
     }
 
     /// A page's text, as Markdown if it is HTML and that was asked for.
-    pub fn text(&self, id: &str, body: &Body, as_markdown: bool) -> Option<Arc<str>> {
-        let view = format!("{id} {as_markdown}");
-        if let Some((_, text)) = self.converted.lock().as_ref().filter(|(last, _)| *last == view) {
-            return Some(text.clone());
-        }
+    pub fn text(&self, body: &Body, as_markdown: bool) -> Option<Arc<str>> {
         let text = body.as_text()?;
         let is_html =
             body.content_type.as_ref().is_some_and(|kind| kind.contains("html")) || text.trim_start().starts_with('<');
-        let markdown = (as_markdown && is_html).then(|| markdown(&text)).flatten();
-        let text: Arc<str> = markdown.map_or_else(|| text.into(), Arc::from);
-        *self.converted.lock() = Some((view, text.clone()));
-        Some(text)
+        if !(as_markdown && is_html) {
+            return Some(text.into());
+        }
+        if let Some((_, markdown)) = self.converted.lock().as_ref().filter(|(last, _)| last == body) {
+            return Some(markdown.clone());
+        }
+        let markdown: Arc<str> = markdown(&text).map_or_else(|| text.into(), Arc::from);
+        *self.converted.lock() = Some((body.clone(), markdown.clone()));
+        Some(markdown)
     }
 }
 
@@ -113,7 +115,7 @@ impl Server {
         };
         let selectors = Selectors::parse(&arguments.select).map_err(plainly)?;
         let text = if selectors.is_empty() {
-            parsed.map(Arc::from).or_else(|| self.pages.text(id, &body, as_markdown))
+            parsed.map(Arc::from).or_else(|| self.pages.text(&body, as_markdown))
         } else if body.content_type.as_ref().is_some_and(|kind| kind.contains("markdown")) {
             return Err(Failure::usage(
                 "this page was bought as Markdown, which has no elements to select; read its text instead",

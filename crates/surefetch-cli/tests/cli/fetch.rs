@@ -57,6 +57,19 @@ fn exit_statuses_say_whose_problem_it_is() {
 }
 
 #[test]
+fn a_fetch_cut_off_in_flight_is_unconfirmed() {
+    let server = replay([Act::Hang]);
+    let user = User::of(server.url());
+    let mut fetch = user.start(&format!("fetch {URL} --json"));
+    until(|| server.seen().len() == 1);
+    fetch.signal("INT");
+    fetch.await_line("Waiting for the page");
+    fetch.signal("INT");
+    let record = fetch.wait().expect(130).json();
+    assert_eq!((&record["outcome"], &record["charge"]["credits"]), (&json!("unconfirmed"), &Value::Null));
+}
+
+#[test]
 fn the_provider_is_never_guessed() {
     User::without_keys().run(&format!("fetch {URL}")).expect(2).says("ZENROWS_API_KEY").says("--provider sandbox");
     User::without_keys().run(&format!("fetch {URL} --provider sandbox")).expect(0).says("made up");

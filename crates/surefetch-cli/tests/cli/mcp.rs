@@ -162,6 +162,20 @@ fn a_job_keeps_its_cap_resumes_and_pages_its_results() {
 }
 
 #[test]
+fn a_jobs_page_id_gives_the_page_that_is_in_that_row_now() {
+    let server = replay([page("<h1>First</h1>"), page("<h1>Second</h1>")]);
+    let user = User::of(server.url());
+    let (mut mcp, mut id) = (Mcp::start(&user, ""), Value::Null);
+    for title in ["First", "Second"] {
+        let arguments = json!({"urls": [format!("{URL}/{title}")], "max_spend": "9credits", "job_id": id});
+        id = mcp.call("start_job", arguments).0["job_id"].take();
+        until(|| mcp.call("job_status", json!({"job_id": id})).0["state"] == "finished");
+        let (_, result) = mcp.call("read_page", json!({"page_id": format!("{}/1", id.as_str().unwrap())}));
+        assert_eq!(text(&result), format!("# {title}"));
+    }
+}
+
+#[test]
 fn a_direct_fetch_stays_off_this_machine_and_survives_any_nesting() {
     let site =
         replay([Act::answer(200, &[("content-type", "text/html")], format!("{}deep", "<span>".repeat(100_000)))]);
