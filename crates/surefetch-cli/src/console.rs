@@ -29,10 +29,23 @@ pub struct Logs {
     #[arg(short, long, action = ArgAction::Count, global = true, display_order = 900)]
     verbose: u8,
     /// Show errors only
-    #[arg(short, long, global = true, conflicts_with = "verbose", display_order = 901)]
+    #[arg(
+        short,
+        long,
+        global = true,
+        conflicts_with = "verbose",
+        display_order = 901
+    )]
     quiet: bool,
     /// The form of everything on standard error
-    #[arg(long, value_enum, default_value_t, global = true, value_name = "FORMAT", display_order = 902)]
+    #[arg(
+        long,
+        value_enum,
+        default_value_t,
+        global = true,
+        value_name = "FORMAT",
+        display_order = 902
+    )]
     log_format: LogFormat,
 }
 
@@ -44,8 +57,11 @@ impl Logs {
             .with_target("surefetch", if self.quiet { Level::ERROR } else { level })
             .with_target(module_path!(), Level::INFO);
         let layer = layer().with_writer(|| Stderr).with_target(false);
-        let layer =
-            if self.log_format == LogFormat::Json { layer.json().flatten_event(true).boxed() } else { layer.boxed() };
+        let layer = if self.log_format == LogFormat::Json {
+            layer.json().flatten_event(true).boxed()
+        } else {
+            layer.boxed()
+        };
         tracing_subscriber::registry().with(layer).with(ours).init();
         LOGS.get_or_init(|| self);
     }
@@ -80,7 +96,9 @@ pub fn say(message: impl AsRef<str>) {
 pub fn announce(message: impl AsRef<str>) {
     match Logs::get().log_format {
         LogFormat::Json => tracing::info!("{}", message.as_ref()),
-        LogFormat::Text => drop(Stderr.write_all(format!("{}\n", printable(message.as_ref())).as_bytes())),
+        LogFormat::Text => {
+            drop(Stderr.write_all(format!("{}\n", printable(message.as_ref())).as_bytes()))
+        }
     }
 }
 
@@ -106,7 +124,9 @@ pub fn progress_bar() -> ProgressBar {
 }
 
 pub fn print(bytes: impl AsRef<[u8]>) -> io::Result<()> {
-    Stdout.write_all(bytes.as_ref()).and_then(|()| Stdout.flush())
+    Stdout
+        .write_all(bytes.as_ref())
+        .and_then(|()| Stdout.flush())
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {

@@ -42,22 +42,41 @@ struct Waiting<'a> {
 
 impl Detached {
     pub fn new(client: Client) -> Detached {
-        Detached { client, tasks: TaskTracker::new(), left_behind: Mutex::default() }
+        Detached {
+            client,
+            tasks: TaskTracker::new(),
+            left_behind: Mutex::default(),
+        }
     }
 
     pub async fn fetch(&self, request: Request, call: Call) -> Result<Page, Error> {
         let (request, stop) = (Arc::new(request), call.stop.clone());
-        let wait_for = |task| Waiting { calls: self, request: &request, stop: stop.clone(), task: Some(task) }.result();
+        let wait_for = |task| {
+            Waiting {
+                calls: self,
+                request: &request,
+                stop: stop.clone(),
+                task: Some(task),
+            }
+            .result()
+        };
         while let Some(task) = self.adopt(&request) {
             let result = wait_for(task).await;
             if !result.as_ref().is_err_and(Error::is_free) {
                 return result;
             }
         }
-        let (client, sent, was_free) = (self.client.clone(), request.clone(), Arc::new(AtomicBool::new(false)));
+        let (client, sent, was_free) = (
+            self.client.clone(),
+            request.clone(),
+            Arc::new(AtomicBool::new(false)),
+        );
         let mark = was_free.clone();
         let handle = self.tasks.spawn(async move {
-            client.fetch_with(&sent, &call).await.inspect_err(|error| mark.store(error.is_free(), Ordering::Relaxed))
+            client
+                .fetch_with(&sent, &call)
+                .await
+                .inspect_err(|error| mark.store(error.is_free(), Ordering::Relaxed))
         });
         wait_for(Task { handle, was_free }).await
     }
@@ -70,7 +89,10 @@ impl Detached {
 
     fn adopt(&self, request: &Request) -> Option<Task> {
         let mut left = self.left_behind.lock();
-        while left.pop_front_if(|(_, since, _)| since.elapsed() > KEPT_FOR).is_some() {}
+        while left
+            .pop_front_if(|(_, since, _)| since.elapsed() > KEPT_FOR)
+            .is_some()
+        {}
         let wanted = left.front().map(|_| key(request))?;
         let at = left.iter().position(|(key, ..)| *key == wanted)?;
         left.remove(at).map(|(.., task)| task)
@@ -81,8 +103,11 @@ impl Detached {
         if left.len() >= MOST_KEPT {
             // Calls that were only queued must not push out the ones that were paid for.
             left.retain(|(.., task)| !task.was_free.load(Ordering::Relaxed));
-            let mut excess =
-                left.iter().filter(|(.., task)| task.handle.is_finished()).count().saturating_sub(MOST_KEPT - 1);
+            let mut excess = left
+                .iter()
+                .filter(|(.., task)| task.handle.is_finished())
+                .count()
+                .saturating_sub(MOST_KEPT - 1);
             left.retain(|(.., task)| {
                 let goes = excess > 0 && task.handle.is_finished();
                 excess -= usize::from(goes);
@@ -95,7 +120,12 @@ impl Detached {
 
 impl Waiting<'_> {
     async fn result(mut self) -> Result<Page, Error> {
-        let result = (&mut self.task.as_mut().expect("it is set until the call ends").handle).await;
+        let result = (&mut self
+            .task
+            .as_mut()
+            .expect("it is set until the call ends")
+            .handle)
+            .await;
         self.task = None;
         result.expect("a call does not panic")
     }
@@ -127,12 +157,22 @@ mod tests {
 
     #[tokio::test]
     async fn calls_that_were_only_queued_never_hide_a_page_that_was_paid_for() {
-        let sandbox = Sandbox::start(Config { latency: Duration::from_secs(1), ..Config::default() }).await.unwrap();
+        let sandbox = Sandbox::start(Config {
+            latency: Duration::from_secs(1),
+            ..Config::default()
+        })
+        .await
+        .unwrap();
         let account = Account::new(Provider::ZENROWS, "key").base_url(sandbox.url());
         let calls = Detached::new(Client::builder(account).concurrency(1).build().unwrap());
         let fetch = |url: &str| Box::pin(calls.fetch(url.into(), Call::default()));
         let [mut flying, mut twin] = [(); 2].map(|()| fetch("https://shop.example/"));
-        assert!((&mut flying).now_or_never().or((&mut twin).now_or_never()).is_none());
+        assert!(
+            (&mut flying)
+                .now_or_never()
+                .or((&mut twin).now_or_never())
+                .is_none()
+        );
         while sandbox.bill().requests == 0 {
             tokio::task::yield_now().await;
         }

@@ -16,7 +16,11 @@ pub enum Exit {
 
 impl Exit {
     pub fn of_outcomes(outcomes: &Outcomes) -> Exit {
-        if outcomes.of(Outcome::Ok) == outcomes.rows() { Exit::Ok } else { Exit::NotAllOk }
+        if outcomes.of(Outcome::Ok) == outcomes.rows() {
+            Exit::Ok
+        } else {
+            Exit::NotAllOk
+        }
     }
 
     pub fn of_kind(kind: ErrorKind) -> Exit {
@@ -38,7 +42,10 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(exit: Exit, message: impl Into<String>) -> Failure {
-        Failure { exit, message: message.into() }
+        Failure {
+            exit,
+            message: message.into(),
+        }
     }
 
     pub fn usage(message: impl Into<String>) -> Failure {
@@ -46,14 +53,18 @@ impl Failure {
     }
 
     pub fn cannot_listen(address: std::net::SocketAddr, cause: &std::io::Error) -> Failure {
-        Failure::usage(format!("cannot listen on {address}: {cause}; choose another address with --listen"))
+        Failure::usage(format!(
+            "cannot listen on {address}: {cause}; choose another address with --listen"
+        ))
     }
 }
 
 impl From<surefetch::Error> for Failure {
     fn from(error: surefetch::Error) -> Failure {
         let exit = match error.kind() {
-            ErrorKind::Request if error.receipt().attempts == 0 => return Failure::usage(as_flags(error.message())),
+            ErrorKind::Request if error.receipt().attempts == 0 => {
+                return Failure::usage(as_flags(error.message()));
+            }
             _ if error.code() == "DEADLINE" => Exit::Limit,
             kind => Exit::of_kind(kind),
         };
@@ -61,7 +72,9 @@ impl From<surefetch::Error> for Failure {
             ErrorKind::Account => ". Check the key and the balance",
             _ if error.code() == "SPEND_CAP" => ". Raise --max-spend",
             ErrorKind::Unconfirmed => ". It was not sent again, since that could pay twice",
-            _ if error.may_pass() && error.receipt().attempts > 0 => ". It was free, and may work later",
+            _ if error.may_pass() && error.receipt().attempts > 0 => {
+                ". It was free, and may work later"
+            }
             _ => "",
         };
         Failure::new(exit, format!("{}{advice}", as_flags(&error.to_string())))
@@ -87,7 +100,12 @@ impl From<std::io::Error> for Failure {
 fn as_flags(message: &str) -> String {
     let options = "auto render premium country wait_for format retry_max_wait retry_budget timeout deadline concurrency \
         per_host rate max_spend max_body price base_url lease max_pages max_items depth";
-    options.split_whitespace().fold(message.into(), |message, option| {
-        message.replace(&format!("`{option}`"), &format!("--{}", option.replace('_', "-")))
-    })
+    options
+        .split_whitespace()
+        .fold(message.into(), |message, option| {
+            message.replace(
+                &format!("`{option}`"),
+                &format!("--{}", option.replace('_', "-")),
+            )
+        })
 }

@@ -8,7 +8,8 @@ use surefetch::{Body, PageOptions};
 
 use crate::store::{Access, Kept, ListInfo, State, Store};
 use crate::{
-    Address, Ended, Error, Fetch, List, Outcome, Output, Record, Report, Result, Row, Run, Selectors, export, to_json,
+    Address, Ended, Error, Fetch, List, Outcome, Output, Record, Report, Result, Row, Run,
+    Selectors, export, to_json,
 };
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
@@ -45,13 +46,24 @@ impl Job {
             return Err(Error::Usage("`lease` must be from 1 s to 24 h".into()));
         }
         let mut store = Store::open(address, access, lease)?;
-        Ok(Job { list: store.list()?, store, address: address.clone(), is_writable: access != Access::Read })
+        Ok(Job {
+            list: store.list()?,
+            store,
+            address: address.clone(),
+            is_writable: access != Access::Read,
+        })
     }
 
     /// Makes this the job's list. Pages are keyed on URL and options, so those already stored are not bought again.
     ///
     /// `made_up` keeps the sandbox's pages apart from real ones.
-    pub fn load(&mut self, list: &List, options: &PageOptions, selectors: &Selectors, made_up: bool) -> Result<()> {
+    pub fn load(
+        &mut self,
+        list: &List,
+        options: &PageOptions,
+        selectors: &Selectors,
+        made_up: bool,
+    ) -> Result<()> {
         selectors.check_format(options)?;
         let variant = variant(options, made_up);
         let info = ListInfo {
@@ -66,7 +78,10 @@ impl Job {
             let key = row.identity().map(|url| page_key(&variant, url));
             (row, key)
         };
-        self.list = Some(self.store.add(info, |visit| list.read(|row| visit(keyed(row))))?);
+        self.list = Some(
+            self.store
+                .add(info, |visit| list.read(|row| visit(keyed(row))))?,
+        );
         Ok(())
     }
 
@@ -93,9 +108,15 @@ impl Job {
         made_up: bool,
         run: Option<&Run>,
     ) -> Result<impl Fn(&Row) -> bool + use<>> {
-        let (variant, settled) =
-            (variant(options, made_up), self.store.settled_keys(run.map(Run::reopen).unwrap_or_default())?);
-        Ok(move |row: &Row| row.identity().is_some_and(|url| settled.contains(&page_key(&variant, url))))
+        let (variant, settled) = (
+            variant(options, made_up),
+            self.store
+                .settled_keys(run.map(Run::reopen).unwrap_or_default())?,
+        );
+        Ok(move |row: &Row| {
+            row.identity()
+                .is_some_and(|url| settled.contains(&page_key(&variant, url)))
+        })
     }
 
     /// Stores results that were bought elsewhere, each under a URL of the current list.
@@ -109,7 +130,12 @@ impl Job {
                 _ => State::Passing,
             };
             if let Some(url) = Row::new(0, &url).identity() {
-                rows.push((page_key(&variant, url), state, fetch, body.map(Kept::new).transpose()?));
+                rows.push((
+                    page_key(&variant, url),
+                    state,
+                    fetch,
+                    body.map(Kept::new).transpose()?,
+                ));
             }
         }
         self.store.put(rows)
@@ -117,14 +143,25 @@ impl Job {
 
     /// Refuses an output that cannot be written, or that would replace the input or the job.
     pub fn check_output(&self, output: &Output) -> Result<()> {
-        let job = if let Address::File(path) = &self.address { Some(path.as_path()) } else { None };
-        output.check(job.into_iter().chain(self.list.as_ref().and_then(|info| info.path.as_deref())))
+        let job = if let Address::File(path) = &self.address {
+            Some(path.as_path())
+        } else {
+            None
+        };
+        output.check(
+            job.into_iter()
+                .chain(self.list.as_ref().and_then(|info| info.path.as_deref())),
+        )
     }
 
     /// Writes a record for each row from the stored pages, on all cores, and counts their outcomes.
     ///
     /// A job that is open to run also notes which pages lack a field, for its report.
-    pub fn export(&mut self, output: Option<&Output>, selectors: &Selectors) -> Result<crate::Outcomes> {
+    pub fn export(
+        &mut self,
+        output: Option<&Output>,
+        selectors: &Selectors,
+    ) -> Result<crate::Outcomes> {
         output.map_or(Ok(()), |output| self.check_output(output))?;
         let info = self.info()?.clone();
         selectors.check_format(&info.options)?;
@@ -153,24 +190,56 @@ impl Job {
     /// Writes every request of every run as CSV, to reconcile with a provider's bill.
     pub fn write_requests(&mut self, out: impl Write) -> Result<()> {
         let mut csv = export::csv_writer(b',', out);
-        export::write_row(&mut csv, ["sent_at", "provider", "request_id", "url", "result", "usd", "credits"])?;
-        self.store.requests(&mut |request| export::write_row(&mut csv, request))?;
+        export::write_row(
+            &mut csv,
+            [
+                "sent_at",
+                "provider",
+                "request_id",
+                "url",
+                "result",
+                "usd",
+                "credits",
+            ],
+        )?;
+        self.store
+            .requests(&mut |request| export::write_row(&mut csv, request))?;
         Ok(csv.flush()?)
     }
 
     fn info(&self) -> Result<&ListInfo> {
-        let why = || Error::Usage(format!("the job {} has no list yet; start it with `run LIST`", self.address));
+        let why = || {
+            Error::Usage(format!(
+                "the job {} has no list yet; start it with `run LIST`",
+                self.address
+            ))
+        };
         self.list.as_ref().ok_or_else(why)
     }
 }
 
 /// The fetch options as part of a page's key. This text must never change, or stored pages would be bought again.
 fn variant(options: &PageOptions, made_up: bool) -> String {
-    let PageOptions { auto, render, premium, country, wait_for, format, extract, headers, params } = options;
-    let mut headers: Vec<_> = headers.iter().map(|(name, value)| (name.to_ascii_lowercase(), value)).collect();
+    let PageOptions {
+        auto,
+        render,
+        premium,
+        country,
+        wait_for,
+        format,
+        extract,
+        headers,
+        params,
+    } = options;
+    let mut headers: Vec<_> = headers
+        .iter()
+        .map(|(name, value)| (name.to_ascii_lowercase(), value))
+        .collect();
     headers.sort();
     let country = country.as_ref().map(|country| country.to_ascii_lowercase());
-    to_json(&(made_up, auto, render, premium, country, wait_for, format, extract, headers, params))
+    to_json(&(
+        made_up, auto, render, premium, country, wait_for, format, extract, headers, params,
+    ))
 }
 
 fn page_key(variant: &str, url: &str) -> [u8; 16] {
@@ -178,5 +247,7 @@ fn page_key(variant: &str, url: &str) -> [u8; 16] {
 }
 
 pub(crate) fn digest(text: &str) -> [u8; 16] {
-    Sha256::digest(text)[..16].try_into().expect("SHA-256 has 32 bytes")
+    Sha256::digest(text)[..16]
+        .try_into()
+        .expect("SHA-256 has 32 bytes")
 }

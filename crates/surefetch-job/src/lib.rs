@@ -16,7 +16,10 @@ pub use export::{Output, Stdout};
 pub use input::{Layout, List, Reading, Row};
 pub use job::Job;
 pub use record::{Fetch, Outcome, Problem, Record};
-pub use report::{FailedRows, Figures, HostFigures, Latency, Outcomes, ProviderFigures, Report, Spent, Unconfirmed};
+pub use report::{
+    FailedRows, Figures, HostFigures, Latency, Outcomes, ProviderFigures, Report, Spent,
+    Unconfirmed,
+};
 pub use run::{Ended, Halt, Progress, RetryFailed, Run};
 pub use select::{Fields, Selectors, nests_too_deeply};
 pub use store::Address;
@@ -43,7 +46,9 @@ impl From<surefetch::Error> for Error {
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Error {
-        Error::Local(format!("cannot write: {error}; make room or fix the path, then run the same command again"))
+        Error::Local(format!(
+            "cannot write: {error}; make room or fix the path, then run the same command again"
+        ))
     }
 }
 
@@ -54,6 +59,9 @@ fn to_json(value: &impl serde::Serialize) -> String {
 }
 
 fn from_json<'a, T: serde::Deserialize<'a>>(text: &'a str) -> Result<T> {
-    serde_json::from_str(text)
-        .map_err(|cause| Error::Local(format!("the job is damaged: {cause}; restore it from a copy")))
+    serde_json::from_str(text).map_err(|cause| {
+        Error::Local(format!(
+            "the job is damaged: {cause}; restore it from a copy"
+        ))
+    })
 }

@@ -30,12 +30,25 @@ pub enum Outcome {
 
 impl Outcome {
     /// Every outcome, best first.
-    pub const ALL: [Outcome; 6] =
-        [Outcome::Ok, Outcome::ParseFailed, Outcome::Failed, Outcome::Unconfirmed, Outcome::Invalid, Outcome::Pending];
+    pub const ALL: [Outcome; 6] = [
+        Outcome::Ok,
+        Outcome::ParseFailed,
+        Outcome::Failed,
+        Outcome::Unconfirmed,
+        Outcome::Invalid,
+        Outcome::Pending,
+    ];
 
     /// The name in records.
     pub fn as_str(self) -> &'static str {
-        ["ok", "parse_failed", "failed", "unconfirmed", "invalid", "pending"][self as usize]
+        [
+            "ok",
+            "parse_failed",
+            "failed",
+            "unconfirmed",
+            "invalid",
+            "pending",
+        ][self as usize]
     }
 }
 
@@ -59,7 +72,11 @@ pub struct Problem {
 impl Problem {
     /// A problem of this kind.
     pub fn new(kind: &str, code: &str, message: impl Into<String>) -> Problem {
-        Problem { kind: kind.into(), code: code.into(), message: message.into() }
+        Problem {
+            kind: kind.into(),
+            code: code.into(),
+            message: message.into(),
+        }
     }
 }
 
@@ -95,14 +112,22 @@ pub struct Fetch {
 impl Fetch {
     /// A row for which nothing was sent.
     pub fn unsent(error: Option<Problem>) -> Fetch {
-        Fetch { charge: Charge::ZERO, error, ..Fetch::default() }
+        Fetch {
+            charge: Charge::ZERO,
+            error,
+            ..Fetch::default()
+        }
     }
 
     /// What a call that has just ended brought, and the page that is worth keeping.
     pub(crate) fn of(result: Result<&Page, &surefetch::Error>) -> (Fetch, Option<Body>) {
         let (receipt, status, page): (&Receipt, _, _) = match result {
             Ok(page) => (&page.receipt, Some(page.status), Some(page)),
-            Err(error) => (error.receipt(), error.status(), error.target_page().filter(|_| !error.is_free())),
+            Err(error) => (
+                error.receipt(),
+                error.status(),
+                error.target_page().filter(|_| !error.is_free()),
+            ),
         };
         let was_sent = receipt.attempts > 0;
         let fetch = Fetch {
@@ -110,7 +135,9 @@ impl Fetch {
             provider: was_sent.then(|| receipt.provider.into()),
             attempts: receipt.attempts,
             elapsed_ms: was_sent.then_some(receipt.elapsed.as_millis() as u64),
-            fetched_at: Timestamp::from_second(Timestamp::now().as_second()).ok().filter(|_| was_sent),
+            fetched_at: Timestamp::from_second(Timestamp::now().as_second())
+                .ok()
+                .filter(|_| was_sent),
             request_id: receipt.request_id.clone(),
             final_url: page.and_then(|page| page.final_url.clone()),
             charge: receipt.charge,
@@ -146,7 +173,11 @@ pub struct Record {
 
 impl Record {
     /// The record of a single call.
-    pub fn of(url: &str, result: Result<&Page, &surefetch::Error>, selectors: &Selectors) -> Record {
+    pub fn of(
+        url: &str,
+        result: Result<&Page, &surefetch::Error>,
+        selectors: &Selectors,
+    ) -> Record {
         let (fetch, body) = Fetch::of(result);
         let outcome = match result.map_err(|error| (error.kind(), error.code())) {
             Ok(_) => Outcome::Ok,
@@ -154,7 +185,14 @@ impl Record {
             Err((_, "BAD_URL")) => Outcome::Invalid,
             Err(_) => Outcome::Failed,
         };
-        let mut record = Record { row: 1, url: url.into(), outcome, fetch, body, ..Record::default() };
+        let mut record = Record {
+            row: 1,
+            url: url.into(),
+            outcome,
+            fetch,
+            body,
+            ..Record::default()
+        };
         record.select(selectors);
         record
     }
@@ -162,9 +200,15 @@ impl Record {
     /// The record as a line of JSON. Escaping the page is most of that work, so it is done with vector instructions.
     pub fn into_json_line(mut self) -> Vec<u8> {
         let body = self.body.clone();
-        let Some(text) = body.as_ref().and_then(Body::as_text) else { return format!("{}\n", to_json(&self)).into() };
+        let Some(text) = body.as_ref().and_then(Body::as_text) else {
+            return format!("{}\n", to_json(&self)).into();
+        };
         self.body = None;
-        let mut line = to_json(&self).strip_suffix("null}").expect("the body is the last member").as_bytes().to_vec();
+        let mut line = to_json(&self)
+            .strip_suffix("null}")
+            .expect("the body is the last member")
+            .as_bytes()
+            .to_vec();
         json_escape_simd::escape_into(&text, &mut line);
         line.extend(b"}\n");
         line
@@ -172,13 +216,17 @@ impl Record {
 
     /// Fills in the fields. A page that lacks a required one becomes `parse_failed`.
     pub fn select(&mut self, selectors: &Selectors) {
-        let Some(body) = self.body.as_ref().filter(|_| self.outcome == Outcome::Ok) else { return };
+        let Some(body) = self.body.as_ref().filter(|_| self.outcome == Outcome::Ok) else {
+            return;
+        };
         let missed;
         (self.fields, missed) = selectors.apply(&self.url, body);
         if !missed.is_empty() {
             self.outcome = Outcome::ParseFailed;
-            let why =
-                format!("no match for {}; the page is kept, so a better selector costs nothing", missed.join(", "));
+            let why = format!(
+                "no match for {}; the page is kept, so a better selector costs nothing",
+                missed.join(", ")
+            );
             self.fetch.error = Some(Problem::new("parse", "SELECTOR_MISSED", why));
         }
     }
@@ -186,7 +234,11 @@ impl Record {
 
 fn text_or_base64<S: Serializer>(body: &Option<Body>, serializer: S) -> Result<S::Ok, S::Error> {
     let mut map = serializer.serialize_map(Some(1))?;
-    match body.as_ref().map(|body| body.as_text().ok_or(&body.bytes)).transpose() {
+    match body
+        .as_ref()
+        .map(|body| body.as_text().ok_or(&body.bytes))
+        .transpose()
+    {
         Ok(text) => map.serialize_entry("body", &text)?,
         Err(bytes) => map.serialize_entry("body_base64", &BASE64_STANDARD.encode(bytes))?,
     }

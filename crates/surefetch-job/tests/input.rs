@@ -5,27 +5,43 @@ use proptest::test_runner::{Config, RngSeed};
 use surefetch::{Body, PageOptions};
 use surefetch_job::{Address, Job, List, Outcome, Reading, Record, Selectors};
 
-const CLEAN: &str =
-    "sku,name,link\n00007,Café crème,https://a.example/p/7\n00008,\"Lamp, tall\",https://b.example/p?ids=1,2\n";
+const CLEAN: &str = "sku,name,link\n00007,Café crème,https://a.example/p/7\n00008,\"Lamp, tall\",https://b.example/p?ids=1,2\n";
 const READ: [&str; 2] = [
     r#"https://a.example/p/7 {"sku":"00007","name":"Café crème"}"#,
     r#"https://b.example/p?ids=1,2 {"sku":"00008","name":"Lamp, tall"}"#,
 ];
 
 /// Each row's URL and other columns, or its line and why it is invalid.
-fn read_with(name: &str, bytes: impl AsRef<[u8]>, reading: &Reading) -> Result<Vec<String>, String> {
+fn read_with(
+    name: &str,
+    bytes: impl AsRef<[u8]>,
+    reading: &Reading,
+) -> Result<Vec<String>, String> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
     std::fs::write(&path, bytes).unwrap();
     let list = List::open(&path, reading).map_err(|error| error.to_string())?;
-    let (mut job, none) = (Job::create(&Address::File(folder.path().join("job")), None).unwrap(), Selectors::default());
-    job.load(&list, &PageOptions::default(), &none, false).map_err(|error| error.to_string())?;
+    let (mut job, none) = (
+        Job::create(&Address::File(folder.path().join("job")), None).unwrap(),
+        Selectors::default(),
+    );
+    job.load(&list, &PageOptions::default(), &none, false)
+        .map_err(|error| error.to_string())?;
     let show = |record: Record| match record.fetch.error {
         Some(error) => error.message,
         None if record.input.is_empty() => record.url,
-        None => format!("{} {}", record.url, serde_json::to_string(&record.input).unwrap()),
+        None => format!(
+            "{} {}",
+            record.url,
+            serde_json::to_string(&record.input).unwrap()
+        ),
     };
-    Ok(job.records(0, u64::MAX, &none).unwrap().into_iter().map(show).collect())
+    Ok(job
+        .records(0, u64::MAX, &none)
+        .unwrap()
+        .into_iter()
+        .map(show)
+        .collect())
 }
 
 fn read(name: &str, bytes: impl AsRef<[u8]>) -> Vec<String> {
@@ -49,7 +65,10 @@ fn table(separator: &str) -> String {
 fn every_way_of_saving_a_table_reads_the_same() {
     let clean = table(",");
     let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| {
-        format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect::<Vec<_>>()
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(bytes)
+            .collect::<Vec<_>>()
     };
     let texts = [
         clean.clone(),
@@ -75,7 +94,12 @@ fn every_way_of_saving_a_table_reads_the_same() {
     ];
     for bytes in texts.map(String::into_bytes).into_iter().chain(encoded) {
         for name in ["list.csv", "LIST.TXT", "list"] {
-            assert_eq!(read(name, &bytes), READ, "{name}: {}", String::from_utf8_lossy(&bytes));
+            assert_eq!(
+                read(name, &bytes),
+                READ,
+                "{name}: {}",
+                String::from_utf8_lossy(&bytes)
+            );
         }
     }
 }
@@ -102,17 +126,33 @@ fn a_workbook_and_json_lines_read_the_same() {
         .write(0, 1, 7)
         .unwrap();
     let two = workbook.save_to_buffer().unwrap();
-    assert!(refusal("list.xlsx", &two).contains("`Sheet2`, `Old` each hold URLs; choose one with --sheet"));
+    assert!(
+        refusal("list.xlsx", &two)
+            .contains("`Sheet2`, `Old` each hold URLs; choose one with --sheet")
+    );
     assert_eq!(
-        read_with("list.xlsx", &two, &Reading { sheet: Some("old".into()), ..Reading::default() }).unwrap(),
+        read_with(
+            "list.xlsx",
+            &two,
+            &Reading {
+                sheet: Some("old".into()),
+                ..Reading::default()
+            }
+        )
+        .unwrap(),
         [r#"https://c.example/ {"column_2":"7"}"#]
     );
 
     let lines = "{\"sku\":\"00007\",\"name\":\"Café crème\",\"link\":\"https://a.example/p/7\"}\r\n\n{\"link\":\"b.example/p?ids=1,2\",\"name\":\"Lamp, tall\",\"sku\":\"00008\"}";
     assert_eq!(read("list.jsonl", lines), READ);
-    assert_eq!(read("list.jsonl", format!("```json\n# pasted\n{lines}\n```")), READ);
-    let typed =
-        read("list", "{\"url\":\"https://a.example/\",\"n\":1.10}\n{\"url\":\n\"https://b.example/\"\n{\"n\":2}");
+    assert_eq!(
+        read("list.jsonl", format!("```json\n# pasted\n{lines}\n```")),
+        READ
+    );
+    let typed = read(
+        "list",
+        "{\"url\":\"https://a.example/\",\"n\":1.10}\n{\"url\":\n\"https://b.example/\"\n{\"n\":2}",
+    );
     assert_eq!(typed[0], r#"https://a.example/ {"n":1.10}"#);
     assert!(
         typed[1].starts_with("line 2: not a JSON object")
@@ -124,17 +164,36 @@ fn a_workbook_and_json_lines_read_the_same() {
 #[test]
 fn a_plain_list_is_never_split_inside_a_url() {
     let urls = ["https://a.example/@1,2;3", "https://b.example/x,y|z"];
-    for (name, header) in [("urls.txt", ""), ("urls.txt", "# shops\nURL\n"), ("urls.csv", "Product pages\n")] {
+    for (name, header) in [
+        ("urls.txt", ""),
+        ("urls.txt", "# shops\nURL\n"),
+        ("urls.csv", "Product pages\n"),
+    ] {
         assert_eq!(read(name, format!("{header}{}\n", urls.join("\n"))), urls);
     }
-    assert_eq!(read("urls.csv", "https://a.example/?ids=1,2\nhttps://a.example/?ids=3,4\n").len(), 2);
+    assert_eq!(
+        read(
+            "urls.csv",
+            "https://a.example/?ids=1,2\nhttps://a.example/?ids=3,4\n"
+        )
+        .len(),
+        2
+    );
     assert_eq!(
         read("urls.csv", "https://a.example/1,x\nhttps://a.example/2,y\n")[0],
         r#"https://a.example/1 {"column_2":"x"}"#
     );
     assert!(refusal("list", urls.join("\n")).contains("--separator none"));
     assert_eq!(
-        read_with("list", urls.join("\n"), &Reading { separator: Some(None), ..Reading::default() }).unwrap(),
+        read_with(
+            "list",
+            urls.join("\n"),
+            &Reading {
+                separator: Some(None),
+                ..Reading::default()
+            }
+        )
+        .unwrap(),
         urls
     );
 }
@@ -145,14 +204,34 @@ fn a_bad_row_is_invalid_by_its_line_and_spoils_no_other() {
         "urls.txt",
         "not a url\n\nhttps://a.example/\nftp://a.example/\nme@a.example\n9.90\nhttps://a.example/1 https://a.example/2\n<b.example>\n",
     );
-    let lines: Vec<_> = rows.iter().map(|row| row.split(": ").next().unwrap()).collect();
-    assert_eq!(lines, ["line 1", "https://a.example/", "line 4", "line 5", "line 6", "line 7", "https://b.example"]);
+    let lines: Vec<_> = rows
+        .iter()
+        .map(|row| row.split(": ").next().unwrap())
+        .collect();
+    assert_eq!(
+        lines,
+        [
+            "line 1",
+            "https://a.example/",
+            "line 4",
+            "line 5",
+            "line 6",
+            "line 7",
+            "https://b.example"
+        ]
+    );
 
     let rows = read(
         "list.csv",
         "name,url\nx,\n\"two\nlines\",https://a.example/1\n\"stray,https://a.example/2\nnext,https://a.example/3\n\"a, b\",nope\n",
     );
-    assert_eq!(rows[..2], ["line 2: the URL is missing", r#"https://a.example/1 {"name":"two\nlines"}"#]);
+    assert_eq!(
+        rows[..2],
+        [
+            "line 2: the URL is missing",
+            r#"https://a.example/1 {"name":"two\nlines"}"#
+        ]
+    );
     assert!(
         rows[2].starts_with("https://a.example/2")
             && rows[3].starts_with("https://a.example/3")
@@ -167,13 +246,29 @@ fn a_bad_row_is_invalid_by_its_line_and_spoils_no_other() {
 #[test]
 fn no_row_vanishes_and_no_wrong_url_is_bought() {
     let starts = |text: &str| {
-        read("list.csv", text).iter().map(|row| row.split(' ').next().unwrap().to_owned()).collect::<Vec<_>>().join(" ")
+        read("list.csv", text)
+            .iter()
+            .map(|row| row.split(' ').next().unwrap().to_owned())
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     for (text, expected) in [
-        ("1,,missing\n2,https://a.example/2,x\n", "line https://a.example/2"),
-        ("00001,Lamp,n/a\n00002,Desk,https://a.example/2\n", "line https://a.example/2"),
-        ("sku,name,Amazon.de\n1,x,https://a.example/1\n", "https://a.example/1"),
-        ("url,name\nhttps://a.example/p?ids=1,2,Lamp\nhttps://a.example/2,Desk\n", "line https://a.example/2"),
+        (
+            "1,,missing\n2,https://a.example/2,x\n",
+            "line https://a.example/2",
+        ),
+        (
+            "00001,Lamp,n/a\n00002,Desk,https://a.example/2\n",
+            "line https://a.example/2",
+        ),
+        (
+            "sku,name,Amazon.de\n1,x,https://a.example/1\n",
+            "https://a.example/1",
+        ),
+        (
+            "url,name\nhttps://a.example/p?ids=1,2,Lamp\nhttps://a.example/2,Desk\n",
+            "line https://a.example/2",
+        ),
         (
             "id,name,url\n1,\"Open,https://a.example/1\n2,24\",https://a.example/2\n",
             "https://a.example/1 https://a.example/2",
@@ -190,8 +285,11 @@ fn no_row_vanishes_and_no_wrong_url_is_bought() {
         assert_eq!(starts(text), expected, "{text}");
     }
     assert!(
-        refusal("list.csv", "https://a.example/1,a\nhttps://a.example/2,b\nhttps://a.example/3,c,d\n")
-            .contains("--separator")
+        refusal(
+            "list.csv",
+            "https://a.example/1,a\nhttps://a.example/2,b\nhttps://a.example/3,c,d\n"
+        )
+        .contains("--separator")
     );
 }
 
@@ -199,15 +297,28 @@ fn no_row_vanishes_and_no_wrong_url_is_bought() {
 fn two_url_columns_are_named_and_the_user_chooses() {
     let both = "Page,Image,Shop\nhttps://a.example/1,https://a.example/1.jpg,a.example\n";
     assert!(
-        refusal("list.csv", both).contains("`Page` and `Image` could each be the URLs; choose one with --url-column")
+        refusal("list.csv", both)
+            .contains("`Page` and `Image` could each be the URLs; choose one with --url-column")
     );
-    let choose =
-        |column: &str| read_with("list.csv", both, &Reading { url_column: Some(column.into()), ..Reading::default() });
+    let choose = |column: &str| {
+        read_with(
+            "list.csv",
+            both,
+            &Reading {
+                url_column: Some(column.into()),
+                ..Reading::default()
+            },
+        )
+    };
     assert!(
         choose("page").unwrap()[0].starts_with("https://a.example/1 ")
             && choose("2").unwrap()[0].starts_with("https://a.example/1.jpg")
     );
-    assert!(choose("link").unwrap_err().contains("choose from `Page`, `Image`, `Shop`"));
+    assert!(
+        choose("link")
+            .unwrap_err()
+            .contains("choose from `Page`, `Image`, `Shop`")
+    );
 }
 
 #[test]

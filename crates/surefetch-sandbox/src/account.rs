@@ -54,7 +54,11 @@ pub struct UrlBill {
 impl Bill {
     /// The URLs that were charged more than once.
     pub fn paid_twice(&self) -> Vec<&str> {
-        self.urls.iter().filter(|(_, url)| url.purchases > 1).map(|(url, _)| url.as_str()).collect()
+        self.urls
+            .iter()
+            .filter(|(_, url)| url.purchases > 1)
+            .map(|(url, _)| url.as_str())
+            .collect()
     }
 }
 
@@ -94,7 +98,10 @@ pub(crate) struct Account {
 impl Account {
     pub fn new(config: Config) -> Account {
         Account {
-            state: Mutex::new(State { balance: config.balance, ..State::default() }),
+            state: Mutex::new(State {
+                balance: config.balance,
+                ..State::default()
+            }),
             site: Site::new(&config),
             config,
         }
@@ -102,7 +109,10 @@ impl Account {
 
     pub fn bill(&self) -> Bill {
         let bill = self.state.lock().bill.clone();
-        Bill { usd: usd(bill.credits), ..bill }
+        Bill {
+            usd: usd(bill.credits),
+            ..bill
+        }
     }
 
     pub fn balance(&self) -> Option<u64> {
@@ -114,7 +124,9 @@ impl Account {
     }
 
     pub fn accepts(&self, key: Option<&str>) -> bool {
-        key.is_some_and(|key| !key.is_empty() && self.config.key.as_ref().is_none_or(|only| only == key))
+        key.is_some_and(|key| {
+            !key.is_empty() && self.config.key.as_ref().is_none_or(|only| only == key)
+        })
     }
 
     pub fn prepare(&self, host: &str) {
@@ -129,11 +141,19 @@ impl Account {
     /// Serves one request at this price.
     pub async fn serve(self: &Arc<Self>, key: Option<&str>, url: &str, price: u64) -> Served {
         let (served, latency) = self.admit(key, url, price);
-        let Some(latency) = latency else { return served };
-        let (account, url, delivered) = (self.clone(), url.to_owned(), served.outcome == Outcome::Met(Step::Ok));
+        let Some(latency) = latency else {
+            return served;
+        };
+        let (account, url, delivered) = (
+            self.clone(),
+            url.to_owned(),
+            served.outcome == Outcome::Met(Step::Ok),
+        );
         let finish = move || {
             let mut state = account.state.lock();
-            let now = state.first_request.map(|first| first.elapsed().as_millis() as u64);
+            let now = state
+                .first_request
+                .map(|first| first.elapsed().as_millis() as u64);
             state.bill.in_flight -= 1;
             let entry = state.bill.urls.entry(url).or_default();
             entry.delivered_ms = entry.delivered_ms.or(now.filter(|_| delivered));
@@ -155,9 +175,16 @@ impl Account {
     fn admit(&self, key: Option<&str>, url: &str, price: u64) -> (Served, Option<Duration>) {
         let config = &self.config;
         let state = &mut *self.state.lock();
-        let age = state.first_request.get_or_insert_with(Instant::now).elapsed();
-        let squeezed = config.squeeze.filter(|squeeze| (squeeze.from..squeeze.from + squeeze.lasting).contains(&age));
-        let free = config.cap.saturating_sub(state.bill.in_flight + squeezed.map_or(0, |squeeze| squeeze.slots));
+        let age = state
+            .first_request
+            .get_or_insert_with(Instant::now)
+            .elapsed();
+        let squeezed = config
+            .squeeze
+            .filter(|squeeze| (squeeze.from..squeeze.from + squeeze.lasting).contains(&age));
+        let free = config
+            .cap
+            .saturating_sub(state.bill.in_flight + squeezed.map_or(0, |squeeze| squeeze.slots));
         state.bill.requests += 1;
 
         let (mut latency, mut credits) = (None, 0);
@@ -170,7 +197,10 @@ impl Account {
                 let entry = state.bill.urls.entry(url.into()).or_default();
                 let (step, took) = self.weather(&target, entry.tries);
                 entry.tries += 1;
-                if matches!(step, Step::Ok | Step::NotFound | Step::Drop | Step::Hang | Step::Flood) {
+                if matches!(
+                    step,
+                    Step::Ok | Step::NotFound | Step::Drop | Step::Hang | Step::Flood
+                ) {
                     (credits, entry.purchases) = (price, entry.purchases + 1);
                 }
                 state.bill.in_flight += 1;
@@ -186,8 +216,14 @@ impl Account {
             outcome,
             credits,
             balance: state.balance,
-            slots: config.limit_headers.then_some((config.cap, free.saturating_sub(1))),
-            request_id: format!("{:016x}{:016x}", seed_of((config.seed, url)), state.bill.requests),
+            slots: config
+                .limit_headers
+                .then_some((config.cap, free.saturating_sub(1))),
+            request_id: format!(
+                "{:016x}{:016x}",
+                seed_of((config.seed, url)),
+                state.bill.requests
+            ),
         };
         (served, latency)
     }
@@ -197,18 +233,39 @@ impl Account {
         let config = &self.config;
         let mut random = fastrand::Rng::with_seed(seed_of((config.seed, target.as_str(), tries)));
         let latency = config.latency.mul_f64(0.7 + 0.6 * random.f64());
-        let script = target.query_pairs().find(|(name, _)| name == "sandbox").map(|(_, steps)| steps);
-        let scripted = script.and_then(|steps| steps.split(',').take(tries as usize + 1).last()?.parse().ok());
+        let script = target
+            .query_pairs()
+            .find(|(name, _)| name == "sandbox")
+            .map(|(_, steps)| steps);
+        let scripted = script.and_then(|steps| {
+            steps
+                .split(',')
+                .take(tries as usize + 1)
+                .last()?
+                .parse()
+                .ok()
+        });
         let step = match scripted {
             Some(step) => step,
-            None if config.dead_hosts.iter().any(|dead| Some(dead.as_str()) == target.host_str()) => {
+            None if config
+                .dead_hosts
+                .iter()
+                .any(|dead| Some(dead.as_str()) == target.host_str()) =>
+            {
                 return (Step::Status(504, None), config.latency * 5);
             }
             None if tries == 0 && random.f64() < config.busy => Step::Status(503, Some(10)),
             None if random.f64() < config.flaky => Step::Blocked,
             None => Step::Ok,
         };
-        (step, if matches!(step, Step::Status(..) | Step::Busy) { Duration::ZERO } else { latency })
+        (
+            step,
+            if matches!(step, Step::Status(..) | Step::Busy) {
+                Duration::ZERO
+            } else {
+                latency
+            },
+        )
     }
 }
 

@@ -58,14 +58,21 @@ impl Sandbox {
         let address = listener.local_addr()?;
         let account = Arc::new(Account::new(config));
         let routes = Router::new()
-            .route("/sandbox/bill", get(async |State(account): State<Arc<Account>>| Json(account.bill())))
+            .route(
+                "/sandbox/bill",
+                get(async |State(account): State<Arc<Account>>| Json(account.bill())),
+            )
             .merge(wire::routes())
             .with_state(account.clone())
             .merge(zenrows_api::routes(account.clone()))
             .layer(DefaultBodyLimit::max(64 << 20));
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let server = tokio::spawn(async { axum::serve(listener, routes).await }).abort_handle();
-        Ok(Sandbox { address, account, server })
+        Ok(Sandbox {
+            address,
+            account,
+            server,
+        })
     }
 
     /// The origin, such as `http://127.0.0.1:41234`. Each provider's usual path follows it.
@@ -92,7 +99,11 @@ impl Drop for Sandbox {
 
 /// A listener with a backlog deep enough for thousands of clients that connect at once.
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    let socket = if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }?;
     #[cfg(unix)]
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;

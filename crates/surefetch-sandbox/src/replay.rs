@@ -25,8 +25,14 @@ pub enum Act {
 impl Act {
     /// A whole HTTP answer.
     pub fn answer(status: u16, headers: &[(&str, &str)], body: impl AsRef<[u8]>) -> Act {
-        let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        let head = format!("HTTP/1.1 {status} Scripted\r\ncontent-length: {}\r\n{headers}\r\n", body.as_ref().len());
+        let headers: String = headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n"))
+            .collect();
+        let head = format!(
+            "HTTP/1.1 {status} Scripted\r\ncontent-length: {}\r\n{headers}\r\n",
+            body.as_ref().len()
+        );
         Act::Send([head.as_bytes(), body.as_ref()].concat())
     }
 
@@ -54,13 +60,17 @@ impl Seen {
     /// A query parameter, decoded once.
     pub fn param(&self, name: &str) -> Option<String> {
         let (_, query) = self.target().split_once('?')?;
-        url::form_urlencoded::parse(query.as_bytes()).find(|(found, _)| found == name).map(|(_, value)| value.into())
+        url::form_urlencoded::parse(query.as_bytes())
+            .find(|(found, _)| found == name)
+            .map(|(_, value)| value.into())
     }
 
     /// A header's value.
     pub fn header(&self, name: &str) -> Option<&str> {
         let mut headers = self.head.lines().filter_map(|line| line.split_once(": "));
-        headers.find(|(found, _)| found.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+        headers
+            .find(|(found, _)| found.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value)
     }
 }
 
@@ -76,7 +86,10 @@ impl Replay {
     /// Answers the nth request with the nth act. The last act repeats.
     pub async fn start(script: impl Into<Vec<Act>>) -> io::Result<Replay> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let (url, seen) = (format!("http://{}", listener.local_addr()?), Arc::<Mutex<Vec<Seen>>>::default());
+        let (url, seen) = (
+            format!("http://{}", listener.local_addr()?),
+            Arc::<Mutex<Vec<Seen>>>::default(),
+        );
         let (script, log): (Arc<[Act]>, _) = (script.into().into(), seen.clone());
         let server = tokio::spawn(async move {
             let mut connections = JoinSet::new();
@@ -84,7 +97,11 @@ impl Replay {
                 connections.spawn(play(stream, script.clone(), log.clone()));
             }
         });
-        Ok(Replay { url, seen, server: server.abort_handle() })
+        Ok(Replay {
+            url,
+            seen,
+            server: server.abort_handle(),
+        })
     }
 
     /// The origin, such as `http://127.0.0.1:41234`.
@@ -113,7 +130,12 @@ async fn play(stream: TcpStream, script: Arc<[Act]>, log: Arc<Mutex<Vec<Seen>>>)
                 return Ok(());
             }
         }
-        seen.body = vec![0; seen.header("content-length").and_then(|length| length.parse().ok()).unwrap_or(0)];
+        seen.body = vec![
+            0;
+            seen.header("content-length")
+                .and_then(|length| length.parse().ok())
+                .unwrap_or(0)
+        ];
         stream.read_exact(&mut seen.body).await?;
         let act = {
             let mut log = log.lock();

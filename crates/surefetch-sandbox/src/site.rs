@@ -8,8 +8,19 @@ use url::Url;
 use crate::Config;
 use crate::account::seed_of;
 
-const ADJECTIVES: [&str; 8] = ["Walnut", "Copper", "Linen", "Café", "Folding", "Enamel", "Travel", "Stoneware"];
-const THINGS: [&str; 8] = ["Kettle", "Lamp", "Backpack", "Teapot", "Stool", "Notebook", "Umbrella", "Grinder"];
+const ADJECTIVES: [&str; 8] = [
+    "Walnut",
+    "Copper",
+    "Linen",
+    "Café",
+    "Folding",
+    "Enamel",
+    "Travel",
+    "Stoneware",
+];
+const THINGS: [&str; 8] = [
+    "Kettle", "Lamp", "Backpack", "Teapot", "Stool", "Notebook", "Umbrella", "Grinder",
+];
 const WORDS: &str = "the a and it is was very quite not too really arrived works looks feels broke lasted fits costs \
     well late early solid light heavy sturdy cheap lovely plain small large bright after before week month year day \
     kitchen office garden trip gift handle lid colour finish box parcel again would buy recommend return daily use";
@@ -42,7 +53,11 @@ impl Product {
     pub fn at(url: &str) -> Product {
         let mut random = fastrand::Rng::with_seed(seed_of(url));
         Product {
-            title: format!("{} {}", ADJECTIVES[random.usize(..8)], THINGS[random.usize(..8)]),
+            title: format!(
+                "{} {}",
+                ADJECTIVES[random.usize(..8)],
+                THINGS[random.usize(..8)]
+            ),
             price: format!("{}.{}0", random.u32(5..200), random.u32(..10)),
             number: random.u64(..100_000),
         }
@@ -62,14 +77,20 @@ impl Site {
         let (mut random, mut reviews) = (fastrand::Rng::with_seed(config.seed), String::new());
         let words: Vec<_> = WORDS.split_whitespace().collect();
         while reviews.len() < config.page_bytes * 4 {
-            let text: Vec<_> = (0..random.usize(8..60)).map(|_| words[random.usize(..words.len())]).collect();
+            let text: Vec<_> = (0..random.usize(8..60))
+                .map(|_| words[random.usize(..words.len())])
+                .collect();
             let (id, stars, text) = (random.u32(..), random.u8(1..=5), text.join(" "));
             let _ = writeln!(
                 reviews,
                 r#"<li class="review" id="r{id:x}"><div class="meta"><span class="stars" data-stars="{stars}">{stars} of 5</span> <a href="/reviews/{id}">Link</a></div><p>{text}.</p></li>"#
             );
         }
-        Site { redesigned_hosts: config.redesigned_hosts.clone(), reviews, page_bytes: config.page_bytes }
+        Site {
+            redesigned_hosts: config.redesigned_hosts.clone(),
+            reviews,
+            page_bytes: config.page_bytes,
+        }
     }
 
     /// The page at a URL, and its type.
@@ -82,9 +103,17 @@ impl Site {
     }
 
     pub fn html(&self, url: &str) -> String {
-        let Product { title, price, number } = Product::at(url);
+        let Product {
+            title,
+            price,
+            number,
+        } = Product::at(url);
         let is_on = |host: &String| Url::parse(url).is_ok_and(|url| url.host_str() == Some(host));
-        let price_class = if self.redesigned_hosts.iter().any(is_on) { "amount" } else { "price" };
+        let price_class = if self.redesigned_hosts.iter().any(is_on) {
+            "amount"
+        } else {
+            "price"
+        };
         let line_after = |at: usize| self.reviews[at..].find('\n').map_or(at, |end| at + end + 1);
         let start = number as usize * self.page_bytes / 50_000;
         let reviews = &self.reviews[line_after(start)..line_after(start + self.page_bytes)];

@@ -9,7 +9,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let client = Client::new(Account::from_env(Provider::ZENROWS)?)?;
     for url in std::io::stdin().lines() {
         let page = client.fetch(url?)?;
-        println!("{} bytes for {}", page.body.bytes.len(), page.receipt.charge);
+        println!(
+            "{} bytes for {}",
+            page.body.bytes.len(),
+            page.receipt.charge
+        );
     }
     Ok(())
 }

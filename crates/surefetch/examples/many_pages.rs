@@ -20,7 +20,10 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
     }
     for spend in client.spend() {
-        println!("{bytes} bytes of text from {} for {}", spend.provider, spend.charged);
+        println!(
+            "{bytes} bytes of text from {} for {}",
+            spend.provider, spend.charged
+        );
     }
     Ok(())
 }

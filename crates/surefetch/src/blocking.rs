@@ -26,10 +26,21 @@ impl Client {
     /// Wraps a client made by [`crate::Client::builder`].
     pub fn wrap(inner: crate::Client) -> Result<Client, Error> {
         // The worker notices between calls that the server closed an idle connection.
-        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
-        let runtime =
-            runtime.map_err(|cause| Error::new(ErrorKind::Network, "RUNTIME", format!("cannot start: {cause}")))?;
-        Ok(Client { inner, runtime: Arc::new(runtime) })
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build();
+        let runtime = runtime.map_err(|cause| {
+            Error::new(
+                ErrorKind::Network,
+                "RUNTIME",
+                format!("cannot start: {cause}"),
+            )
+        })?;
+        Ok(Client {
+            inner,
+            runtime: Arc::new(runtime),
+        })
     }
 
     /// See [`crate::Client::fetch`].
@@ -58,11 +69,17 @@ impl Client {
     }
 
     /// See [`crate::Client::fetch_all`].
-    pub fn fetch_all<I>(&self, requests: I) -> impl Iterator<Item = (usize, Result<Page, Error>)> + use<I>
+    pub fn fetch_all<I>(
+        &self,
+        requests: I,
+    ) -> impl Iterator<Item = (usize, Result<Page, Error>)> + use<I>
     where
         I: IntoIterator<Item: Into<Request> + Send, IntoIter: Send + 'static>,
     {
-        let (runtime, mut results) = (self.runtime.clone(), self.inner.fetch_all(stream::iter(requests)));
+        let (runtime, mut results) = (
+            self.runtime.clone(),
+            self.inner.fetch_all(stream::iter(requests)),
+        );
         std::iter::from_fn(move || runtime.block_on(results.next()))
     }
 

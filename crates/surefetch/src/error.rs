@@ -112,7 +112,10 @@ impl Error {
             free: true,
             busy: false,
             blocked: false,
-            passing: matches!(kind, ErrorKind::Account | ErrorKind::Service | ErrorKind::Network),
+            passing: matches!(
+                kind,
+                ErrorKind::Account | ErrorKind::Service | ErrorKind::Network
+            ),
             reached: false,
             retry_after: None,
         };
@@ -253,25 +256,46 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Inner { message, code, status, receipt, .. } = &*self.0;
+        let Inner {
+            message,
+            code,
+            status,
+            receipt,
+            ..
+        } = &*self.0;
         f.write_str(message)?;
         if receipt.attempts == 0 {
             return Ok(());
         }
-        write!(f, " ({} error {code} via {}", self.kind().as_str(), receipt.provider)?;
+        write!(
+            f,
+            " ({} error {code} via {}",
+            self.kind().as_str(),
+            receipt.provider
+        )?;
         if let Some(status) = status {
             write!(f, ", status {status}")?;
         }
         if let Some(id) = &receipt.request_id {
             write!(f, ", request id {id}")?;
         }
-        write!(f, ", attempts {}, charge {})", receipt.attempts, receipt.charge)
+        write!(
+            f,
+            ", attempts {}, charge {})",
+            receipt.attempts, receipt.charge
+        )
     }
 }
 
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Inner { message, code, status, receipt, .. } = &*self.0;
+        let Inner {
+            message,
+            code,
+            status,
+            receipt,
+            ..
+        } = &*self.0;
         f.debug_struct("Error")
             .field("kind", &self.kind())
             .field("code", code)

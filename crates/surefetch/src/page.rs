@@ -43,13 +43,18 @@ pub struct Body {
 impl Body {
     /// The text, in the page's own charset: its byte-order mark, `Content-Type` or `<meta>` tag.
     pub fn text(&self) -> Cow<'_, str> {
-        let declared =
-            self.mime().and_then(|mime| Encoding::for_label(mime.get_param(mime::CHARSET)?.as_ref().as_bytes()));
+        let declared = self.mime().and_then(|mime| {
+            Encoding::for_label(mime.get_param(mime::CHARSET)?.as_ref().as_bytes())
+        });
         // A provider that renders a page sends UTF-8 under the site's old declaration.
-        let encoding = if declared.is_none_or(Encoding::is_ascii_compatible) && str::from_utf8(&self.bytes).is_ok() {
+        let encoding = if declared.is_none_or(Encoding::is_ascii_compatible)
+            && str::from_utf8(&self.bytes).is_ok()
+        {
             UTF_8
         } else {
-            declared.or_else(|| self.meta_charset()).unwrap_or(WINDOWS_1252)
+            declared
+                .or_else(|| self.meta_charset())
+                .unwrap_or(WINDOWS_1252)
         };
         encoding.decode(&self.bytes).0
     }
@@ -62,7 +67,9 @@ impl Body {
             let subtype = mime.suffix().unwrap_or(mime.subtype());
             (mime.type_() == mime::TEXT && subtype != mime::PLAIN)
                 || [mime::JSON, mime::XML, mime::JAVASCRIPT].contains(&subtype)
-                || mime.get_param(mime::CHARSET).is_some_and(|charset| charset != mime::UTF_8)
+                || mime
+                    .get_param(mime::CHARSET)
+                    .is_some_and(|charset| charset != mime::UTF_8)
         });
         let text = if labelled_text || self.meta_charset().is_some() {
             self.text()
@@ -79,8 +86,9 @@ impl Body {
     }
 
     fn meta_charset(&self) -> Option<&'static Encoding> {
-        static META: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#"(?i)<meta[^>]+charset\s*=\s*["']?([\w-]+)"#).expect("a valid pattern"));
+        static META: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?i)<meta[^>]+charset\s*=\s*["']?([\w-]+)"#).expect("a valid pattern")
+        });
         let head = String::from_utf8_lossy(&self.bytes[..self.bytes.len().min(1024)]);
         Encoding::for_label(META.captures(&head)?[1].as_bytes()).map(Encoding::output_encoding)
     }
@@ -88,7 +96,10 @@ impl Body {
 
 impl fmt::Debug for Body {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Body").field("len", &self.bytes.len()).field("content_type", &self.content_type).finish()
+        f.debug_struct("Body")
+            .field("len", &self.bytes.len())
+            .field("content_type", &self.content_type)
+            .finish()
     }
 }
 
@@ -120,15 +131,26 @@ impl Page {
         struct Extracted {
             parsed: serde_json::Value,
         }
-        serde_json::from_slice::<Extracted>(&self.body.bytes).ok().map(|extracted| extracted.parsed)
+        serde_json::from_slice::<Extracted>(&self.body.bytes)
+            .ok()
+            .map(|extracted| extracted.parsed)
     }
 }
 
 impl fmt::Debug for Page {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Headers and the final URL can hold cookies and tokens.
-        let Page { status, body, receipt, .. } = self;
-        f.debug_struct("Page").field("status", status).field("body", body).field("receipt", receipt).finish()
+        let Page {
+            status,
+            body,
+            receipt,
+            ..
+        } = self;
+        f.debug_struct("Page")
+            .field("status", status)
+            .field("body", body)
+            .field("receipt", receipt)
+            .finish()
     }
 }
 
@@ -137,23 +159,44 @@ mod tests {
     use super::*;
 
     fn text(content_type: Option<&str>, bytes: &'static [u8]) -> Option<String> {
-        Body { bytes: bytes.into(), content_type: content_type.map(Into::into) }.as_text().map(Into::into)
+        Body {
+            bytes: bytes.into(),
+            content_type: content_type.map(Into::into),
+        }
+        .as_text()
+        .map(Into::into)
     }
 
     #[test]
     fn text_is_decoded_in_the_pages_own_charset() {
-        assert_eq!(text(Some("text/html; charset=ISO-8859-1"), b"caf\xe9").unwrap(), "café");
-        assert_eq!(text(Some("text/html; charset=Shift_JIS"), b"\x93\xfa\x96\x7b").unwrap(), "日本");
-        assert!(text(Some("text/plain"), b"<meta charset='windows-1251'>\xe4\xe0").unwrap().ends_with("да"));
+        assert_eq!(
+            text(Some("text/html; charset=ISO-8859-1"), b"caf\xe9").unwrap(),
+            "café"
+        );
+        assert_eq!(
+            text(Some("text/html; charset=Shift_JIS"), b"\x93\xfa\x96\x7b").unwrap(),
+            "日本"
+        );
+        assert!(
+            text(Some("text/plain"), b"<meta charset='windows-1251'>\xe4\xe0")
+                .unwrap()
+                .ends_with("да")
+        );
         assert_eq!(text(Some("text/html"), b"\xff\xfeh\0i\0").unwrap(), "hi");
-        assert_eq!(text(Some("text/html; charset=latin1"), "café".as_bytes()).unwrap(), "café");
+        assert_eq!(
+            text(Some("text/html; charset=latin1"), "café".as_bytes()).unwrap(),
+            "café"
+        );
         assert_eq!(text(None, b"plain").unwrap(), "plain");
     }
 
     #[test]
     fn binary_bodies_are_not_text_whatever_their_label() {
         assert_eq!(text(Some("application/pdf"), b"%PDF-1.7"), None);
-        assert_eq!(text(Some("text/plain; charset=utf-8"), b"\x89PNG\r\n"), None);
+        assert_eq!(
+            text(Some("text/plain; charset=utf-8"), b"\x89PNG\r\n"),
+            None
+        );
         assert_eq!(text(Some("text/html"), b"%PDF\0\xff"), None);
     }
 }

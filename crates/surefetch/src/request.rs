@@ -67,12 +67,20 @@ impl FromStr for Format {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Format, Error> {
-        [Format::Html, Format::Markdown, Format::Text, Format::Pdf, Format::Screenshot]
-            .into_iter()
-            .find(|format| format.as_str().eq_ignore_ascii_case(name))
-            .ok_or_else(|| {
-                Error::bad_option(format!("`{name}` is no format; use html, markdown, text, pdf or screenshot"))
-            })
+        [
+            Format::Html,
+            Format::Markdown,
+            Format::Text,
+            Format::Pdf,
+            Format::Screenshot,
+        ]
+        .into_iter()
+        .find(|format| format.as_str().eq_ignore_ascii_case(name))
+        .ok_or_else(|| {
+            Error::bad_option(format!(
+                "`{name}` is no format; use html, markdown, text, pdf or screenshot"
+            ))
+        })
     }
 }
 
@@ -151,7 +159,13 @@ pub struct Request {
 impl Request {
     /// A request with any method.
     pub fn new(method: Method, url: impl Into<String>) -> Request {
-        Request { url: url.into(), method, body: Bytes::new(), options: PageOptions::default(), params_for: None }
+        Request {
+            url: url.into(),
+            method,
+            body: Bytes::new(),
+            options: PageOptions::default(),
+            params_for: None,
+        }
     }
 
     /// A GET.
@@ -221,21 +235,40 @@ impl Request {
 
     /// Whether the target can safely get this request twice.
     pub fn is_repeatable(&self) -> bool {
-        let safe = |method: &str| ["GET", "HEAD", "OPTIONS"].iter().any(|safe| safe.eq_ignore_ascii_case(method));
+        let safe = |method: &str| {
+            ["GET", "HEAD", "OPTIONS"]
+                .iter()
+                .any(|safe| safe.eq_ignore_ascii_case(method))
+        };
         // Providers with a JSON envelope take the target's method as a parameter.
-        let passed = ["method", "httpRequestMethod"].into_iter().filter_map(|name| self.options.params.get(name));
-        safe(self.method.as_str()) && passed.into_iter().all(|method| safe(method.trim_matches(['"', ' '])))
+        let passed = ["method", "httpRequestMethod"]
+            .into_iter()
+            .filter_map(|name| self.options.params.get(name));
+        safe(self.method.as_str())
+            && passed
+                .into_iter()
+                .all(|method| safe(method.trim_matches(['"', ' '])))
     }
 
     /// Checks what is wrong for every provider, and returns the target.
     pub(crate) fn check(&self) -> Result<Url, Error> {
         let url = parse_url(&self.url)?;
         self.header_map()?;
-        if self.options.country.as_ref().is_some_and(|c| c.len() != 2 || !c.bytes().all(|b| b.is_ascii_alphabetic())) {
-            return Err(Error::bad_option("`country` must be two letters, such as de"));
+        if self
+            .options
+            .country
+            .as_ref()
+            .is_some_and(|c| c.len() != 2 || !c.bytes().all(|b| b.is_ascii_alphabetic()))
+        {
+            return Err(Error::bad_option(
+                "`country` must be two letters, such as de",
+            ));
         }
         if !self.body.is_empty() && matches!(self.method, Method::GET | Method::HEAD) {
-            return Err(Error::bad_option(format!("a {} has no body; use POST or PUT", self.method)));
+            return Err(Error::bad_option(format!(
+                "a {} has no body; use POST or PUT",
+                self.method
+            )));
         }
         Ok(url)
     }
@@ -243,14 +276,24 @@ impl Request {
     pub(crate) fn header_map(&self) -> Result<HeaderMap, Error> {
         let mut map = HeaderMap::new();
         for (name, value) in &self.options.headers {
-            let bad = |why| Error::new(ErrorKind::Request, "BAD_HEADER", format!("header {name:?} {why}"));
+            let bad = |why| {
+                Error::new(
+                    ErrorKind::Request,
+                    "BAD_HEADER",
+                    format!("header {name:?} {why}"),
+                )
+            };
             let name = HeaderName::try_from(name).map_err(|_| bad("is not a valid name"))?;
-            let mut value = HeaderValue::try_from(value).map_err(|_| bad("has a line break or control character"))?;
+            let mut value = HeaderValue::try_from(value)
+                .map_err(|_| bad("has a line break or control character"))?;
             if is_hop_by_hop(&name) {
-                return Err(bad("describes one connection and cannot reach the target; leave it out"));
+                return Err(bad(
+                    "describes one connection and cannot reach the target; leave it out",
+                ));
             }
             value.set_sensitive(true);
-            map.try_append(name, value).map_err(|_| bad("is one too many"))?;
+            map.try_append(name, value)
+                .map_err(|_| bad("is one too many"))?;
         }
         // The transport asks for what it can decode. Another encoding would be stored as the page.
         map.remove(http::header::ACCEPT_ENCODING);
@@ -260,16 +303,29 @@ impl Request {
 
 /// Parses a target's URL, refusing what no provider can fetch. The error never repeats the URL.
 pub fn parse_url(text: &str) -> Result<Url, Error> {
-    let bad = |why: String| Error::new(ErrorKind::Request, "BAD_URL", format!("not a usable URL: {why}"));
+    let bad = |why: String| {
+        Error::new(
+            ErrorKind::Request,
+            "BAD_URL",
+            format!("not a usable URL: {why}"),
+        )
+    };
     if text.len() > LONGEST_URL {
         return Err(bad(format!("it is longer than {LONGEST_URL} characters")));
     }
     // The parser would drop these silently, while the provider gets the text as it stands.
     if text.bytes().any(|byte| byte.is_ascii_control()) || text.trim() != text {
-        return Err(bad("it holds a line break, a control character or an outer space".into()));
+        return Err(bad(
+            "it holds a line break, a control character or an outer space".into(),
+        ));
     }
     match Url::parse(text) {
-        Ok(url) if matches!(url.scheme(), "http" | "https") && text[url.scheme().len()..].starts_with("://") => Ok(url),
+        Ok(url)
+            if matches!(url.scheme(), "http" | "https")
+                && text[url.scheme().len()..].starts_with("://") =>
+        {
+            Ok(url)
+        }
         Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
             Err(bad("it must start with http:// or https://".into()))
         }

@@ -48,7 +48,12 @@ pub(crate) enum Reason {
 }
 
 /// `random` is uniform in `0..1`.
-pub(crate) fn decide(rules: &Rules, verdict: &Verdict, standing: Standing, random: f64) -> Decision {
+pub(crate) fn decide(
+    rules: &Rules,
+    verdict: &Verdict,
+    standing: Standing,
+    random: f64,
+) -> Decision {
     if !rules.repeatable {
         return Decision::Stop(Reason::NotRepeatable);
     }
@@ -68,7 +73,9 @@ pub(crate) fn decide(rules: &Rules, verdict: &Verdict, standing: Standing, rando
     if standing.retries_used >= allowed {
         return Decision::Stop(Reason::RetriesSpent);
     }
-    let wait = verdict.retry_after.unwrap_or_else(|| backoff(standing.retries_used, rules.max_wait, random));
+    let wait = verdict
+        .retry_after
+        .unwrap_or_else(|| backoff(standing.retries_used, rules.max_wait, random));
     if standing.budget_used + wait > rules.budget {
         Decision::Stop(Reason::BudgetSpent)
     } else if standing.time_left.is_some_and(|left| wait >= left) {
@@ -90,11 +97,18 @@ pub(crate) fn retry_after(header: &str) -> Option<Duration> {
     if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
         return None;
     }
-    Some(digits.parse().map_or(Duration::MAX, Duration::from_secs).clamp(SHORTEST_WAIT, LONGEST_RETRY_AFTER))
+    Some(
+        digits
+            .parse()
+            .map_or(Duration::MAX, Duration::from_secs)
+            .clamp(SHORTEST_WAIT, LONGEST_RETRY_AFTER),
+    )
 }
 
 fn backoff(retry: u32, max_wait: Duration, random: f64) -> Duration {
-    let longest = Duration::from_secs(2u64.saturating_pow(retry)).min(max_wait).max(SHORTEST_WAIT);
+    let longest = Duration::from_secs(2u64.saturating_pow(retry))
+        .min(max_wait)
+        .max(SHORTEST_WAIT);
     SHORTEST_WAIT + (longest - SHORTEST_WAIT).mul_f64(random)
 }
 
@@ -122,88 +136,231 @@ mod tests {
     }
 
     fn told_to_wait(seconds: f64) -> Verdict {
-        Verdict { retry_after: Some(secs(seconds)), ..failure(ErrorKind::Service).again().0.verdict }
+        Verdict {
+            retry_after: Some(secs(seconds)),
+            ..failure(ErrorKind::Service).again().0.verdict
+        }
     }
 
     fn after(retries_used: u32) -> Standing {
-        Standing { retries_used, ..Standing::default() }
+        Standing {
+            retries_used,
+            ..Standing::default()
+        }
     }
 
     #[test]
     fn retry_after_is_whole_seconds_held_within_bounds() {
         let huge = "9".repeat(40);
-        for (header, wait) in [("5", 5.0), (" 7 ", 7.0), ("0", 0.25), ("99999", 30.0), (&huge, 30.0)] {
+        for (header, wait) in [
+            ("5", 5.0),
+            (" 7 ", 7.0),
+            ("0", 0.25),
+            ("99999", 30.0),
+            (&huge, 30.0),
+        ] {
             assert_eq!(retry_after(header), Some(secs(wait)), "{header}");
         }
-        for header in ["1.5", "-1", "+1", "1e3", "0x10", "", "abc", "Wed, 21 Oct 2026 07:28:00 GMT"] {
+        for header in [
+            "1.5",
+            "-1",
+            "+1",
+            "1e3",
+            "0x10",
+            "",
+            "abc",
+            "Wed, 21 Oct 2026 07:28:00 GMT",
+        ] {
             assert_eq!(retry_after(header), None, "{header}");
         }
     }
 
     #[test]
     fn max_wait_does_not_shorten_retry_after() {
-        let rules = Rules { max_wait: secs(5.0), ..RULES };
-        assert_eq!(decide(&rules, &told_to_wait(20.0), after(0), 0.5), Retry(secs(20.0)));
+        let rules = Rules {
+            max_wait: secs(5.0),
+            ..RULES
+        };
+        assert_eq!(
+            decide(&rules, &told_to_wait(20.0), after(0), 0.5),
+            Retry(secs(20.0))
+        );
     }
 
     #[test]
     fn the_random_wait_doubles_up_to_max_wait() {
         let verdict = failure(ErrorKind::Service).again().0.verdict;
-        let table = [(0, 30.0, 1.0), (1, 30.0, 2.0), (2, 30.0, 4.0), (5, 30.0, 30.0), (9, 30.0, 30.0)];
-        for (n, max_wait, longest) in table.into_iter().chain([(200, 30.0, 30.0), (4, 5.0, 5.0), (3, 0.1, 0.25)]) {
-            let rules = Rules { retries: 999, max_wait: secs(max_wait), ..RULES };
+        let table = [
+            (0, 30.0, 1.0),
+            (1, 30.0, 2.0),
+            (2, 30.0, 4.0),
+            (5, 30.0, 30.0),
+            (9, 30.0, 30.0),
+        ];
+        for (n, max_wait, longest) in
+            table
+                .into_iter()
+                .chain([(200, 30.0, 30.0), (4, 5.0, 5.0), (3, 0.1, 0.25)])
+        {
+            let rules = Rules {
+                retries: 999,
+                max_wait: secs(max_wait),
+                ..RULES
+            };
             for (random, wait) in [(0.0, 0.25), (0.5, (0.25 + longest) / 2.0), (1.0, longest)] {
-                assert_eq!(decide(&rules, &verdict, after(n), random), Retry(secs(wait)), "n = {n}");
+                assert_eq!(
+                    decide(&rules, &verdict, after(n), random),
+                    Retry(secs(wait)),
+                    "n = {n}"
+                );
             }
         }
     }
 
     #[test]
     fn no_retry_starts_past_the_budget() {
-        let rules = Rules { budget: secs(10.0), ..RULES };
-        let at = |ms| Standing { budget_used: Duration::from_millis(ms), ..Standing::default() };
-        assert_eq!(decide(&rules, &told_to_wait(7.0), at(3000), 0.0), Retry(secs(7.0)));
-        assert_eq!(decide(&rules, &told_to_wait(7.0), at(3001), 0.0), Stop(Reason::BudgetSpent));
+        let rules = Rules {
+            budget: secs(10.0),
+            ..RULES
+        };
+        let at = |ms| Standing {
+            budget_used: Duration::from_millis(ms),
+            ..Standing::default()
+        };
+        assert_eq!(
+            decide(&rules, &told_to_wait(7.0), at(3000), 0.0),
+            Retry(secs(7.0))
+        );
+        assert_eq!(
+            decide(&rules, &told_to_wait(7.0), at(3001), 0.0),
+            Stop(Reason::BudgetSpent)
+        );
     }
 
     #[test]
     fn no_wait_outlasts_the_deadline() {
-        let left = |seconds| Standing { time_left: Some(secs(seconds)), ..Standing::default() };
-        assert_eq!(decide(&RULES, &told_to_wait(7.0), left(7.5), 0.0), Retry(secs(7.0)));
-        assert_eq!(decide(&RULES, &told_to_wait(7.0), left(7.0), 0.0), Stop(Reason::Deadline));
+        let left = |seconds| Standing {
+            time_left: Some(secs(seconds)),
+            ..Standing::default()
+        };
+        assert_eq!(
+            decide(&RULES, &told_to_wait(7.0), left(7.5), 0.0),
+            Retry(secs(7.0))
+        );
+        assert_eq!(
+            decide(&RULES, &told_to_wait(7.0), left(7.0), 0.0),
+            Stop(Reason::Deadline)
+        );
     }
 
     #[test]
     fn retries_are_counted() {
-        assert_eq!(decide(&RULES, &told_to_wait(1.0), after(1), 0.0), Retry(secs(1.0)));
-        assert_eq!(decide(&RULES, &told_to_wait(1.0), after(2), 0.0), Stop(Reason::RetriesSpent));
-        let once = Verdict { again: Again::Once, ..told_to_wait(1.0) };
+        assert_eq!(
+            decide(&RULES, &told_to_wait(1.0), after(1), 0.0),
+            Retry(secs(1.0))
+        );
+        assert_eq!(
+            decide(&RULES, &told_to_wait(1.0), after(2), 0.0),
+            Stop(Reason::RetriesSpent)
+        );
+        let once = Verdict {
+            again: Again::Once,
+            ..told_to_wait(1.0)
+        };
         assert_eq!(decide(&RULES, &once, after(0), 0.0), Retry(secs(1.0)));
-        assert_eq!(decide(&RULES, &once, after(1), 0.0), Stop(Reason::RetriesSpent));
-        assert_eq!(decide(&RULES, &failure(ErrorKind::Service).0.verdict, after(0), 0.0), Stop(Reason::Final));
+        assert_eq!(
+            decide(&RULES, &once, after(1), 0.0),
+            Stop(Reason::RetriesSpent)
+        );
+        assert_eq!(
+            decide(
+                &RULES,
+                &failure(ErrorKind::Service).0.verdict,
+                after(0),
+                0.0
+            ),
+            Stop(Reason::Final)
+        );
     }
 
     #[test]
     fn only_an_explicit_choice_resends_what_may_be_charged() {
-        let resend = Rules { resend_unconfirmed: true, ..RULES };
+        let resend = Rules {
+            resend_unconfirmed: true,
+            ..RULES
+        };
         let lost = failure(ErrorKind::Unconfirmed).charged().0.verdict;
-        let charged = Verdict { free: false, ..told_to_wait(1.0) };
-        assert_eq!(decide(&RULES, &lost, after(0), 0.0), Stop(Reason::MayBeCharged));
+        let charged = Verdict {
+            free: false,
+            ..told_to_wait(1.0)
+        };
+        assert_eq!(
+            decide(&RULES, &lost, after(0), 0.0),
+            Stop(Reason::MayBeCharged)
+        );
         assert_eq!(decide(&resend, &lost, after(0), 0.0), Retry(secs(0.25)));
-        assert_eq!(decide(&resend, &lost, after(2), 0.0), Stop(Reason::RetriesSpent));
-        assert_eq!(decide(&resend, &charged, after(0), 0.0), Stop(Reason::MayBeCharged));
-        assert_eq!(decide(&Rules { repeatable: false, ..resend }, &lost, after(0), 0.0), Stop(Reason::NotRepeatable));
+        assert_eq!(
+            decide(&resend, &lost, after(2), 0.0),
+            Stop(Reason::RetriesSpent)
+        );
+        assert_eq!(
+            decide(&resend, &charged, after(0), 0.0),
+            Stop(Reason::MayBeCharged)
+        );
+        assert_eq!(
+            decide(
+                &Rules {
+                    repeatable: false,
+                    ..resend
+                },
+                &lost,
+                after(0),
+                0.0
+            ),
+            Stop(Reason::NotRepeatable)
+        );
     }
 
     #[test]
     fn a_busy_account_requeues_bulk_work_only() {
-        let bulk = Rules { requeue_busy: true, ..RULES };
+        let bulk = Rules {
+            requeue_busy: true,
+            ..RULES
+        };
         let busy = failure(ErrorKind::Service).busy().0.verdict;
         assert_eq!(decide(&bulk, &busy, after(2), 0.0), Requeue(Duration::ZERO));
-        assert_eq!(decide(&bulk, &Verdict { busy: true, ..told_to_wait(3.0) }, after(2), 0.0), Requeue(secs(3.0)));
-        assert_eq!(decide(&bulk, &told_to_wait(1.0), after(2), 0.0), Stop(Reason::RetriesSpent));
-        assert_eq!(decide(&RULES, &busy, after(2), 0.0), Stop(Reason::RetriesSpent));
-        assert_eq!(decide(&Rules { repeatable: false, ..bulk }, &busy, after(0), 0.0), Stop(Reason::NotRepeatable));
+        assert_eq!(
+            decide(
+                &bulk,
+                &Verdict {
+                    busy: true,
+                    ..told_to_wait(3.0)
+                },
+                after(2),
+                0.0
+            ),
+            Requeue(secs(3.0))
+        );
+        assert_eq!(
+            decide(&bulk, &told_to_wait(1.0), after(2), 0.0),
+            Stop(Reason::RetriesSpent)
+        );
+        assert_eq!(
+            decide(&RULES, &busy, after(2), 0.0),
+            Stop(Reason::RetriesSpent)
+        );
+        assert_eq!(
+            decide(
+                &Rules {
+                    repeatable: false,
+                    ..bulk
+                },
+                &busy,
+                after(0),
+                0.0
+            ),
+            Stop(Reason::NotRepeatable)
+        );
     }
 
     #[test]
@@ -221,7 +378,14 @@ mod tests {
             (failure(Target).blocked().charged(), false, false),
             (failure(Unconfirmed).charged(), false, false),
         ] {
-            assert_eq!((moves_on(&error.0.verdict, true), moves_on(&error.0.verdict, false)), (get, post), "{error:?}");
+            assert_eq!(
+                (
+                    moves_on(&error.0.verdict, true),
+                    moves_on(&error.0.verdict, false)
+                ),
+                (get, post),
+                "{error:?}"
+            );
         }
     }
 }

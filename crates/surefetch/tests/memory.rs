@@ -22,11 +22,26 @@ impl Watcher for Waits {
 
 #[tokio::test]
 async fn retried_answers_are_not_kept_while_their_calls_wait() {
-    let server = Replay::start([Act::answer(503, &[("retry-after", "30")], vec![b'x'; 8 << 20])]).await.unwrap();
-    let client =
-        Client::builder(Account::new(Provider::ZENROWS, "key").base_url(server.url())).concurrency(1).build().unwrap();
-    let (waits, request, before) = (Arc::new(Waits::default()), "https://shop.example/".into(), HEAP.current_usage());
-    let call = Call { watcher: Some(waits.clone()), ..Call::default() };
+    let server = Replay::start([Act::answer(
+        503,
+        &[("retry-after", "30")],
+        vec![b'x'; 8 << 20],
+    )])
+    .await
+    .unwrap();
+    let client = Client::builder(Account::new(Provider::ZENROWS, "key").base_url(server.url()))
+        .concurrency(1)
+        .build()
+        .unwrap();
+    let (waits, request, before) = (
+        Arc::new(Waits::default()),
+        "https://shop.example/".into(),
+        HEAP.current_usage(),
+    );
+    let call = Call {
+        watcher: Some(waits.clone()),
+        ..Call::default()
+    };
     let measure = async {
         while waits.0.load(Ordering::Relaxed) < 10 {
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -34,6 +49,9 @@ async fn retried_answers_are_not_kept_while_their_calls_wait() {
         call.stop.cancel();
         HEAP.current_usage() - before
     };
-    let (_, held) = tokio::join!(join_all((0..10).map(|_| client.fetch_with(&request, &call))), measure);
+    let (_, held) = tokio::join!(
+        join_all((0..10).map(|_| client.fetch_with(&request, &call))),
+        measure
+    );
     assert!(held < 8 << 20, "ten waiting calls hold {held} bytes");
 }

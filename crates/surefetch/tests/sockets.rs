@@ -13,7 +13,8 @@ const KEY: &str = "k3y-that-must-not-leak";
 const URL: &str = "https://shop.example/p/7";
 
 fn at(base: &str) -> Builder {
-    Client::builder(Account::new(Provider::ZENROWS, KEY).base_url(base)).retry_max_wait(Duration::from_millis(1))
+    Client::builder(Account::new(Provider::ZENROWS, KEY).base_url(base))
+        .retry_max_wait(Duration::from_millis(1))
 }
 
 fn ok() -> Act {
@@ -22,9 +23,19 @@ fn ok() -> Act {
 
 /// What a failure comes to, once it is known not to show the key.
 fn summary(error: &Error) -> String {
-    let answer = error.answer().map(|answer| (answer.text(), &answer.headers));
-    assert!(!format!("{error} {error:?} {answer:?}").contains(KEY) && std::error::Error::source(error).is_none());
-    format!("{} {} {}", error.kind().as_str(), error.code(), error.receipt().attempts)
+    let answer = error
+        .answer()
+        .map(|answer| (answer.text(), &answer.headers));
+    assert!(
+        !format!("{error} {error:?} {answer:?}").contains(KEY)
+            && std::error::Error::source(error).is_none()
+    );
+    format!(
+        "{} {} {}",
+        error.kind().as_str(),
+        error.code(),
+        error.receipt().attempts
+    )
 }
 
 #[tokio::test]
@@ -35,15 +46,40 @@ async fn anything_that_breaks_after_sending_is_unconfirmed() {
         (Act::close(), "CONNECTION_LOST", "unknown"),
         (Act::Reset, "CONNECTION_LOST", "unknown"),
         (Act::Hang, "TIMEOUT", "unknown"),
-        (cut("content-length: 99\r\n\r\nhalf"), "CONNECTION_LOST", "5 credits"),
-        (cut("transfer-encoding: chunked\r\n\r\n4\r\nhalf\r\n"), "CONNECTION_LOST", "5 credits"),
-        (cut("content-encoding: gzip\r\ncontent-length: 4\r\n\r\nhalf"), "CONNECTION_LOST", "5 credits"),
-        (Act::Send(format!("{head}content-length: 99\r\n\r\nhalf").into()), "TIMEOUT", "5 credits"),
+        (
+            cut("content-length: 99\r\n\r\nhalf"),
+            "CONNECTION_LOST",
+            "5 credits",
+        ),
+        (
+            cut("transfer-encoding: chunked\r\n\r\n4\r\nhalf\r\n"),
+            "CONNECTION_LOST",
+            "5 credits",
+        ),
+        (
+            cut("content-encoding: gzip\r\ncontent-length: 4\r\n\r\nhalf"),
+            "CONNECTION_LOST",
+            "5 credits",
+        ),
+        (
+            Act::Send(format!("{head}content-length: 99\r\n\r\nhalf").into()),
+            "TIMEOUT",
+            "5 credits",
+        ),
     ];
     let check = async |(act, code, charge)| {
         let server = Replay::start([act]).await.unwrap();
-        let error = at(server.url()).timeout(Duration::from_secs(2)).build().unwrap().fetch(URL).await.unwrap_err();
-        assert_eq!((summary(&error), server.seen().len()), (format!("unconfirmed {code} 1"), 1));
+        let error = at(server.url())
+            .timeout(Duration::from_secs(2))
+            .build()
+            .unwrap()
+            .fetch(URL)
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (summary(&error), server.seen().len()),
+            (format!("unconfirmed {code} 1"), 1)
+        );
         assert_eq!(error.receipt().charge.to_string(), charge);
     };
     join_all(cases.map(check)).await;
@@ -53,15 +89,28 @@ async fn anything_that_breaks_after_sending_is_unconfirmed() {
 async fn a_refused_or_slow_connection_is_retried_but_not_for_a_post() {
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let client = at(&format!("http://{}", closed.local_addr().unwrap())).build().unwrap();
-    assert_eq!(summary(&client.fetch(URL).await.unwrap_err()), "network CONNECT 3");
-    assert_eq!(summary(&client.post(URL, "a").await.unwrap_err()), "network CONNECT 1");
+    let client = at(&format!("http://{}", closed.local_addr().unwrap()))
+        .build()
+        .unwrap();
+    assert_eq!(
+        summary(&client.fetch(URL).await.unwrap_err()),
+        "network CONNECT 3"
+    );
+    assert_eq!(
+        summary(&client.post(URL, "a").await.unwrap_err()),
+        "network CONNECT 1"
+    );
 
     // The TLS handshake is never answered.
     let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let client =
-        at(&format!("https://{}", silent.local_addr().unwrap())).timeout(Duration::from_secs(1)).build().unwrap();
-    assert_eq!(summary(&client.fetch(URL).await.unwrap_err()), "network CONNECT 3");
+    let client = at(&format!("https://{}", silent.local_addr().unwrap()))
+        .timeout(Duration::from_secs(1))
+        .build()
+        .unwrap();
+    assert_eq!(
+        summary(&client.fetch(URL).await.unwrap_err()),
+        "network CONNECT 3"
+    );
 }
 
 #[tokio::test]
@@ -69,19 +118,28 @@ async fn a_bad_certificate_is_final() {
     use tokio_rustls::rustls::ServerConfig;
     let made = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
     let key = made.signing_key.serialize_der().try_into().unwrap();
-    let config =
-        ServerConfig::builder_with_provider(tokio_rustls::rustls::crypto::aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(vec![made.cert.der().clone()], key)
-            .unwrap();
+    let config = ServerConfig::builder_with_provider(
+        tokio_rustls::rustls::crypto::aws_lc_rs::default_provider().into(),
+    )
+    .with_safe_default_protocol_versions()
+    .unwrap()
+    .with_no_client_auth()
+    .with_single_cert(vec![made.cert.der().clone()], key)
+    .unwrap();
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let client = at(&format!("https://{}", listener.local_addr().unwrap())).build().unwrap();
-    let serve =
-        async { tokio_rustls::TlsAcceptor::from(Arc::new(config)).accept(listener.accept().await.unwrap().0).await };
+    let client = at(&format!("https://{}", listener.local_addr().unwrap()))
+        .build()
+        .unwrap();
+    let serve = async {
+        tokio_rustls::TlsAcceptor::from(Arc::new(config))
+            .accept(listener.accept().await.unwrap().0)
+            .await
+    };
     let error = tokio::join!(client.fetch(URL), serve).0.unwrap_err();
-    assert_eq!((summary(&error).as_str(), error.is_free()), ("network TLS 1", true));
+    assert_eq!(
+        (summary(&error).as_str(), error.is_free()),
+        ("network TLS 1", true)
+    );
 }
 
 #[tokio::test]
@@ -89,14 +147,21 @@ async fn a_kept_alive_connection_hides_no_resend() {
     let server = Replay::start([ok(), Act::close(), ok()]).await.unwrap();
     let client = at(server.url()).build().unwrap();
     client.fetch(URL).await.unwrap();
-    assert_eq!(summary(&client.fetch(URL).await.unwrap_err()), "unconfirmed CONNECTION_LOST 1");
+    assert_eq!(
+        summary(&client.fetch(URL).await.unwrap_err()),
+        "unconfirmed CONNECTION_LOST 1"
+    );
     assert_eq!(server.seen().len(), 2);
 }
 
 #[tokio::test]
 async fn a_connection_that_the_server_has_closed_is_not_used() {
-    let Act::Send(bytes) = ok() else { unreachable!() };
-    let server = Replay::start([Act::SendAndClose(bytes, Duration::from_millis(100))]).await.unwrap();
+    let Act::Send(bytes) = ok() else {
+        unreachable!()
+    };
+    let server = Replay::start([Act::SendAndClose(bytes, Duration::from_millis(100))])
+        .await
+        .unwrap();
     let client = at(server.url()).build().unwrap();
     client.fetch(URL).await.unwrap();
     tokio::time::sleep(Duration::from_millis(300)).await;
@@ -108,30 +173,66 @@ async fn the_key_follows_no_redirect_and_survives_no_echo() {
     let elsewhere = Replay::start([ok()]).await.unwrap();
     let echo = format!(r#"{{"code":"AUTH003","title":"No key {KEY} in /v1/?apikey={KEY}"}}"#);
     let location = format!("{}/?apikey={KEY}", elsewhere.url());
-    let server =
-        Replay::start([Act::answer(307, &[("location", &location)], ""), Act::answer(401, &[], echo)]).await.unwrap();
+    let server = Replay::start([
+        Act::answer(307, &[("location", &location)], ""),
+        Act::answer(401, &[], echo),
+    ])
+    .await
+    .unwrap();
     let builder = at(server.url());
     assert!(!format!("{builder:?}").contains(KEY));
     let client = builder.build().unwrap();
-    assert_eq!(summary(&client.fetch(URL).await.unwrap_err()), "service HTTP_307 1");
-    assert_eq!(summary(&client.fetch(URL).await.unwrap_err()), "account AUTH003 1");
+    assert_eq!(
+        summary(&client.fetch(URL).await.unwrap_err()),
+        "service HTTP_307 1"
+    );
+    assert_eq!(
+        summary(&client.fetch(URL).await.unwrap_err()),
+        "account AUTH003 1"
+    );
     assert!(elsewhere.seen().is_empty() && !format!("{client:?}").contains(KEY));
 }
 
 #[tokio::test]
 async fn the_url_the_headers_and_the_body_arrive_unchanged() {
     let server = Replay::start([ok()]).await.unwrap();
-    let (url, bytes) = ("https://t.example/p?a=1&js_render=true&q=x+y%20z%2F#é", (0..=255).collect::<Vec<u8>>());
+    let (url, bytes) = (
+        "https://t.example/p?a=1&js_render=true&q=x+y%20z%2F#é",
+        (0..=255).collect::<Vec<u8>>(),
+    );
     let request = Request::get(url)
         .header("X-Count", 123)
         .header("Accept-Encoding", "br")
         .header("Content-Type", "application/x-thing");
-    at(server.url()).build().unwrap().post(request, bytes.clone()).await.unwrap();
+    at(server.url())
+        .build()
+        .unwrap()
+        .post(request, bytes.clone())
+        .await
+        .unwrap();
     let seen = &server.seen()[0];
-    assert_eq!((seen.param("url").as_deref(), seen.param("js_render"), &seen.body), (Some(url), None, &bytes));
-    assert_eq!((seen.header("x-count"), seen.header("content-type")), (Some("123"), Some("application/x-thing")));
-    assert_eq!(seen.header("accept-encoding"), Some("gzip"), "only what can be decoded is asked for");
-    assert_eq!(seen.head.matches(KEY).count(), 1, "relayed headers hold no key");
+    assert_eq!(
+        (
+            seen.param("url").as_deref(),
+            seen.param("js_render"),
+            &seen.body
+        ),
+        (Some(url), None, &bytes)
+    );
+    assert_eq!(
+        (seen.header("x-count"), seen.header("content-type")),
+        (Some("123"), Some("application/x-thing"))
+    );
+    assert_eq!(
+        seen.header("accept-encoding"),
+        Some("gzip"),
+        "only what can be decoded is asked for"
+    );
+    assert_eq!(
+        seen.head.matches(KEY).count(),
+        1,
+        "relayed headers hold no key"
+    );
 }
 
 #[tokio::test]
@@ -145,36 +246,95 @@ async fn the_body_cap_counts_decompressed_bytes() {
     )])
     .await
     .unwrap();
-    assert_eq!(at(server.url()).max_body(100_000).build().unwrap().fetch(URL).await.unwrap().body.bytes.len(), 100_000);
-    let error =
-        at(server.url()).max_body(99_999).resend_unconfirmed(true).build().unwrap().fetch(URL).await.unwrap_err();
-    assert_eq!((summary(&error).as_str(), error.receipt().charge.is_paid()), ("target BODY_TOO_LARGE 1", true));
+    assert_eq!(
+        at(server.url())
+            .max_body(100_000)
+            .build()
+            .unwrap()
+            .fetch(URL)
+            .await
+            .unwrap()
+            .body
+            .bytes
+            .len(),
+        100_000
+    );
+    let error = at(server.url())
+        .max_body(99_999)
+        .resend_unconfirmed(true)
+        .build()
+        .unwrap()
+        .fetch(URL)
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (summary(&error).as_str(), error.receipt().charge.is_paid()),
+        ("target BODY_TOO_LARGE 1", true)
+    );
 }
 
 #[tokio::test]
 async fn every_wire_format_agrees_with_the_sandboxs_bill() {
-    for provider in Provider::ALL.iter().filter(|provider| **provider != Provider::DIRECT) {
-        let sandbox =
-            Sandbox::start(Config { key: Some(KEY.into()), balance: Some(3), ..Config::default() }).await.unwrap();
-        let client = |key| Client::new(Account::new(*provider, key).base_url(sandbox.url())).unwrap();
-        assert_eq!(client("wrong").fetch(URL).await.unwrap_err().kind(), ErrorKind::Account, "{provider:?}");
-        let client = client(KEY);
-        let page = client.fetch(format!("{URL}?sandbox=blocked,ok")).await.unwrap();
-        assert!(page.text().contains("Café") || page.text().contains("class=\"price\""));
-        assert_eq!((page.receipt.attempts, page.status), (2, 200), "{provider:?}");
-        let missing = client.fetch(format!("{URL}?sandbox=404")).await.unwrap_err();
-        assert_eq!((missing.status(), missing.is_free()), (Some(404), false), "{provider:?}");
-        let pdf = client.fetch("https://shop.example/a.pdf").await.unwrap().body;
-        assert!(
-            pdf.bytes.ends_with(&(0..=255).collect::<Vec<u8>>()) || *provider == Provider::WEB_BYPASS,
+    for provider in Provider::ALL
+        .iter()
+        .filter(|provider| **provider != Provider::DIRECT)
+    {
+        let sandbox = Sandbox::start(Config {
+            key: Some(KEY.into()),
+            balance: Some(3),
+            ..Config::default()
+        })
+        .await
+        .unwrap();
+        let client =
+            |key| Client::new(Account::new(*provider, key).base_url(sandbox.url())).unwrap();
+        assert_eq!(
+            client("wrong").fetch(URL).await.unwrap_err().kind(),
+            ErrorKind::Account,
             "{provider:?}"
         );
-        assert_eq!(client.fetch(URL).await.unwrap_err().kind(), ErrorKind::Account, "{provider:?}");
+        let client = client(KEY);
+        let page = client
+            .fetch(format!("{URL}?sandbox=blocked,ok"))
+            .await
+            .unwrap();
+        assert!(page.text().contains("Café") || page.text().contains("class=\"price\""));
+        assert_eq!(
+            (page.receipt.attempts, page.status),
+            (2, 200),
+            "{provider:?}"
+        );
+        let missing = client
+            .fetch(format!("{URL}?sandbox=404"))
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (missing.status(), missing.is_free()),
+            (Some(404), false),
+            "{provider:?}"
+        );
+        let pdf = client
+            .fetch("https://shop.example/a.pdf")
+            .await
+            .unwrap()
+            .body;
+        assert!(
+            pdf.bytes.ends_with(&(0..=255).collect::<Vec<u8>>())
+                || *provider == Provider::WEB_BYPASS,
+            "{provider:?}"
+        );
+        assert_eq!(
+            client.fetch(URL).await.unwrap_err().kind(),
+            ErrorKind::Account,
+            "{provider:?}"
+        );
 
         let (ours, bill) = (client.spend()[0].charged, sandbox.bill());
         assert!(
             ours.usd.is_none_or(|usd| usd == bill.usd)
-                && ours.credits.is_none_or(|credits| credits == bill.credits.into())
+                && ours
+                    .credits
+                    .is_none_or(|credits| credits == bill.credits.into())
         );
         assert_eq!(ours.is_paid(), provider.name() != "zyte", "{provider:?}");
     }
@@ -184,9 +344,18 @@ async fn every_wire_format_agrees_with_the_sandboxs_bill() {
 async fn a_screenshot_is_an_image_wherever_it_is_offered() {
     let sandbox = Sandbox::start(Config::default()).await.unwrap();
     for provider in ["zenrows", "scrapingbee", "firecrawl", "zyte"] {
-        let client = Client::new(Account::new(provider.parse().unwrap(), KEY).base_url(sandbox.url())).unwrap();
-        let body = client.fetch(Request::get(URL).format(Format::Screenshot)).await.unwrap().body;
-        assert!(body.bytes.starts_with(b"\x89PNG") && body.content_type.as_deref() == Some("image/png"), "{provider}");
+        let client =
+            Client::new(Account::new(provider.parse().unwrap(), KEY).base_url(sandbox.url()))
+                .unwrap();
+        let body = client
+            .fetch(Request::get(URL).format(Format::Screenshot))
+            .await
+            .unwrap()
+            .body;
+        assert!(
+            body.bytes.starts_with(b"\x89PNG") && body.content_type.as_deref() == Some("image/png"),
+            "{provider}"
+        );
     }
 }
 
@@ -194,10 +363,19 @@ async fn a_screenshot_is_an_image_wherever_it_is_offered() {
 async fn a_guarded_direct_fetch_checks_addresses_names_and_redirects() {
     let inner = Replay::start([ok()]).await.unwrap();
     let guarded = |allowed: &[&str]| {
-        Client::new(Account::direct(Reach::Public(allowed.iter().map(|ip| ip.parse().unwrap()).collect()))).unwrap()
+        Client::new(Account::direct(Reach::Public(
+            allowed.iter().map(|ip| ip.parse().unwrap()).collect(),
+        )))
+        .unwrap()
     };
-    for url in [inner.url().to_owned(), inner.url().replace("127.0.0.1", "localhost")] {
-        assert_eq!(guarded(&[]).fetch(url).await.unwrap_err().code(), "PRIVATE_ADDRESS");
+    for url in [
+        inner.url().to_owned(),
+        inner.url().replace("127.0.0.1", "localhost"),
+    ] {
+        assert_eq!(
+            guarded(&[]).fetch(url).await.unwrap_err().code(),
+            "PRIVATE_ADDRESS"
+        );
     }
     let next_door = inner.url().replace("127.0.0.1", "127.0.0.2");
     let outer = Replay::start([
@@ -206,8 +384,18 @@ async fn a_guarded_direct_fetch_checks_addresses_names_and_redirects() {
     ])
     .await
     .unwrap();
-    assert_eq!(guarded(&["127.0.0.1"]).fetch(outer.url()).await.unwrap_err().code(), "PRIVATE_ADDRESS");
+    assert_eq!(
+        guarded(&["127.0.0.1"])
+            .fetch(outer.url())
+            .await
+            .unwrap_err()
+            .code(),
+        "PRIVATE_ADDRESS"
+    );
     assert!(inner.seen().is_empty());
     let page = guarded(&["127.0.0.1"]).fetch(outer.url()).await.unwrap();
-    assert_eq!((page.final_url, inner.seen()[0].header("referer")), (Some(format!("{}/", inner.url())), None));
+    assert_eq!(
+        (page.final_url, inner.seen()[0].header("referer")),
+        (Some(format!("{}/", inner.url())), None)
+    );
 }

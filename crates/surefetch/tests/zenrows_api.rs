@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use surefetch::zenrows::Api;
-use surefetch::zenrows::batch::{Cadence, Calendar, Rate, Rerun, Schedule, Submission, Task, Webhook};
+use surefetch::zenrows::batch::{
+    Cadence, Calendar, Rate, Rerun, Schedule, Submission, Task, Webhook,
+};
 use surefetch::zenrows::crawl::NewCrawl;
 use surefetch::{Account, Client, ErrorKind, Format, PageOptions, Provider};
 use surefetch_sandbox::replay::{Act, Replay};
@@ -13,7 +15,13 @@ const KEY: &str = "k3y-that-must-not-leak";
 
 fn api(base: &str) -> Api {
     let builder = Client::builder(Account::new(Provider::ZENROWS, KEY).base_url(base));
-    Api::new(&builder.retry_max_wait(Duration::from_millis(1)).build().unwrap()).unwrap()
+    Api::new(
+        &builder
+            .retry_max_wait(Duration::from_millis(1))
+            .build()
+            .unwrap(),
+    )
+    .unwrap()
 }
 
 fn problem(status: u16, code: &str) -> Act {
@@ -25,7 +33,12 @@ fn json(body: &str) -> Act {
 }
 
 fn tasks(count: usize) -> Vec<Task> {
-    (0..count).map(|n| Task { url: format!("https://shop.example/{n}"), external_id: None }).collect()
+    (0..count)
+        .map(|n| Task {
+            url: format!("https://shop.example/{n}"),
+            external_id: None,
+        })
+        .collect()
 }
 
 fn submission(count: usize) -> Submission {
@@ -37,39 +50,89 @@ async fn domain_calls_are_sent_once_and_an_empty_domain_never() {
     for (status, code) in [(429, "out_of_allowance"), (503, "overloaded")] {
         let server = Replay::start([problem(status, code)]).await.unwrap();
         let (api, urls) = (api(server.url()), ["https://shop.example/p/1".to_owned()]);
-        assert_eq!(api.prepare_domain("shop.example", &urls).await.unwrap_err().code(), code);
-        assert_eq!(api.domain("shop.example").await.unwrap_err().status(), Some(status));
+        assert_eq!(
+            api.prepare_domain("shop.example", &urls)
+                .await
+                .unwrap_err()
+                .code(),
+            code
+        );
+        assert_eq!(
+            api.domain("shop.example").await.unwrap_err().status(),
+            Some(status)
+        );
         for empty in ["", " ", ".."] {
-            assert_eq!(api.domain(empty).await.unwrap_err().kind(), ErrorKind::Request);
+            assert_eq!(
+                api.domain(empty).await.unwrap_err().kind(),
+                ErrorKind::Request
+            );
         }
-        assert_eq!(api.prepare_domain("", &urls).await.unwrap_err().kind(), ErrorKind::Request);
+        assert_eq!(
+            api.prepare_domain("", &urls).await.unwrap_err().kind(),
+            ErrorKind::Request
+        );
         assert_eq!(server.seen().len(), 2);
-        assert!(server.seen().iter().all(|seen| seen.header("x-api-key") == Some(KEY) && !seen.target().contains(KEY)));
+        assert!(
+            server
+                .seen()
+                .iter()
+                .all(|seen| seen.header("x-api-key") == Some(KEY) && !seen.target().contains(KEY))
+        );
     }
 }
 
 #[tokio::test]
 async fn a_submission_is_resent_with_the_same_key_and_bytes() {
-    let server =
-        Replay::start([Act::close(), problem(503, "x"), json(r#"{"job_id":"J","status":"new-word","extra":1}"#)])
-            .await
-            .unwrap();
-    let job = api(server.url()).batch().submit(&submission(2), "once").await.unwrap();
-    assert_eq!((job.job_id.as_str(), job.status.as_str(), job.other.len()), ("J", "new-word", 1));
+    let server = Replay::start([
+        Act::close(),
+        problem(503, "x"),
+        json(r#"{"job_id":"J","status":"new-word","extra":1}"#),
+    ])
+    .await
+    .unwrap();
+    let job = api(server.url())
+        .batch()
+        .submit(&submission(2), "once")
+        .await
+        .unwrap();
+    assert_eq!(
+        (job.job_id.as_str(), job.status.as_str(), job.other.len()),
+        ("J", "new-word", 1)
+    );
     let seen = server.seen();
     assert!(
         seen.len() == 3
-            && seen.iter().all(|each| each.header("idempotency-key") == Some("once") && each.body == seen[0].body)
+            && seen
+                .iter()
+                .all(|each| each.header("idempotency-key") == Some("once")
+                    && each.body == seen[0].body)
     );
 }
 
 #[tokio::test]
 async fn a_job_whose_answer_was_lost_is_found_behind_any_cursor() {
-    let pages = [json(r#"{"jobs":[],"next_cursor":"a b"}"#), json(r#"{"jobs":[{"job_id":"J","external_id":"once"}]}"#)];
-    let server = Replay::start([&[problem(503, "x"), problem(409, "idempotency_key_conflict")], &pages[..]].concat())
-        .await
-        .unwrap();
-    assert_eq!(api(server.url()).batch().submit(&submission(1), "once").await.unwrap().job_id, "J");
+    let pages = [
+        json(r#"{"jobs":[],"next_cursor":"a b"}"#),
+        json(r#"{"jobs":[{"job_id":"J","external_id":"once"}]}"#),
+    ];
+    let server = Replay::start(
+        [
+            &[problem(503, "x"), problem(409, "idempotency_key_conflict")],
+            &pages[..],
+        ]
+        .concat(),
+    )
+    .await
+    .unwrap();
+    assert_eq!(
+        api(server.url())
+            .batch()
+            .submit(&submission(1), "once")
+            .await
+            .unwrap()
+            .job_id,
+        "J"
+    );
     assert_eq!(server.seen()[3].param("cursor").as_deref(), Some("a b"));
 }
 
@@ -82,7 +145,11 @@ async fn each_call_has_its_own_retry_rules() {
             "submit" => api.batch().submit(&submission(1), "k").await.map(drop),
             "read" => api.batch().job("J").await.map(drop),
             "rotate" => api.batch().rotate_signing_key().await.map(drop),
-            "create" => api.crawl().create(&NewCrawl::new("https://shop.example/", 5), "k").await.map(drop),
+            "create" => api
+                .crawl()
+                .create(&NewCrawl::new("https://shop.example/", 5), "k")
+                .await
+                .map(drop),
             _ => api.crawl().stop("c").await.map(drop),
         }
         .unwrap_err();
@@ -115,7 +182,9 @@ async fn the_key_goes_only_to_a_link_on_the_apis_own_origin() {
     for row in api.batch().results("J").await.unwrap() {
         assert_eq!(api.batch().content("J", &row).await.unwrap().text(), "page");
     }
-    assert!(!storage.seen()[0].head.contains(KEY) && storage.seen()[0].target() == "/v1/x?sig=a%2Fb");
+    assert!(
+        !storage.seen()[0].head.contains(KEY) && storage.seen()[0].target() == "/v1/x?sig=a%2Fb"
+    );
     assert_eq!(server.seen()[1].header("x-api-key"), Some(KEY));
 }
 
@@ -125,33 +194,88 @@ async fn open_jobs_schedules_webhooks_and_signing_keys() {
     let api = api(&sandbox.url());
     let batch = api.batch();
 
-    let id = batch.submit(&submission(1).open(), "open").await.unwrap().job_id;
+    let id = batch
+        .submit(&submission(1).open(), "open")
+        .await
+        .unwrap()
+        .job_id;
     for _ in 0..2 {
-        assert_eq!(batch.add_tasks(&id, &tasks(3)[1..], false, "more").await.unwrap().stats.total, 3);
+        assert_eq!(
+            batch
+                .add_tasks(&id, &tasks(3)[1..], false, "more")
+                .await
+                .unwrap()
+                .stats
+                .total,
+            3
+        );
     }
     assert_eq!(batch.close(&id).await.unwrap().status, "closed");
     while !batch.runs(&id).await.unwrap()[0].has_ended() {
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
-    assert_eq!(batch.rerun(&id, Rerun::PendingAndFailed, "again").await.unwrap_err().code(), "no_matching_tasks");
+    assert_eq!(
+        batch
+            .rerun(&id, Rerun::PendingAndFailed, "again")
+            .await
+            .unwrap_err()
+            .code(),
+        "no_matching_tasks"
+    );
     assert_eq!(sandbox.bill().credits, 3);
 
-    let hourly = Schedule::Every { rate: Rate { every: 1, unit: "hour".into() } };
-    let id = batch.submit(&submission(1).scheduled(&hourly), "scheduled").await.unwrap().job_id;
-    let calendar = Calendar { times_of_day: vec!["09:00".into()], cadence: Cadence::Daily {} };
-    let job = batch.set_schedule(&id, &Schedule::Calendar { calendar, timezone: "UTC".into() }).await.unwrap();
+    let hourly = Schedule::Every {
+        rate: Rate {
+            every: 1,
+            unit: "hour".into(),
+        },
+    };
+    let id = batch
+        .submit(&submission(1).scheduled(&hourly), "scheduled")
+        .await
+        .unwrap()
+        .job_id;
+    let calendar = Calendar {
+        times_of_day: vec!["09:00".into()],
+        cadence: Cadence::Daily {},
+    };
+    let job = batch
+        .set_schedule(
+            &id,
+            &Schedule::Calendar {
+                calendar,
+                timezone: "UTC".into(),
+            },
+        )
+        .await
+        .unwrap();
     assert_eq!(
         job.other["schedule"].to_string(),
         r#"{"calendar":{"cadence":{"daily":{}},"times_of_day":["09:00"]},"timezone":"UTC"}"#
     );
-    assert_eq!(batch.pause_schedule(&id, true).await.unwrap().other["schedule_state"], "paused");
+    assert_eq!(
+        batch.pause_schedule(&id, true).await.unwrap().other["schedule_state"],
+        "paused"
+    );
 
-    let webhook = Webhook { url: "https://hooks.example/".into(), signature: true };
-    assert_eq!(batch.set_webhook(&id, &webhook).await.unwrap_err().code(), "webhook_signing_requires_active_key");
+    let webhook = Webhook {
+        url: "https://hooks.example/".into(),
+        signature: true,
+    };
+    assert_eq!(
+        batch.set_webhook(&id, &webhook).await.unwrap_err().code(),
+        "webhook_signing_requires_active_key"
+    );
     let first = batch.rotate_signing_key().await.unwrap();
     assert!(!format!("{first:?}").contains(&first.expose_secret()));
     batch.set_webhook(&id, &webhook).await.unwrap();
-    assert_eq!((batch.webhook(&id).await.unwrap(), batch.test_webhook(&webhook).await.unwrap()), (webhook, false));
+    assert_eq!(
+        (
+            batch.webhook(&id).await.unwrap(),
+            batch.test_webhook(&webhook).await.unwrap()
+        ),
+        (webhook, false)
+    );
     batch.delete_webhook(&id).await.unwrap();
     assert_eq!(batch.webhook(&id).await.unwrap_err().status(), Some(404));
 
@@ -159,13 +283,34 @@ async fn open_jobs_schedules_webhooks_and_signing_keys() {
     batch.cancel_rotation().await.unwrap();
     let second = batch.rotate_signing_key().await.unwrap();
     batch.finish_rotation().await.unwrap();
-    assert_eq!(batch.signing_keys().await.unwrap().active.unwrap()["kid"], second.kid);
+    assert_eq!(
+        batch.signing_keys().await.unwrap().active.unwrap()["kid"],
+        second.kid
+    );
 }
 
 #[test]
 fn batch_options_are_checked_and_priced() {
-    let auto = PageOptions { auto: true, ..PageOptions::default() };
-    assert_eq!(Submission::new(tasks(4), &auto).unwrap().quote().high.to_string(), "100 credits");
-    let screenshot = PageOptions { format: Format::Screenshot, ..PageOptions::default() };
-    assert!(Submission::new(tasks(1), &screenshot).unwrap_err().to_string().contains("screenshot"));
+    let auto = PageOptions {
+        auto: true,
+        ..PageOptions::default()
+    };
+    assert_eq!(
+        Submission::new(tasks(4), &auto)
+            .unwrap()
+            .quote()
+            .high
+            .to_string(),
+        "100 credits"
+    );
+    let screenshot = PageOptions {
+        format: Format::Screenshot,
+        ..PageOptions::default()
+    };
+    assert!(
+        Submission::new(tasks(1), &screenshot)
+            .unwrap_err()
+            .to_string()
+            .contains("screenshot")
+    );
 }

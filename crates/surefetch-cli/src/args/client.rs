@@ -76,7 +76,10 @@ impl Connected {
 
 impl ClientArgs {
     pub fn without_cap(&self) -> ClientArgs {
-        ClientArgs { max_spend: None, ..self.clone() }
+        ClientArgs {
+            max_spend: None,
+            ..self.clone()
+        }
     }
 
     /// A client for the user's own URLs.
@@ -87,7 +90,11 @@ impl ClientArgs {
     /// Without `needs_keys`, a missing key is no error, and the client is good for quotes only.
     pub async fn connect_with(&self, reach: Reach, needs_keys: bool) -> Result<Connected, Failure> {
         let (providers, mut sandbox) = (self.providers()?, None);
-        let paid = || providers.iter().filter(|(name, provider)| *name != SANDBOX && *provider != Provider::DIRECT);
+        let paid = || {
+            providers
+                .iter()
+                .filter(|(name, provider)| *name != SANDBOX && *provider != Provider::DIRECT)
+        };
         if self.base_url.is_some() && paid().count() != 1 {
             return Err(Failure::usage(
                 "--base-url is for one paid provider; for several, set SUREFETCH_<PROVIDER>_BASE_URL",
@@ -97,17 +104,30 @@ impl ClientArgs {
         for &(name, provider) in &providers {
             let mut account = if name == SANDBOX {
                 console::announce("Using the sandbox: its pages and charges are made up.");
-                let config = Config { latency: Duration::from_millis(100), ..Config::default() };
+                let config = Config {
+                    latency: Duration::from_millis(100),
+                    ..Config::default()
+                };
                 let url = sandbox.insert(Sandbox::start(config).await?).url();
-                Account::new(provider, "the-sandbox-takes-any-key").base_url(url).named(SANDBOX)
+                Account::new(provider, "the-sandbox-takes-any-key")
+                    .base_url(url)
+                    .named(SANDBOX)
             } else if provider == Provider::DIRECT {
                 Account::direct(reach.clone())
             } else {
-                let account = Account::from_env(provider)
-                    .or_else(|error| if needs_keys { Err(error) } else { Ok(Account::new(provider, "-")) })?;
+                let account = Account::from_env(provider).or_else(|error| {
+                    if needs_keys {
+                        Err(error)
+                    } else {
+                        Ok(Account::new(provider, "-"))
+                    }
+                })?;
                 self.base_url.iter().fold(account, Account::base_url)
             };
-            if let Some(price) = self.price_of(name)?.filter(|_| provider != Provider::DIRECT) {
+            if let Some(price) = self
+                .price_of(name)?
+                .filter(|_| provider != Provider::DIRECT)
+            {
                 account = account.price(price);
             }
             builder = Some(match builder {
@@ -115,14 +135,26 @@ impl ClientArgs {
                 None => Client::builder(account),
             });
         }
-        let client = self.apply_policy(builder.expect("there is a provider")).build()?;
-        let bases: Vec<_> =
-            std::env::vars_os().filter(|(name, _)| name.to_string_lossy().ends_with("_BASE_URL")).collect();
-        Ok(Connected { client, identity: format!("{providers:?} {:?} {bases:?}", self.base_url), providers, sandbox })
+        let client = self
+            .apply_policy(builder.expect("there is a provider"))
+            .build()?;
+        let bases: Vec<_> = std::env::vars_os()
+            .filter(|(name, _)| name.to_string_lossy().ends_with("_BASE_URL"))
+            .collect();
+        Ok(Connected {
+            client,
+            identity: format!("{providers:?} {:?} {bases:?}", self.base_url),
+            providers,
+            sandbox,
+        })
     }
 
     fn apply_policy(&self, builder: Builder) -> Builder {
-        fn set<T>(builder: Builder, value: Option<T>, option: fn(Builder, T) -> Builder) -> Builder {
+        fn set<T>(
+            builder: Builder,
+            value: Option<T>,
+            option: fn(Builder, T) -> Builder,
+        ) -> Builder {
             value.into_iter().fold(builder, option)
         }
         let builder = set(builder, self.retries, Builder::retries);
@@ -132,7 +164,9 @@ impl ClientArgs {
         let builder = set(builder, self.deadline, Builder::deadline);
         let builder = set(builder, self.concurrency, Builder::concurrency);
         let builder = set(builder, self.per_host, Builder::per_host);
-        let builder = set(builder, self.rate, |builder, (requests, per)| builder.rate(requests, per));
+        let builder = set(builder, self.rate, |builder, (requests, per)| {
+            builder.rate(requests, per)
+        });
         let builder = set(builder, self.max_spend, Builder::max_spend);
         set(builder, self.max_body, Builder::max_body).resend_unconfirmed(self.resend_unconfirmed)
     }
@@ -146,8 +180,14 @@ impl ClientArgs {
         if !self.provider.is_empty() {
             return self.provider.iter().map(named).collect();
         }
-        let paid = || Provider::ALL.iter().filter_map(|provider| Some((*provider, provider.key_variable()?)));
-        let with_keys: Vec<_> = paid().filter(|(provider, _)| Account::from_env(*provider).is_ok()).collect();
+        let paid = || {
+            Provider::ALL
+                .iter()
+                .filter_map(|provider| Some((*provider, provider.key_variable()?)))
+        };
+        let with_keys: Vec<_> = paid()
+            .filter(|(provider, _)| Account::from_env(*provider).is_ok())
+            .collect();
         let listed = |providers: &[(Provider, &str)]| {
             providers
                 .iter()
@@ -161,7 +201,10 @@ impl ClientArgs {
                 "no provider's key is set. Set one for {}; or pass --provider direct, or --provider sandbox for made-up pages",
                 listed(&paid().collect::<Vec<_>>())
             ))),
-            _ => Err(Failure::usage(format!("keys are set for {}; choose with --provider", listed(&with_keys)))),
+            _ => Err(Failure::usage(format!(
+                "keys are set for {}; choose with --provider",
+                listed(&with_keys)
+            ))),
         }
     }
 
@@ -172,7 +215,11 @@ impl ClientArgs {
                 Some((name, amount)) => (name.parse::<Provider>()?.name(), amount.parse()?),
                 None => (provider, text.parse()?),
             };
-            found = if name == provider { Some(amount) } else { found };
+            found = if name == provider {
+                Some(amount)
+            } else {
+                found
+            };
         }
         Ok(found)
     }
@@ -191,6 +238,10 @@ pub struct ReachArgs {
 
 impl ReachArgs {
     pub fn reach(&self) -> Reach {
-        if self.allow_private { Reach::Anywhere } else { Reach::Public(self.allow_address.clone()) }
+        if self.allow_private {
+            Reach::Anywhere
+        } else {
+            Reach::Public(self.allow_address.clone())
+        }
     }
 }

@@ -35,7 +35,14 @@ impl InputArgs {
             ));
         }
         let separator = self.separator.map(|separator| separator.0);
-        Ok(List::open(path, &Reading { url_column: self.url_column.clone(), separator, sheet: self.sheet.clone() })?)
+        Ok(List::open(
+            path,
+            &Reading {
+                url_column: self.url_column.clone(),
+                separator,
+                sheet: self.sheet.clone(),
+            },
+        )?)
     }
 }
 
@@ -44,9 +51,15 @@ pub fn state_folder(name: &str) -> Result<PathBuf, Failure> {
     let base = std::env::var_os("SUREFETCH_STATE_DIR")
         .map(PathBuf::from)
         .or(dirs::data_local_dir().map(|data| data.join("surefetch")));
-    let folder = base.ok_or_else(|| Failure::usage("there is no home folder; set SUREFETCH_STATE_DIR"))?.join(name);
-    let cannot =
-        |cause| Failure::usage(format!("cannot create {}: {cause}; set SUREFETCH_STATE_DIR", folder.display()));
+    let folder = base
+        .ok_or_else(|| Failure::usage("there is no home folder; set SUREFETCH_STATE_DIR"))?
+        .join(name);
+    let cannot = |cause| {
+        Failure::usage(format!(
+            "cannot create {}: {cause}; set SUREFETCH_STATE_DIR",
+            folder.display()
+        ))
+    };
     std::fs::create_dir_all(&folder).map_err(cannot)?;
     Ok(folder)
 }

@@ -37,9 +37,23 @@ pub struct PageArgs {
 
 impl PageArgs {
     pub fn options(&self) -> Result<PageOptions, Failure> {
-        let PageArgs { auto, render, premium, format, .. } = *self;
+        let PageArgs {
+            auto,
+            render,
+            premium,
+            format,
+            ..
+        } = *self;
         let (country, wait_for) = (self.country.clone(), self.wait_for.clone());
-        let mut options = PageOptions { auto, render, premium, country, wait_for, format, ..PageOptions::default() };
+        let mut options = PageOptions {
+            auto,
+            render,
+            premium,
+            country,
+            wait_for,
+            format,
+            ..PageOptions::default()
+        };
         for (name, value) in &self.params {
             options
                 .params
@@ -49,9 +63,12 @@ impl PageArgs {
         }
         for header in &self.headers {
             // The message leaves the header out, since it may be a secret.
-            let (name, value) =
-                header.split_once(':').ok_or_else(|| Failure::usage("write a header as -H 'Name: value'"))?;
-            options.headers.push((name.trim().into(), value.trim().into()));
+            let (name, value) = header
+                .split_once(':')
+                .ok_or_else(|| Failure::usage("write a header as -H 'Name: value'"))?;
+            options
+                .headers
+                .push((name.trim().into(), value.trim().into()));
         }
         Ok(options)
     }

@@ -8,8 +8,14 @@ use jiff::{Span, SpanRelativeTo};
 /// `90` (seconds), `1.5s`, `250ms`, `2m` or `7d`.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let text = text.trim();
-    let with_unit = if text.ends_with(|c: char| c.is_ascii_digit()) { format!("{text}s") } else { text.to_lowercase() };
-    let span = with_unit.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let with_unit = if text.ends_with(|c: char| c.is_ascii_digit()) {
+        format!("{text}s")
+    } else {
+        text.to_lowercase()
+    };
+    let span = with_unit
+        .parse::<Span>()
+        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     span.ok()
         .and_then(|span| span.try_into().ok())
         .ok_or_else(|| "write a duration as 90 (seconds), 1.5s, 250ms, 2m or 7d".into())
@@ -18,7 +24,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 /// `600/min`, `10/s` or `1000/h`.
 pub fn rate(text: &str) -> Result<(u32, Duration), String> {
     let parts = text.split_once('/').and_then(|(requests, per)| {
-        let per = if per.starts_with(|c: char| c.is_ascii_digit()) { per.into() } else { format!("1{per}") };
+        let per = if per.starts_with(|c: char| c.is_ascii_digit()) {
+            per.into()
+        } else {
+            format!("1{per}")
+        };
         Some((requests.trim().parse().ok()?, duration(&per).ok()?))
     });
     parts.ok_or_else(|| "write a rate as 600/min, 10/s or 1000/h".into())
@@ -26,7 +36,10 @@ pub fn rate(text: &str) -> Result<(u32, Duration), String> {
 
 /// `1048576`, `500kB` or `64MiB`.
 pub fn size(text: &str) -> Result<usize, String> {
-    let bytes = text.parse::<bytesize::ByteSize>().ok().and_then(|size| size.as_u64().try_into().ok());
+    let bytes = text
+        .parse::<bytesize::ByteSize>()
+        .ok()
+        .and_then(|size| size.as_u64().try_into().ok());
     bytes.ok_or_else(|| "write a size as 1048576 (bytes), 500kB or 64MiB".into())
 }
 
@@ -39,15 +52,22 @@ pub fn share(text: &str) -> Result<f64, String> {
 
 /// `127.0.0.1:8080`, `localhost:8080`, or a port on loopback.
 pub fn address(text: &str) -> Result<SocketAddr, String> {
-    let on_loopback = text.trim_start_matches(':').parse().ok().map(|port: u16| ([127, 0, 0, 1], port).into());
+    let on_loopback = text
+        .trim_start_matches(':')
+        .parse()
+        .ok()
+        .map(|port: u16| ([127, 0, 0, 1], port).into());
     on_loopback
         .or_else(|| text.to_socket_addrs().ok()?.min())
         .ok_or_else(|| "write an address as 127.0.0.1:8080".into())
 }
 
 pub fn name_and_value(text: &str) -> Result<(String, String), String> {
-    let pair = text.split_once('=').filter(|(name, _)| !name.trim().is_empty());
-    pair.map(|(name, value)| (name.trim().into(), value.into())).ok_or_else(|| "write it as NAME=VALUE".into())
+    let pair = text
+        .split_once('=')
+        .filter(|(name, _)| !name.trim().is_empty());
+    pair.map(|(name, value)| (name.trim().into(), value.into()))
+        .ok_or_else(|| "write it as NAME=VALUE".into())
 }
 
 #[derive(Clone, Copy)]
@@ -68,8 +88,14 @@ mod tests {
 
     #[test]
     fn durations_and_rates() {
-        let cases =
-            [("90", 90_000), ("1.5", 1500), ("1.5s", 1500), ("250ms", 250), ("2m", 120_000), ("7d", 604_800_000)];
+        let cases = [
+            ("90", 90_000),
+            ("1.5", 1500),
+            ("1.5s", 1500),
+            ("250ms", 250),
+            ("2m", 120_000),
+            ("7d", 604_800_000),
+        ];
         for (text, ms) in cases {
             assert_eq!(duration(text), Ok(Duration::from_millis(ms)), "{text}");
         }

@@ -22,14 +22,22 @@ pub struct Survey {
 
 impl Survey {
     /// `visit` sees the first row of each URL, and may find fault with it.
-    pub fn of(list: &List, mut visit: impl FnMut(&Row) -> Result<(), String>) -> Result<Survey, Failure> {
+    pub fn of(
+        list: &List,
+        mut visit: impl FnMut(&Row) -> Result<(), String>,
+    ) -> Result<Survey, Failure> {
         // Two hashes stand for each URL, so that a million take little memory.
-        let (mut survey, mut seen, hashers) =
-            (Survey::default(), HashSet::new(), [RandomState::new(), RandomState::new()]);
+        let (mut survey, mut seen, hashers) = (
+            Survey::default(),
+            HashSet::new(),
+            [RandomState::new(), RandomState::new()],
+        );
         let note = |(count, shown): &mut (u64, Vec<String>), row: &Row, why: &str| {
             *count += 1;
             let url: String = row.url.chars().take(100).collect();
-            shown.extend((shown.len() < LINES_SHOWN).then(|| format!("  line {}: {url}{why}", row.line)));
+            shown.extend(
+                (shown.len() < LINES_SHOWN).then(|| format!("  line {}: {url}{why}", row.line)),
+            );
         };
         survey.layout = list.read(|row| {
             survey.rows += 1;
@@ -38,7 +46,8 @@ impl Survey {
                 Ok(url) if !seen.insert(hashers.each_ref().map(|hasher| hasher.hash_one(url))) => {
                     note(&mut survey.repeats, &row, "")
                 }
-                Ok(_) => visit(&row).unwrap_or_else(|why| note(&mut survey.invalid, &row, &format!(" ({why})"))),
+                Ok(_) => visit(&row)
+                    .unwrap_or_else(|why| note(&mut survey.invalid, &row, &format!(" ({why})"))),
             }
             Ok(())
         })?;
@@ -50,13 +59,29 @@ impl Survey {
     }
 
     pub fn describe(&self) -> String {
-        let Layout { format, source, separator, header_line, columns, url_column, .. } = &self.layout;
-        let separator = separator.map(|byte| format!(", separated by {:?}", char::from(byte))).unwrap_or_default();
-        let header = header_line.map(|line| format!(", header on line {line}")).unwrap_or_default();
+        let Layout {
+            format,
+            source,
+            separator,
+            header_line,
+            columns,
+            url_column,
+            ..
+        } = &self.layout;
+        let separator = separator
+            .map(|byte| format!(", separated by {:?}", char::from(byte)))
+            .unwrap_or_default();
+        let header = header_line
+            .map(|line| format!(", header on line {line}"))
+            .unwrap_or_default();
         let (invalid, repeats) = (self.invalid.0, self.repeats.0);
         let mut lines = vec![
             format!("Read as {format} ({source}){separator}{header}."),
-            format!("Columns: {}. The URLs are in `{}`.", columns.join(", "), columns[*url_column]),
+            format!(
+                "Columns: {}. The URLs are in `{}`.",
+                columns.join(", "),
+                columns[*url_column]
+            ),
             format!(
                 "{}: {}, {}, {invalid} invalid.",
                 count(self.rows, "row"),
@@ -64,12 +89,14 @@ impl Survey {
                 count(repeats, "repeat")
             ),
         ];
-        for (title, (count, shown)) in
-            [("Invalid, and not sent:", &self.invalid), ("Repeats, fetched once:", &self.repeats)]
-        {
+        for (title, (count, shown)) in [
+            ("Invalid, and not sent:", &self.invalid),
+            ("Repeats, fetched once:", &self.repeats),
+        ] {
             lines.extend((*count > 0).then(|| format!("{title}\n{}", shown.join("\n"))));
             lines.extend(
-                (*count as usize > shown.len()).then(|| format!("  and {} more", *count as usize - shown.len())),
+                (*count as usize > shown.len())
+                    .then(|| format!("  and {} more", *count as usize - shown.len())),
             );
         }
         lines.join("\n")
@@ -83,11 +110,24 @@ pub fn show(
     quotes: &[(&str, Quote)],
     run: &Run,
 ) -> Result<Exit, Failure> {
-    let exists = if let Address::File(path) = address { path.exists() } else { Job::open(address).is_ok() };
-    let is_settled = exists.then(|| Job::open(address)?.settled_urls(options, made_up, Some(run))).transpose()?;
+    let exists = if let Address::File(path) = address {
+        path.exists()
+    } else {
+        Job::open(address).is_ok()
+    };
+    let is_settled = exists
+        .then(|| Job::open(address)?.settled_urls(options, made_up, Some(run)))
+        .transpose()?;
     let (mut settled, mut to_fetch) = (0, 0);
     let survey = Survey::of(list, |row| {
-        *if is_settled.as_ref().is_some_and(|is_settled| is_settled(row)) { &mut settled } else { &mut to_fetch } += 1;
+        *if is_settled
+            .as_ref()
+            .is_some_and(|is_settled| is_settled(row))
+        {
+            &mut settled
+        } else {
+            &mut to_fetch
+        } += 1;
         Ok(())
     })?;
     let mut lines = vec![survey.describe()];
@@ -102,9 +142,18 @@ pub fn show(
             (Some(low), None) => format!("at least {low}, and more on some sites"),
             (None, None) => "not known until it has answered".into(),
         };
-        lines.push(format!("Price of {} at {provider}: {price}.", count(to_fetch, "page")));
+        lines.push(format!(
+            "Price of {} at {provider}: {price}.",
+            count(to_fetch, "page")
+        ));
     }
-    lines.extend(run.max_spend.map(|cap| format!("The job stops before it could pass {cap}.")));
-    console::print(format!("{}\nNothing was sent.\n", console::printable(&lines.join("\n"))))?;
+    lines.extend(
+        run.max_spend
+            .map(|cap| format!("The job stops before it could pass {cap}.")),
+    );
+    console::print(format!(
+        "{}\nNothing was sent.\n",
+        console::printable(&lines.join("\n"))
+    ))?;
     Ok(Exit::Ok)
 }

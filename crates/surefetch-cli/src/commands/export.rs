@@ -20,13 +20,27 @@ pub struct Args {
 pub fn export(args: &Args) -> Result<Exit, Failure> {
     let given = args.select.parse()?;
     let mut job = Job::open(&args.job.parse()?)?;
-    let selectors = if given.is_empty() { job.selectors()? } else { given };
+    let selectors = if given.is_empty() {
+        job.selectors()?
+    } else {
+        given
+    };
     write(&mut job, &args.output, &selectors)
 }
 
-pub fn write(job: &mut Job, output: &Output, selectors: &surefetch_job::Selectors) -> Result<Exit, Failure> {
+pub fn write(
+    job: &mut Job,
+    output: &Output,
+    selectors: &surefetch_job::Selectors,
+) -> Result<Exit, Failure> {
     let outcomes = job.export(Some(output), selectors)?;
-    let place = output.file().map(|file| format!(" Results: {}", file.display())).unwrap_or_default();
-    console::say(format!("{}: {outcomes}.{place}", count(outcomes.rows(), "row")));
+    let place = output
+        .file()
+        .map(|file| format!(" Results: {}", file.display()))
+        .unwrap_or_default();
+    console::say(format!(
+        "{}: {outcomes}.{place}",
+        count(outcomes.rows(), "row")
+    ));
     Ok(Exit::of_outcomes(&outcomes))
 }

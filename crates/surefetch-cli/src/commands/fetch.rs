@@ -34,12 +34,20 @@ pub struct Args {
 }
 
 pub async fn fetch(args: Args, extract: bool) -> Result<Exit, Failure> {
-    let method = args.method.unwrap_or(if args.data.is_some() { Method::POST } else { Method::GET });
-    let mut request = Request::new(method, args.url.trim()).options(args.page.options()?).body(body(args.data)?);
+    let method = args.method.unwrap_or(if args.data.is_some() {
+        Method::POST
+    } else {
+        Method::GET
+    });
+    let mut request = Request::new(method, args.url.trim())
+        .options(args.page.options()?)
+        .body(body(args.data)?);
     request.options.extract = extract;
     let selectors = args.select.parse()?;
     selectors.check_format(&request.options)?;
-    let file = args.output.filter(|path| path != "-" && path != "/dev/stdout");
+    let file = args
+        .output
+        .filter(|path| path != "-" && path != "/dev/stdout");
     file.as_deref().map(Output::check_file).transpose()?;
     let connected = args.client.connect().await?;
 
@@ -56,15 +64,22 @@ pub async fn fetch(args: Args, extract: bool) -> Result<Exit, Failure> {
             "interrupted in flight; the request may still be charged",
         ))
     };
-    let result = abort.run_until_cancelled(connected.client.fetch_with(&request, &call)).await.unwrap_or_else(cut_off);
+    let result = abort
+        .run_until_cancelled(connected.client.fetch_with(&request, &call))
+        .await
+        .unwrap_or_else(cut_off);
 
     let record = Record::of(&request.url, result.as_ref(), &selectors);
 
     let bytes = match &result {
         _ if args.json => Some(record.clone().into_json_line().into()),
-        Ok(_) if !selectors.is_empty() => {
-            Some(format!("{}\n", serde_json::to_string(&record.fields).map_err(std::io::Error::from)?).into())
-        }
+        Ok(_) if !selectors.is_empty() => Some(
+            format!(
+                "{}\n",
+                serde_json::to_string(&record.fields).map_err(std::io::Error::from)?
+            )
+            .into(),
+        ),
         // A target's error page that was paid for is not thrown away.
         _ => record.body.map(|body| body.bytes),
     };
@@ -79,12 +94,19 @@ pub async fn fetch(args: Args, extract: bool) -> Result<Exit, Failure> {
         (None, _) => {}
     }
     result.map_err(|error| {
-        if abort.is_cancelled() { Failure::new(Exit::Interrupted, error.message()) } else { error.into() }
+        if abort.is_cancelled() {
+            Failure::new(Exit::Interrupted, error.message())
+        } else {
+            error.into()
+        }
     })?;
     match record.fetch.error {
         Some(missed) if record.outcome == Outcome::ParseFailed => {
             let names = missed.message.split(';').next().unwrap_or_default();
-            Err(Failure::new(Exit::NotAllOk, format!("{names}; add --json to see the page beside the fields")))
+            Err(Failure::new(
+                Exit::NotAllOk,
+                format!("{names}; add --json to see the page beside the fields"),
+            ))
         }
         _ => Ok(Exit::Ok),
     }
@@ -92,8 +114,14 @@ pub async fn fetch(args: Args, extract: bool) -> Result<Exit, Failure> {
 
 fn body(data: Option<String>) -> Result<Vec<u8>, Failure> {
     let data = data.unwrap_or_default();
-    let Some(path) = data.strip_prefix('@') else { return Ok(data.into()) };
+    let Some(path) = data.strip_prefix('@') else {
+        return Ok(data.into());
+    };
     let mut bytes = Vec::new();
-    let read = if path == "-" { std::io::stdin().read_to_end(&mut bytes).map(|_| bytes) } else { std::fs::read(path) };
+    let read = if path == "-" {
+        std::io::stdin().read_to_end(&mut bytes).map(|_| bytes)
+    } else {
+        std::fs::read(path)
+    };
     read.map_err(|cause| Failure::usage(format!("cannot read the body from {path}: {cause}")))
 }

@@ -52,14 +52,19 @@ pub fn report(args: &Args) -> Result<Exit, Failure> {
 /// Columns with nothing in them are left out, and lists go one item to a line, so that the table stays narrow.
 fn table(report: &Report) -> String {
     let rows = report.rows(HOSTS_SHOWN);
-    let used: Vec<_> =
-        (0..Report::HEADINGS.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
+    let used: Vec<_> = (0..Report::HEADINGS.len())
+        .filter(|&column| rows.iter().any(|row| !row[column].is_empty()))
+        .collect();
     let mut table = Table::new();
-    table.load_style(presets::ASCII_HORIZONTAL_ONLY).set_header(used.iter().map(|&column| Report::HEADINGS[column]));
+    table
+        .load_style(presets::ASCII_HORIZONTAL_ONLY)
+        .set_header(used.iter().map(|&column| Report::HEADINGS[column]));
     for row in &rows {
-        table.add_row(
-            used.iter().map(|&column| console::printable(&row[column]).replace(", ", "\n").replace(" (", "\n(")),
-        );
+        table.add_row(used.iter().map(|&column| {
+            console::printable(&row[column])
+                .replace(", ", "\n")
+                .replace(" (", "\n(")
+        }));
     }
     let hidden = report.hosts.len().saturating_sub(HOSTS_SHOWN);
     let more = if hidden > 0 {

@@ -58,10 +58,14 @@ pub struct Args {
 impl Args {
     fn run(&self, client: &Client, started: Instant) -> Run {
         let mut run = Run::new(client.clone());
-        (run.max_spend, run.concurrency, run.inherit_terms) =
-            (self.client.max_spend, self.client.concurrency, self.input.is_none());
+        (run.max_spend, run.concurrency, run.inherit_terms) = (
+            self.client.max_spend,
+            self.client.concurrency,
+            self.input.is_none(),
+        );
         run.deadline = self.client.deadline.map(|deadline| started + deadline);
-        (run.resend_unconfirmed, run.refresh_older_than) = (self.client.resend_unconfirmed, self.refresh_older_than);
+        (run.resend_unconfirmed, run.refresh_older_than) =
+            (self.client.resend_unconfirmed, self.refresh_older_than);
         run.retry_failed = match self.retry_failed {
             None => RetryFailed::Passing,
             Some(Failures::Free) => RetryFailed::Free,
@@ -83,22 +87,39 @@ impl Args {
 
 pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
     let started = Instant::now();
-    let (address, options, mut selectors) = (args.address()?, args.page.options()?, args.select.parse()?);
+    let (address, options, mut selectors) =
+        (args.address()?, args.page.options()?, args.select.parse()?);
     selectors.check_format(&options)?;
-    let list = args.input.as_deref().map(|input| args.reading.open(input)).transpose()?;
+    let list = args
+        .input
+        .as_deref()
+        .map(|input| args.reading.open(input))
+        .transpose()?;
     // The job keeps the cap, since it covers earlier runs and other workers too.
     let for_client = args.client.without_cap();
     let connected = runtime.block_on(for_client.connect_with(Reach::Anywhere, !args.dry_run))?;
-    let quotes = connected.client.quotes(&Request::get("https://example.com/").options(options.clone()))?;
-    args.client.max_spend.map_or(Ok(()), |cap| connected.client.check_cap(cap))?;
+    let quotes = connected
+        .client
+        .quotes(&Request::get("https://example.com/").options(options.clone()))?;
+    args.client
+        .max_spend
+        .map_or(Ok(()), |cap| connected.client.check_cap(cap))?;
 
     let mut run = args.run(&connected.client, started);
     let mut job = match &list {
         Some(list) if args.dry_run => {
-            return dry_run::show(list, &address, (&options, connected.is_made_up()), &quotes, &run);
+            return dry_run::show(
+                list,
+                &address,
+                (&options, connected.is_made_up()),
+                &quotes,
+                &run,
+            );
         }
         Some(list) => {
-            args.output.iter().try_for_each(|output| output.check(args.input.as_deref()))?;
+            args.output
+                .iter()
+                .try_for_each(|output| output.check(args.input.as_deref()))?;
             let mut job = Job::create(&address, args.lease)?;
             job.load(list, &options, &selectors, connected.is_made_up())?;
             job
@@ -106,7 +127,9 @@ pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
         None => {
             let job = Job::join(&address, args.lease)?;
             let (stored, made_up) = job.options()?;
-            if made_up != connected.is_made_up() || (options != *stored && options != PageOptions::default()) {
+            if made_up != connected.is_made_up()
+                || (options != *stored && options != PageOptions::default())
+            {
                 return Err(Failure::usage(
                     "the job has other page options, or differs on --provider sandbox; leave those out, or name the list too",
                 ));
@@ -117,10 +140,13 @@ pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
             job
         }
     };
-    args.output.iter().try_for_each(|output| job.check_output(output))?;
+    args.output
+        .iter()
+        .try_for_each(|output| job.check_output(output))?;
 
     run.selectors = selectors;
-    let stopping = "Stopping: waiting for the pages in flight, which are being paid for. Again stops at once.";
+    let stopping =
+        "Stopping: waiting for the pages in flight, which are being paid for. Again stops at once.";
     runtime.block_on(async { signals::watch(run.stop.clone(), run.abort.clone(), stopping) })?;
 
     let bar = console::progress_bar();
@@ -134,7 +160,12 @@ pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
         job.export(args.output.as_ref(), &run.selectors)?;
     }
     let report = job.report(false)?;
-    Ok(summary::tell(&ended, &report, args.output.as_ref(), args.refresh_older_than.is_some()))
+    Ok(summary::tell(
+        &ended,
+        &report,
+        args.output.as_ref(),
+        args.refresh_older_than.is_some(),
+    ))
 }
 
 async fn draw(bar: ProgressBar, run: Run) {
@@ -142,16 +173,38 @@ async fn draw(bar: ProgressBar, run: Run) {
     let rate = |state: &indicatif::ProgressState, out: &mut dyn std::fmt::Write| {
         let _ = write!(out, "{:.1}/s", state.per_sec());
     };
-    bar.set_style(ProgressStyle::with_template(template).expect("a valid template").with_key("rate", rate));
+    bar.set_style(
+        ProgressStyle::with_template(template)
+            .expect("a valid template")
+            .with_key("rate", rate),
+    );
     while !bar.is_hidden() {
         let progress = run.progress();
-        let paid = progress.spend.iter().filter(|spend| spend.charged.amounts().all(|amount| !amount.value.is_zero()));
+        let paid = progress.spend.iter().filter(|spend| {
+            spend
+                .charged
+                .amounts()
+                .all(|amount| !amount.value.is_zero())
+        });
         let spent: Vec<_> = paid.map(|spend| spend.charged.to_string()).collect();
-        let limits: Vec<_> = run.client.load().iter().map(|load| load.limit.to_string()).collect();
-        let spent = if spent.is_empty() { "nothing".into() } else { spent.join(" + ") };
+        let limits: Vec<_> = run
+            .client
+            .load()
+            .iter()
+            .map(|load| load.limit.to_string())
+            .collect();
+        let spent = if spent.is_empty() {
+            "nothing".into()
+        } else {
+            spent.join(" + ")
+        };
         bar.set_length(progress.total);
         bar.set_position(progress.fetched + progress.failed);
-        bar.set_message(format!("limit {}  spent {spent}  failed {}", limits.join("+"), progress.failed));
+        bar.set_message(format!(
+            "limit {}  spent {spent}  failed {}",
+            limits.join("+"),
+            progress.failed
+        ));
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
 }

@@ -60,11 +60,25 @@ fn squeeze(text: &str) -> Result<Squeeze, String> {
         return Err("write it as 28,4s,8s".into());
     };
     let slots = slots.parse().map_err(|_| "write it as 28,4s,8s")?;
-    Ok(Squeeze { slots, from: values::duration(from)?, lasting: values::duration(lasting)? })
+    Ok(Squeeze {
+        slots,
+        from: values::duration(from)?,
+        lasting: values::duration(lasting)?,
+    })
 }
 
 pub async fn serve(args: Args) -> Result<Exit, Failure> {
-    let Args { listen, cap, latency, balance, seed, flaky, busy, squeeze, .. } = args;
+    let Args {
+        listen,
+        cap,
+        latency,
+        balance,
+        seed,
+        flaky,
+        busy,
+        squeeze,
+        ..
+    } = args;
     let config = Config {
         cap,
         latency,
@@ -79,7 +93,9 @@ pub async fn serve(args: Args) -> Result<Exit, Failure> {
         page_bytes: args.page_size,
         ..Config::default()
     };
-    let sandbox = Sandbox::bind(listen, config).await.map_err(|cause| Failure::cannot_listen(listen, &cause))?;
+    let sandbox = Sandbox::bind(listen, config)
+        .await
+        .map_err(|cause| Failure::cannot_listen(listen, &cause))?;
     let stop = CancellationToken::new();
     signals::watch(stop.clone(), CancellationToken::new(), "Stopped.")?;
     console::announce(format!(

@@ -33,9 +33,15 @@ pub fn tell(ended: &Ended, report: &Report, output: Option<&Output>, refreshing:
         _ => "Nothing was fetched.".into(),
     });
     let failures = total.describe(|spent| spent.charged_failures);
-    let for_failures =
-        if failures == "nothing" { String::new() } else { format!(", of which {failures} for failures") };
-    lines.push(format!("The job's charges so far: {}{for_failures}.", total.describe(|spent| spent.charged)));
+    let for_failures = if failures == "nothing" {
+        String::new()
+    } else {
+        format!(", of which {failures} for failures")
+    };
+    lines.push(format!(
+        "The job's charges so far: {}{for_failures}.",
+        total.describe(|spent| spent.charged)
+    ));
     lines.push(match output.map(Output::file) {
         Some(Some(file)) => format!("Results: {}", file.display()),
         Some(None) => "Results went to standard output.".into(),
@@ -55,20 +61,40 @@ pub fn tell(ended: &Ended, report: &Report, output: Option<&Output>, refreshing:
         ));
     } else if unconfirmed.requests > 0 {
         let cost = total.describe(|spent| spent.unconfirmed.possible);
-        lines.push(format!("Earlier unconfirmed requests: {}, which may add {cost}.", unconfirmed.requests));
+        lines.push(format!(
+            "Earlier unconfirmed requests: {}, which may add {cost}.",
+            unconfirmed.requests
+        ));
     }
     if let Some(rows) = rows(Outcome::Failed) {
         let mut errors: Vec<_> = report.failed.codes.iter().collect();
         errors.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
-        let codes: Vec<_> = errors.iter().take(3).map(|(code, _)| code.as_str()).collect();
-        lines.push(format!("{rows} failed ({}). By host: surefetch report {job}", codes.join(", ")));
-        let FailedRows { may_pass, charged, .. } = report.failed;
+        let codes: Vec<_> = errors
+            .iter()
+            .take(3)
+            .map(|(code, _)| code.as_str())
+            .collect();
+        lines.push(format!(
+            "{rows} failed ({}). By host: surefetch report {job}",
+            codes.join(", ")
+        ));
+        let FailedRows {
+            may_pass, charged, ..
+        } = report.failed;
         let kinds = [
             (may_pass, "free, and may pass: the same command tries again"),
-            (rows - may_pass - charged, "free, and would fail again: after a fix, add --retry-failed free"),
+            (
+                rows - may_pass - charged,
+                "free, and would fail again: after a fix, add --retry-failed free",
+            ),
             (charged, "charged: only --retry-failed all pays again"),
         ];
-        lines.extend(kinds.iter().filter(|(rows, _)| *rows > 0).map(|(rows, next)| format!("  {rows} {next}.")));
+        lines.extend(
+            kinds
+                .iter()
+                .filter(|(rows, _)| *rows > 0)
+                .map(|(rows, next)| format!("  {rows} {next}.")),
+        );
     }
     if let Some(rows) = rows(Outcome::ParseFailed) {
         lines.push(format!("{rows} parse_failed: the pages are kept. Run again with a better --select, such as NAME@HOST=CSS; it is free."));
@@ -80,7 +106,10 @@ pub fn tell(ended: &Ended, report: &Report, output: Option<&Output>, refreshing:
     }
     let stale = if refreshing { report.not_refreshed } else { 0 };
     if stale > 0 {
-        lines.push(format!("{} could not be refreshed; the older copies are kept.", count(stale, "page")));
+        lines.push(format!(
+            "{} could not be refreshed; the older copies are kept.",
+            count(stale, "page")
+        ));
     }
     console::say(lines.join("\n"));
 
@@ -94,22 +123,44 @@ pub fn tell(ended: &Ended, report: &Report, output: Option<&Output>, refreshing:
     }
 }
 
-fn stopped(Halt { kind, code, message }: &Halt, pending: u64) -> String {
+fn stopped(
+    Halt {
+        kind,
+        code,
+        message,
+    }: &Halt,
+    pending: u64,
+) -> String {
     let next = match (kind, code.as_str()) {
         (ErrorKind::Account, _) => "Fix the key, the balance or the ban, then run the same command",
         (_, "SPEND_CAP") => "Raise --max-spend, which counts earlier runs too, and run again",
         (_, "PRICE_UNKNOWN") => "Add --price and run again",
         _ => "Run the same command",
     };
-    format!("Stopped: {} [{code}]. {next} to resume; {pending} pending.", message.trim_end_matches('.'))
+    format!(
+        "Stopped: {} [{code}]. {next} to resume; {pending} pending.",
+        message.trim_end_matches('.')
+    )
 }
 
 fn age(moment: Timestamp) -> String {
-    HumanDuration(Timestamp::now().duration_since(moment).try_into().unwrap_or(Duration::ZERO)).to_string()
+    HumanDuration(
+        Timestamp::now()
+            .duration_since(moment)
+            .try_into()
+            .unwrap_or(Duration::ZERO),
+    )
+    .to_string()
 }
 
 /// As one word for a shell.
 fn quoted(text: &str) -> String {
-    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "./_-".contains(c));
-    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    let is_plain = text
+        .chars()
+        .all(|c| c.is_alphanumeric() || "./_-".contains(c));
+    if is_plain {
+        text.into()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
 }

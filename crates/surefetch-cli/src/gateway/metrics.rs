@@ -44,16 +44,32 @@ pub struct HostMetrics {
 impl Metrics {
     pub fn new(client: &Client) -> Metrics {
         let (mut registry, families) = (Registry::default(), Families::default());
-        registry.register("surefetch_outcomes", "Calls by target host and outcome", families.outcomes.clone());
-        registry.register("surefetch_tries", "Requests sent, by target host", families.tries.clone());
+        registry.register(
+            "surefetch_outcomes",
+            "Calls by target host and outcome",
+            families.outcomes.clone(),
+        );
+        registry.register(
+            "surefetch_tries",
+            "Requests sent, by target host",
+            families.tries.clone(),
+        );
         registry.register(
             "surefetch_timeouts",
             "Requests that ran out of time, by target host",
             families.timeouts.clone(),
         );
-        registry.register("surefetch_retries", "Retries after a wait", families.retries.clone());
+        registry.register(
+            "surefetch_retries",
+            "Retries after a wait",
+            families.retries.clone(),
+        );
         registry.register_collector(Box::new(Accounts(client.clone())));
-        Metrics { registry, families, hosts: Mutex::default() }
+        Metrics {
+            registry,
+            families,
+            hosts: Mutex::default(),
+        }
     }
 
     pub fn text(&self) -> String {
@@ -65,8 +81,13 @@ impl Metrics {
     pub fn host(&self, url: &str) -> Arc<HostMetrics> {
         let (url, mut hosts) = (surefetch::parse_url(url).ok(), self.hosts.lock());
         // A host may hold a quote, which would end the label.
-        let name = url.as_ref().map(surefetch::host_of).filter(|name| name.len() <= 253 && !name.contains('"'));
-        let name = name.filter(|name| hosts.len() < MOST_HOSTS || hosts.contains_key(*name)).unwrap_or("other");
+        let name = url
+            .as_ref()
+            .map(surefetch::host_of)
+            .filter(|name| name.len() <= 253 && !name.contains('"'));
+        let name = name
+            .filter(|name| hosts.len() < MOST_HOSTS || hosts.contains_key(*name))
+            .unwrap_or("other");
         let host = hosts.entry(name.into()).or_insert_with(|| {
             let (label, families) = (("host", name.to_owned()), self.families.clone());
             let counter = |family: &Counters| family.get_or_create(&vec![label.clone()]).clone();
@@ -88,14 +109,18 @@ impl HostMetrics {
             Err(ErrorKind::Unconfirmed) => "unconfirmed",
             Err(_) => "failed",
         };
-        self.families.outcomes.get_or_create(&vec![self.label.clone(), ("outcome", outcome.into())]).inc();
+        self.families
+            .outcomes
+            .get_or_create(&vec![self.label.clone(), ("outcome", outcome.into())])
+            .inc();
     }
 }
 
 impl Watcher for HostMetrics {
     fn settled(&self, ended: Try<'_>) {
         self.tries.inc();
-        self.timeouts.inc_by(ended.result.is_err_and(Error::is_timeout).into());
+        self.timeouts
+            .inc_by(ended.result.is_err_and(Error::is_timeout).into());
     }
 
     fn waiting(&self, _: Duration) {
@@ -113,23 +138,51 @@ impl Collector for Accounts {
         let mut gauge = |name, help, read: fn(&Load) -> usize| {
             let mut metric = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
             loads.iter().try_for_each(|load| {
-                metric.encode_family(&[("provider", load.provider)])?.encode_gauge(&(read(load) as i64))
+                metric
+                    .encode_family(&[("provider", load.provider)])?
+                    .encode_gauge(&(read(load) as i64))
             })
         };
-        gauge("surefetch_limit", "The concurrency limit, as learnt so far", |load| load.limit)?;
-        gauge("surefetch_in_flight", "Requests in flight", |load| load.in_flight)?;
-        gauge("surefetch_queued", "Calls that wait for a slot", |load| load.queued)?;
+        gauge(
+            "surefetch_limit",
+            "The concurrency limit, as learnt so far",
+            |load| load.limit,
+        )?;
+        gauge("surefetch_in_flight", "Requests in flight", |load| {
+            load.in_flight
+        })?;
+        gauge("surefetch_queued", "Calls that wait for a slot", |load| {
+            load.queued
+        })?;
         let mut money = |name, help, read: fn(&Spend) -> surefetch::Charge| {
             let mut metric = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
             spends
                 .iter()
-                .flat_map(|spend| read(spend).amounts().map(move |amount| (spend, amount)).collect::<Vec<_>>())
+                .flat_map(|spend| {
+                    read(spend)
+                        .amounts()
+                        .map(move |amount| (spend, amount))
+                        .collect::<Vec<_>>()
+                })
                 .try_for_each(|(spend, amount)| {
-                    let labels = [("provider", spend.provider.clone()), ("unit", amount.unit.to_string())];
-                    metric.encode_family(&labels)?.encode_gauge(&amount.value.to_string().parse().unwrap_or(f64::NAN))
+                    let labels = [
+                        ("provider", spend.provider.clone()),
+                        ("unit", amount.unit.to_string()),
+                    ];
+                    metric
+                        .encode_family(&labels)?
+                        .encode_gauge(&amount.value.to_string().parse().unwrap_or(f64::NAN))
                 })
         };
-        money("surefetch_spend", "What the answers reported, since the start", |spend| spend.charged)?;
-        money("surefetch_possible_spend", "The most that requests of unknown cost may add", |spend| spend.possible)
+        money(
+            "surefetch_spend",
+            "What the answers reported, since the start",
+            |spend| spend.charged,
+        )?;
+        money(
+            "surefetch_possible_spend",
+            "The most that requests of unknown cost may add",
+            |spend| spend.possible,
+        )
     }
 }

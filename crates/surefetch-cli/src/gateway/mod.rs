@@ -61,8 +61,8 @@ struct Gateway {
 
 pub async fn serve(args: Args) -> Result<Exit, Failure> {
     let connected = args.client.connect_with(args.reach.reach(), true).await?;
-    let listener =
-        surefetch_sandbox::listen(args.listen).map_err(|cause| Failure::cannot_listen(args.listen, &cause))?;
+    let listener = surefetch_sandbox::listen(args.listen)
+        .map_err(|cause| Failure::cannot_listen(args.listen, &cause))?;
     let (token, about_token) = token(&connected)?;
     let gateway = Arc::new(Gateway {
         calls: Detached::new(connected.client.clone()),
@@ -73,7 +73,11 @@ pub async fn serve(args: Args) -> Result<Exit, Failure> {
         callers: RandomState::new(),
     });
     let metrics = async |State(gateway): State<Arc<Gateway>>| {
-        ([("content-type", metrics::CONTENT_TYPE)], gateway.metrics.text()).into_response()
+        (
+            [("content-type", metrics::CONTENT_TYPE)],
+            gateway.metrics.text(),
+        )
+            .into_response()
     };
     // HEAD would be served as a GET, and buy a page to throw it away.
     let fetch = || {
@@ -96,15 +100,26 @@ pub async fn serve(args: Args) -> Result<Exit, Failure> {
         abort.clone(),
         "Draining: finishing the calls already accepted. Again stops at once.",
     )?;
-    console::announce(format!("The gateway is listening on http://{}/v1/ and {about_token}", listener.local_addr()?));
+    console::announce(format!(
+        "The gateway is listening on http://{}/v1/ and {about_token}",
+        listener.local_addr()?
+    ));
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     let drained = async {
-        let server = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>());
-        server.with_graceful_shutdown(stop.cancelled_owned()).await?;
+        let server = axum::serve(
+            listener,
+            routes.into_make_service_with_connect_info::<SocketAddr>(),
+        );
+        server
+            .with_graceful_shutdown(stop.cancelled_owned())
+            .await?;
         gateway.calls.drain().await;
         Ok(Exit::Ok)
     };
-    abort.run_until_cancelled(drained).await.unwrap_or(Ok(Exit::Interrupted))
+    abort
+        .run_until_cancelled(drained)
+        .await
+        .unwrap_or(Ok(Exit::Interrupted))
 }
 
 /// The key that callers must give, and how to tell the user which it is.
@@ -114,23 +129,39 @@ fn token(connected: &Connected) -> Result<(String, String), Failure> {
         .iter()
         .filter(|(name, provider)| *name == provider.name())
         .filter_map(|(_, provider)| provider.key_variable());
-    let is_set = |name| Some((std::env::var(name).ok()?.trim().to_owned(), name)).filter(|(key, _)| !key.is_empty());
+    let is_set = |name| {
+        Some((std::env::var(name).ok()?.trim().to_owned(), name)).filter(|(key, _)| !key.is_empty())
+    };
     if let Some((key, name)) = [TOKEN_VARIABLE].into_iter().chain(own).find_map(is_set) {
         return Ok((key, format!("takes the key in {name}")));
     }
     let mut random = [0; 16];
-    getrandom::fill(&mut random)
-        .map_err(|cause| Failure::usage(format!("cannot make a key: {cause}; set {TOKEN_VARIABLE}")))?;
-    Ok((hex::encode(random), format!("takes this key: {}", hex::encode(random))))
+    getrandom::fill(&mut random).map_err(|cause| {
+        Failure::usage(format!("cannot make a key: {cause}; set {TOKEN_VARIABLE}"))
+    })?;
+    Ok((
+        hex::encode(random),
+        format!("takes this key: {}", hex::encode(random)),
+    ))
 }
 
 impl Gateway {
     /// Lets a caller in, and only then reads its body. The permit is its place in the queue.
-    async fn admit(&self, key: Option<&str>, body: Body) -> Result<(SemaphorePermit<'_>, Bytes), Error> {
+    async fn admit(
+        &self,
+        key: Option<&str>,
+        body: Body,
+    ) -> Result<(SemaphorePermit<'_>, Bytes), Error> {
         // Comparing digests keeps the key's length from showing too.
-        if !bool::from(Sha256::digest(key.unwrap_or_default())[..].ct_eq(&Sha256::digest(&self.token)[..])) {
+        if !bool::from(
+            Sha256::digest(key.unwrap_or_default())[..].ct_eq(&Sha256::digest(&self.token)[..]),
+        ) {
             let code = if key.is_some() { "AUTH003" } else { "AUTH001" };
-            return Err(Error::new(ErrorKind::Account, code, "the gateway's key is missing or wrong"));
+            return Err(Error::new(
+                ErrorKind::Account,
+                code,
+                "the gateway's key is missing or wrong",
+            ));
         }
         let full = |_| {
             Error::new(
@@ -140,14 +171,33 @@ impl Gateway {
             )
         };
         let place = self.places.try_acquire().map_err(full)?;
-        let too_large = |_| refusal::bad_request("the request's body was cut short, or is over 16 MiB");
-        Ok((place, axum::body::to_bytes(body, LARGEST_BODY).await.map_err(too_large)?))
+        let too_large =
+            |_| refusal::bad_request("the request's body was cut short, or is over 16 MiB");
+        Ok((
+            place,
+            axum::body::to_bytes(body, LARGEST_BODY)
+                .await
+                .map_err(too_large)?,
+        ))
     }
 
-    async fn fetch(&self, request: Request, from: SocketAddr, headers: &HeaderMap) -> Result<Page, Error> {
-        let caller = self.callers.hash_one((from.ip(), headers.get(CALLER_HEADER).or(headers.get("user-agent"))));
+    async fn fetch(
+        &self,
+        request: Request,
+        from: SocketAddr,
+        headers: &HeaderMap,
+    ) -> Result<Page, Error> {
+        let caller = self.callers.hash_one((
+            from.ip(),
+            headers.get(CALLER_HEADER).or(headers.get("user-agent")),
+        ));
         let host = self.metrics.host(&request.url);
-        let call = Call { bulk: true, caller, watcher: Some(host.clone()), ..Call::default() };
+        let call = Call {
+            bulk: true,
+            caller,
+            watcher: Some(host.clone()),
+            ..Call::default()
+        };
         let result = self.calls.fetch(request, call).await;
         host.ended(result.as_ref());
         result
@@ -159,17 +209,28 @@ impl Gateway {
     }
 
     fn holds_token(&self, bytes: &[u8]) -> bool {
-        bytes.windows(self.token.len()).any(|window| window == self.token.as_bytes())
+        bytes
+            .windows(self.token.len())
+            .any(|window| window == self.token.as_bytes())
     }
 }
 
 /// Adds what every answer of either protocol carries.
 fn with_receipt(mut headers: HeaderMap, receipt: &Receipt) -> HeaderMap {
     let values = [
-        ("x-request-cost", receipt.charge.usd.map(|usd| usd.to_string())),
-        ("x-request-credits", receipt.charge.credits.map(|credits| credits.to_string())),
+        (
+            "x-request-cost",
+            receipt.charge.usd.map(|usd| usd.to_string()),
+        ),
+        (
+            "x-request-credits",
+            receipt.charge.credits.map(|credits| credits.to_string()),
+        ),
         ("x-request-id", receipt.request_id.clone()),
-        ("x-surefetch-provider", Some(receipt.provider.to_owned()).filter(|name| !name.is_empty())),
+        (
+            "x-surefetch-provider",
+            Some(receipt.provider.to_owned()).filter(|name| !name.is_empty()),
+        ),
         ("x-surefetch-attempts", Some(receipt.attempts.to_string())),
         // A page opened in a browser must not run scripts on the gateway's origin, where its URL holds the key.
         ("content-security-policy", Some("sandbox".into())),

@@ -21,7 +21,9 @@ pub fn status(error: &Error, repeatable: bool, native: bool) -> u16 {
         (_, Some(status)) if native => status,
         _ if error.is_busy() || error.code() == QUEUE_FULL => 429,
         (ErrorKind::Account, Some(401)) => 401,
-        (ErrorKind::Account, None) if matches!(error.code(), "AUTH001" | "AUTH002" | "AUTH003") => 401,
+        (ErrorKind::Account, None) if matches!(error.code(), "AUTH001" | "AUTH002" | "AUTH003") => {
+            401
+        }
         _ if error.is_timeout() => 504,
         (ErrorKind::Account | ErrorKind::Limit, _) => 402,
         (ErrorKind::Request, _) => 400,
@@ -32,7 +34,11 @@ pub fn status(error: &Error, repeatable: bool, native: bool) -> u16 {
     };
     let is_resent = matches!(status, 408 | 422 | 429 | 500..);
     let must_not_be = !error.is_free() || (!repeatable && error.may_have_reached_target());
-    if is_resent && must_not_be { LEAVE_ALONE } else { status }
+    if is_resent && must_not_be {
+        LEAVE_ALONE
+    } else {
+        status
+    }
 }
 
 /// The problem body for a failure.
@@ -59,6 +65,9 @@ pub fn problem(error: &Error, status: u16) -> Value {
 
 /// The wait to pass on, where the caller may try again.
 pub fn retry_after(error: &Error, status: u16) -> Option<(HeaderName, HeaderValue)> {
-    let seconds = error.retry_after().map(|wait| wait.as_secs()).or((error.code() == QUEUE_FULL).then_some(1))?;
+    let seconds = error
+        .retry_after()
+        .map(|wait| wait.as_secs())
+        .or((error.code() == QUEUE_FULL).then_some(1))?;
     (status != LEAVE_ALONE).then(|| (RETRY_AFTER, seconds.into()))
 }

@@ -21,8 +21,12 @@ pub(super) async fn fetch(
     headers: HeaderMap,
     body: Body,
 ) -> Response {
-    let scheme_and_key = headers.get("authorization").and_then(|value| value.to_str().ok()?.split_once(' '));
-    let key = scheme_and_key.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, key)| key.trim());
+    let scheme_and_key = headers
+        .get("authorization")
+        .and_then(|value| value.to_str().ok()?.split_once(' '));
+    let key = scheme_and_key
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, key)| key.trim());
     let mut repeatable = true;
     let result = async {
         let (_place, body) = gateway.admit(key, body).await?;
@@ -42,36 +46,58 @@ pub(super) async fn fetch(
             (200, answer, &page.receipt)
         }
         Err(error) => {
-            let status =
-                refusal::status(error, repeatable, gateway.speaks(error.receipt().provider, Provider::WEB_BYPASS));
+            let status = refusal::status(
+                error,
+                repeatable,
+                gateway.speaks(error.receipt().provider, Provider::WEB_BYPASS),
+            );
             let mut problem = refusal::problem(error, status);
             problem["error"] = json!({"code": error.code(), "message": error.message(), "kind": error.kind(), "free": error.is_free()});
             headers.extend(refusal::retry_after(error, status));
-            headers.extend(
-                (status == refusal::LEAVE_ALONE)
-                    .then(|| (CONTENT_TYPE, HeaderValue::from_static("application/problem+json"))),
-            );
+            headers.extend((status == refusal::LEAVE_ALONE).then(|| {
+                (
+                    CONTENT_TYPE,
+                    HeaderValue::from_static("application/problem+json"),
+                )
+            }));
             (status, problem, error.receipt())
         }
     };
     (answer["success"], answer["request_id"]) = (result.is_ok().into(), json!(receipt.request_id));
     (answer["provider"], answer["attempts"]) = (receipt.provider.into(), receipt.attempts.into());
     let (charge, balance) = (receipt.charge, receipt.balance.usd);
-    answer["billing"] =
-        json!({"charge_usd": charge.usd, "charge_credits": charge.credits, "balance_remaining_usd": balance});
-    (StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY), with_receipt(headers, receipt), Json(answer))
+    answer["billing"] = json!({"charge_usd": charge.usd, "charge_credits": charge.credits, "balance_remaining_usd": balance});
+    (
+        StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY),
+        with_receipt(headers, receipt),
+        Json(answer),
+    )
         .into_response()
 }
 
 fn request(gateway: &Gateway, body: &[u8]) -> Result<Request, Error> {
-    let malformed =
-        || refusal::bad_request(r#"the body must be a JSON object such as {"url": "https://shop.example/p/7"}"#);
+    let malformed = || {
+        refusal::bad_request(
+            r#"the body must be a JSON object such as {"url": "https://shop.example/p/7"}"#,
+        )
+    };
     let mut members: Map<String, Value> = serde_json::from_slice(body).map_err(|_| malformed())?;
-    let mut request = Request::get(members.remove("url").as_ref().and_then(Value::as_str).ok_or_else(malformed)?);
-    let wants_auto = members.get("mode").is_some_and(|mode| mode == "auto") && members.remove("mode").is_some();
-    request.options.params = members.into_iter().map(|(name, value)| (name, value.to_string())).collect();
+    let mut request = Request::get(
+        members
+            .remove("url")
+            .as_ref()
+            .and_then(Value::as_str)
+            .ok_or_else(malformed)?,
+    );
+    let wants_auto =
+        members.get("mode").is_some_and(|mode| mode == "auto") && members.remove("mode").is_some();
+    request.options.params = members
+        .into_iter()
+        .map(|(name, value)| (name, value.to_string()))
+        .collect();
     request.params_for = Some(Provider::WEB_BYPASS);
     // `auto` is this protocol's usual mode, so a provider without one still serves it.
-    request.options.auto = wants_auto && gateway.calls.client.quotes(&request.clone().auto()).is_ok();
+    request.options.auto =
+        wants_auto && gateway.calls.client.quotes(&request.clone().auto()).is_ok();
     Ok(request)
 }

@@ -38,9 +38,16 @@ impl Arguments {
     /// A misspelt option would otherwise be ignored, and the wrong page bought.
     pub fn check(tool: &Tool, mut given: JsonObject) -> Result<Arguments, Failure> {
         given.retain(|_, value| !value.is_null());
-        let (properties, required) = (&tool.input_schema["properties"], &tool.input_schema["required"]);
-        if let Some(name) =
-            required.as_array().into_iter().flatten().filter_map(Value::as_str).find(|name| !given.contains_key(*name))
+        let (properties, required) = (
+            &tool.input_schema["properties"],
+            &tool.input_schema["required"],
+        );
+        if let Some(name) = required
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+            .find(|name| !given.contains_key(*name))
         {
             return Err(Failure::usage(format!(
                 "`{name}` is required: {}",
@@ -49,8 +56,11 @@ impl Arguments {
         }
         for (name, value) in &given {
             let Some(schema) = properties.get(name) else {
-                let known: Vec<_> =
-                    properties.as_object().into_iter().flat_map(|all| all.keys().map(String::as_str)).collect();
+                let known: Vec<_> = properties
+                    .as_object()
+                    .into_iter()
+                    .flat_map(|all| all.keys().map(String::as_str))
+                    .collect();
                 return Err(Failure::usage(format!(
                     "{} has no parameter `{name}`; it takes: {}",
                     tool.name,
@@ -84,22 +94,58 @@ impl Arguments {
     }
 
     /// The request for a URL. It asks for HTML where that is needed to select from or to convert here.
-    pub fn request(&self, client: &Client, url: &str, extract: bool) -> Result<(Request, Selectors), Failure> {
-        let Arguments { auto, render, premium, .. } = *self;
-        let (country, wait_for, format) =
-            (self.country.clone(), self.wait_for.clone(), self.format.unwrap_or(Format::Markdown));
-        let mut options =
-            PageOptions { auto, render, premium, country, wait_for, format, extract, ..PageOptions::default() };
-        self.params.iter().for_each(|(name, value)| options.set_param(name, value.clone()));
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-        options.headers = self.headers.iter().map(|(name, value)| (name.clone(), text(value))).collect();
+    pub fn request(
+        &self,
+        client: &Client,
+        url: &str,
+        extract: bool,
+    ) -> Result<(Request, Selectors), Failure> {
+        let Arguments {
+            auto,
+            render,
+            premium,
+            ..
+        } = *self;
+        let (country, wait_for, format) = (
+            self.country.clone(),
+            self.wait_for.clone(),
+            self.format.unwrap_or(Format::Markdown),
+        );
+        let mut options = PageOptions {
+            auto,
+            render,
+            premium,
+            country,
+            wait_for,
+            format,
+            extract,
+            ..PageOptions::default()
+        };
+        self.params
+            .iter()
+            .for_each(|(name, value)| options.set_param(name, value.clone()));
+        let text = |value: &Value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from)
+        };
+        options.headers = self
+            .headers
+            .iter()
+            .map(|(name, value)| (name.clone(), text(value)))
+            .collect();
 
-        let (mut request, selectors) =
-            (Request::get(url.trim()).options(options), Selectors::parse(&self.select).map_err(plainly)?);
-        let providers_for = |request: &Request| client.quotes(request).map_or(0, |quotes| quotes.len());
+        let (mut request, selectors) = (
+            Request::get(url.trim()).options(options),
+            Selectors::parse(&self.select).map_err(plainly)?,
+        );
+        let providers_for =
+            |request: &Request| client.quotes(request).map_or(0, |quotes| quotes.len());
         let as_html = request.clone().format(Format::Html);
         if self.wants_markdown()
-            && (extract || !selectors.is_empty() || providers_for(&request) < providers_for(&as_html).max(1))
+            && (extract
+                || !selectors.is_empty()
+                || providers_for(&request) < providers_for(&as_html).max(1))
         {
             request = as_html;
         }

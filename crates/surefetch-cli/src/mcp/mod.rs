@@ -11,8 +11,9 @@ use std::time::Duration;
 use futures_util::{FutureExt, stream};
 use parking_lot::Mutex;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
+    ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -70,14 +71,18 @@ pub async fn serve(args: Args) -> Result<Exit, Failure> {
     signals::watch(stop.clone(), abort.clone(), "Stopping.")?;
     let session = async {
         // A host that leaves before the handshake is no failure of ours.
-        if let Ok(session) = Handler(server.clone()).serve((input(server.host_left.clone()), tokio::io::stdout())).await
+        if let Ok(session) = Handler(server.clone())
+            .serve((input(server.host_left.clone()), tokio::io::stdout()))
+            .await
         {
             let _ = session.waiting().await;
         }
     };
     stop.run_until_cancelled(session).await;
     server.host_left.cancel();
-    abort.run_until_cancelled(tokio::time::timeout(GRACE, server.jobs.stop(false))).await;
+    abort
+        .run_until_cancelled(tokio::time::timeout(GRACE, server.jobs.stop(false)))
+        .await;
     server.jobs.stop(true).await;
     Ok(Exit::Ok)
 }
@@ -100,8 +105,10 @@ struct Status {
 
 impl Watcher for Status {
     fn waiting(&self, wait: Duration) {
-        *self.message.lock() =
-            Some(format!("The last try failed for free; retrying after {:.1} s", wait.as_secs_f64()));
+        *self.message.lock() = Some(format!(
+            "The last try failed for free; retrying after {:.1} s",
+            wait.as_secs_f64()
+        ));
         self.changed.notify_one();
     }
 }
@@ -128,12 +135,20 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let unknown = || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
-        let tool = tools::all().into_iter().find(|tool| tool.name == request.name).ok_or_else(unknown)?;
+        let unknown =
+            || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
+        let tool = tools::all()
+            .into_iter()
+            .find(|tool| tool.name == request.name)
+            .ok_or_else(unknown)?;
         let status = Arc::new(Status::default());
         let work = async {
             self.0
-                .call(&tool.name, Arguments::check(&tool, request.arguments.unwrap_or_default())?, status.clone())
+                .call(
+                    &tool.name,
+                    Arguments::check(&tool, request.arguments.unwrap_or_default())?,
+                    status.clone(),
+                )
                 .await
         };
         let result = tokio::select! {
@@ -141,7 +156,9 @@ impl ServerHandler for Handler {
             () = report_progress(&context, &status) => Err(Failure::usage("the call was cancelled")),
         };
         let refused = |failure: Failure| {
-            CallToolResult::error(vec![ContentBlock::text(format!("{failure}. Nothing was charged."))])
+            CallToolResult::error(vec![ContentBlock::text(format!(
+                "{failure}. Nothing was charged."
+            ))])
         };
         Ok(result.unwrap_or_else(refused).into())
     }
@@ -153,10 +170,16 @@ async fn report_progress(context: &RequestContext<RoleServer>, status: &Status) 
         for step in 1u32.. {
             let _ = tokio::time::timeout(PROGRESS_EVERY, status.changed.notified()).await;
             if let Some(token) = context.meta.get_progress_token() {
-                let message = status.message.lock().clone().unwrap_or_else(|| "Waiting for the provider".into());
+                let message = status
+                    .message
+                    .lock()
+                    .clone()
+                    .unwrap_or_else(|| "Waiting for the provider".into());
                 let _ = context
                     .peer
-                    .notify_progress(ProgressNotificationParam::new(token, step.into()).with_message(message))
+                    .notify_progress(
+                        ProgressNotificationParam::new(token, step.into()).with_message(message),
+                    )
                     .await;
             }
         }
@@ -176,10 +199,22 @@ impl Server {
             "spend" => Ok(json_result(
                 &json!({"providers": self.connected.client.spend(), "max_spend": self.cap.map(|cap| cap.to_string())}),
             )),
-            "start_job" => self.blocking(move |server| server.start_job(&arguments)).await,
-            "job_status" => self.blocking(move |server| server.job_status(&arguments.job_id)).await,
-            "job_results" => self.blocking(move |server| server.job_results(&arguments)).await,
-            _ => self.blocking(move |server| server.read_page(&arguments)).await,
+            "start_job" => {
+                self.blocking(move |server| server.start_job(&arguments))
+                    .await
+            }
+            "job_status" => {
+                self.blocking(move |server| server.job_status(&arguments.job_id))
+                    .await
+            }
+            "job_results" => {
+                self.blocking(move |server| server.job_results(&arguments))
+                    .await
+            }
+            _ => {
+                self.blocking(move |server| server.read_page(&arguments))
+                    .await
+            }
         }
     }
 
@@ -189,15 +224,30 @@ impl Server {
         extract: bool,
         status: Arc<Status>,
     ) -> Result<CallToolResult, Failure> {
-        let (request, selectors) = arguments.request(&self.connected.client, &arguments.url, extract)?;
+        let (request, selectors) =
+            arguments.request(&self.connected.client, &arguments.url, extract)?;
         let result = self
             .calls
-            .fetch(request, Call { watcher: Some(status), stop: self.host_left.child_token(), ..Call::default() })
+            .fetch(
+                request,
+                Call {
+                    watcher: Some(status),
+                    stop: self.host_left.child_token(),
+                    ..Call::default()
+                },
+            )
             .await;
         self.blocking(move |server| {
             let record = Record::of(&arguments.url, result.as_ref(), &selectors);
-            let parsed = result.as_ref().ok().filter(|_| extract).and_then(surefetch::Page::extracted);
-            let mut shown = server.pages.first_part(record, parsed.map(|data| data.to_string()), &arguments);
+            let parsed = result
+                .as_ref()
+                .ok()
+                .filter(|_| extract)
+                .and_then(surefetch::Page::extracted);
+            let mut shown =
+                server
+                    .pages
+                    .first_part(record, parsed.map(|data| data.to_string()), &arguments);
             if let Err(error) = result {
                 shown.content.push(ContentBlock::text(advice(&error)));
                 shown.is_error = Some(true);
@@ -208,16 +258,25 @@ impl Server {
     }
 
     /// Parsing and storage must not hold up pings and other calls.
-    async fn blocking<T: Send + 'static>(self: &Arc<Self>, work: impl FnOnce(&Arc<Server>) -> T + Send + 'static) -> T {
+    async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Arc<Server>) -> T + Send + 'static,
+    ) -> T {
         let server = self.clone();
-        tokio::task::spawn_blocking(move || work(&server)).await.expect("a tool does not panic")
+        tokio::task::spawn_blocking(move || work(&server))
+            .await
+            .expect("a tool does not panic")
     }
 }
 
 fn advice(error: &Error) -> &'static str {
     match error.kind() {
-        ErrorKind::Account => "Trying again will not help until the user fixes the key or the balance.",
-        ErrorKind::Limit => "Trying again will not help: the user's own spend cap or deadline stopped this.",
+        ErrorKind::Account => {
+            "Trying again will not help until the user fixes the key or the balance."
+        }
+        ErrorKind::Limit => {
+            "Trying again will not help: the user's own spend cap or deadline stopped this."
+        }
         ErrorKind::Unconfirmed => {
             "Do not try again unless the user agrees: this may have been charged, and another try could pay twice."
         }

@@ -12,9 +12,18 @@ fn parameter(name: &str) -> Value {
         "format" => json!({
             "type": "string", "enum": ["markdown", "html", "text", "pdf", "screenshot"], "description": "Default markdown.",
         }),
-        "auto" => plain("boolean", "Let the provider escalate until a setup works. Can cost many times more."),
-        "render" => plain("boolean", "Render in a browser. Costs about five times more."),
-        "premium" => plain("boolean", "Use residential addresses. Costs about ten times more."),
+        "auto" => plain(
+            "boolean",
+            "Let the provider escalate until a setup works. Can cost many times more.",
+        ),
+        "render" => plain(
+            "boolean",
+            "Render in a browser. Costs about five times more.",
+        ),
+        "premium" => plain(
+            "boolean",
+            "Use residential addresses. Costs about ten times more.",
+        ),
         "country" => plain("string", "Two letters, such as de. Usually needs premium."),
         "wait_for" => plain("string", "A CSS selector to wait for. Needs render."),
         "headers" => plain("object", "Headers for the site, by name."),
@@ -23,27 +32,47 @@ fn parameter(name: &str) -> Value {
             "Fields to return in place of the page, each NAME=CSS: price=.price, link=a.next@href, tags[]=.tag (all matches), \
              note?=.note (optional).",
         ),
-        "max_chars" => plain("integer", "The most characters to return. Default 20000, at most 200000."),
+        "max_chars" => plain(
+            "integer",
+            "The most characters to return. Default 20000, at most 200000.",
+        ),
         "page_id" => plain("string", "From an earlier fetch, extract or job_results."),
-        "offset" => plain("integer", "Where to go on: the next_offset of the last result. Default 0."),
+        "offset" => plain(
+            "integer",
+            "Where to go on: the next_offset of the last result. Default 0.",
+        ),
         "max_spend" => plain("string", "The job's spend cap, such as 2usd or 500credits."),
-        "refresh_older_than" => {
-            plain("string", "Buy this job's stored pages again if they are older than this, such as 7d.")
-        }
+        "refresh_older_than" => plain(
+            "string",
+            "Buy this job's stored pages again if they are older than this, such as 7d.",
+        ),
         "job_id" => plain("string", "From start_job."),
         other => unreachable!("{other} is not a parameter"),
     }
 }
 
 fn tool(name: &'static str, description: &'static str, required: &str, optional: &str) -> Tool {
-    let names = required.split_whitespace().chain(optional.split_whitespace());
+    let names = required
+        .split_whitespace()
+        .chain(optional.split_whitespace());
     let properties: JsonObject = names.map(|name| (name.into(), parameter(name))).collect();
     let required: Vec<_> = required.split_whitespace().collect();
-    let schema = [("type", json!("object")), ("properties", properties.into()), ("required", json!(required))];
+    let schema = [
+        ("type", json!("object")),
+        ("properties", properties.into()),
+        ("required", json!(required)),
+    ];
     let spends = ["fetch", "extract", "start_job"].contains(&name);
-    let annotations = ToolAnnotations::new().read_only(!spends).destructive(false).open_world(spends);
-    Tool::new(name, description, JsonObject::from_iter(schema.map(|(name, value)| (name.into(), value))))
-        .with_annotations(annotations)
+    let annotations = ToolAnnotations::new()
+        .read_only(!spends)
+        .destructive(false)
+        .open_world(spends);
+    Tool::new(
+        name,
+        description,
+        JsonObject::from_iter(schema.map(|(name, value)| (name.into(), value))),
+    )
+    .with_annotations(annotations)
 }
 
 pub fn all() -> Vec<Tool> {
@@ -73,13 +102,23 @@ pub fn all() -> Vec<Tool> {
             "urls max_spend",
             &format!("job_id format select refresh_older_than {page}"),
         ),
-        tool("job_status", "A job's progress, outcomes and spend. Free.", "job_id", ""),
+        tool(
+            "job_status",
+            "A job's progress, outcomes and spend. Free.",
+            "job_id",
+            "",
+        ),
         tool(
             "job_results",
             "A job's records in input order, each with a page_id for read_page. Free.",
             "job_id",
             "offset max_chars select format",
         ),
-        tool("spend", "What this server has spent so far, and its cap. Free.", "", ""),
+        tool(
+            "spend",
+            "What this server has spent so far, and its cap. Free.",
+            "",
+            "",
+        ),
     ]
 }

@@ -71,33 +71,60 @@ impl Session {
         let show_run = |id: &str, run: Run| self.show(&run, &format!("{id}: {}", describe(&run)));
         match command {
             Command::Submit(args) => self.submit(&args).await,
-            Command::List => batch.jobs().await?.iter().try_fold(Exit::Ok, |_, job| self.show_job(job)),
+            Command::List => batch
+                .jobs()
+                .await?
+                .iter()
+                .try_fold(Exit::Ok, |_, job| self.show_job(job)),
             Command::Status { id } => self.show_job(&batch.job(&id).await?),
             Command::Wait { id } => self.wait_for_run(&id).await,
             Command::Results(args) => self.batch_results(&args.id, Results::listing(&args)?).await,
-            Command::Download(args) => self.batch_results(&args.results.id, Results::download(&args)?).await,
+            Command::Download(args) => {
+                self.batch_results(&args.results.id, Results::download(&args)?)
+                    .await
+            }
             Command::Stop { id } => show_run(&id, batch.stop(&id).await?),
             Command::Pause { id } => show_run(&id, batch.pause(&id).await?),
             Command::Resume { id } => show_run(&id, batch.resume(&id).await?),
-            Command::Retry { id, include_charged } => self.retry(&id, include_charged).await,
+            Command::Retry {
+                id,
+                include_charged,
+            } => self.retry(&id, include_charged).await,
             Command::Delete { id } => {
                 batch.delete(&id).await?;
-                self.show(&json!({"job_id": id, "status": "deleted"}), &format!("{id}: deleted"))
+                self.show(
+                    &json!({"job_id": id, "status": "deleted"}),
+                    &format!("{id}: deleted"),
+                )
             }
         }
     }
 
     fn show_job(&self, job: &Job) -> Result<Exit, Failure> {
-        self.show(job, &format!("{}: {}", job.job_id, job.latest_run.as_ref().map_or("no run yet".into(), describe)))
+        self.show(
+            job,
+            &format!(
+                "{}: {}",
+                job.job_id,
+                job.latest_run
+                    .as_ref()
+                    .map_or("no run yet".into(), describe)
+            ),
+        )
     }
 
     async fn submit(&self, args: &SubmitArgs) -> Result<Exit, Failure> {
         let mut tasks = Vec::new();
         let survey = Survey::of(&args.reading.open(&args.input)?, |row| {
             if row.url.len() > LONGEST_URL {
-                return Err(format!("Batch takes URLs of up to {LONGEST_URL} characters"));
+                return Err(format!(
+                    "Batch takes URLs of up to {LONGEST_URL} characters"
+                ));
             }
-            tasks.push(Task { url: row.url.clone(), external_id: Some(row.number.to_string()) });
+            tasks.push(Task {
+                url: row.url.clone(),
+                external_id: Some(row.number.to_string()),
+            });
             Ok(())
         })?;
         console::say(survey.describe());
@@ -109,7 +136,10 @@ impl Session {
         let urls: std::collections::BTreeSet<_> = tasks.iter().map(|task| &task.url).collect();
         let fingerprint = self.api.fingerprint(&(urls, &options));
         let submission = Submission::new(tasks, &options)?;
-        console::announce(format!("Highest possible cost: {}.", submission.quote().high));
+        console::announce(format!(
+            "Highest possible cost: {}.",
+            submission.quote().high
+        ));
         self.check_spend(submission.quote().high).await?;
         if args.dry_run {
             return Ok(Exit::Ok);
@@ -118,24 +148,42 @@ impl Session {
         let batch = self.api.batch();
         let create = async |submitted: &Submitted| {
             // An idempotency key lasts a day, but the job can be found by it for as long as it exists.
-            let earlier = if submitted.is_resumed { batch.find(&submitted.key).await? } else { None };
+            let earlier = if submitted.is_resumed {
+                batch.find(&submitted.key).await?
+            } else {
+                None
+            };
             Ok(match earlier {
                 Some(job) => job.job_id,
                 None => batch.submit(&submission, &submitted.key).await?.job_id,
             })
         };
-        let id = self.create_once("job_id", &fingerprint, args.again, create).await?;
-        let exit = if args.wait { self.wait_for_run(&id).await? } else { Exit::Ok };
-        Ok(if survey.invalid() > 0 && exit == Exit::Ok { Exit::NotAllOk } else { exit })
+        let id = self
+            .create_once("job_id", &fingerprint, args.again, create)
+            .await?;
+        let exit = if args.wait {
+            self.wait_for_run(&id).await?
+        } else {
+            Exit::Ok
+        };
+        Ok(if survey.invalid() > 0 && exit == Exit::Ok {
+            Exit::NotAllOk
+        } else {
+            exit
+        })
     }
 
     async fn wait_for_run(&self, id: &str) -> Result<Exit, Failure> {
         let will_not_go_on = |job: &Job| {
             job.latest_run.as_ref().is_none_or(|run| {
-                run.has_ended() || run.is_paused() || (run.status == "pending" && job.status == "open")
+                run.has_ended()
+                    || run.is_paused()
+                    || (run.status == "pending" && job.status == "open")
             })
         };
-        let job = self.poll(async || self.api.batch().job(id).await, will_not_go_on).await?;
+        let job = self
+            .poll(async || self.api.batch().job(id).await, will_not_go_on)
+            .await?;
         self.show_job(&job)?;
         let run = job.latest_run.unwrap_or_default();
         let retry = format!("`surefetch zenrows batch retry {id}`");
@@ -169,18 +217,32 @@ impl Session {
         let batch = self.api.batch();
         let job = batch.job(id).await?;
         let Some(run) = job.latest_run.as_ref().filter(|run| run.has_ended()) else {
-            return Err(Failure::usage("the job's run has not ended; wait for it or stop it first"));
+            return Err(Failure::usage(
+                "the job's run has not ended; wait for it or stop it first",
+            ));
         };
         let rows = batch.results(id).await?;
-        let rows_that = |is: &dyn Fn(&Row) -> bool| rows.iter().filter(|row| is(row)).count() as u64;
-        let (pending, charged) = (rows_that(&|row| row.status == "pending"), rows_that(&Row::is_charged_failure));
+        let rows_that =
+            |is: &dyn Fn(&Row) -> bool| rows.iter().filter(|row| is(row)).count() as u64;
+        let (pending, charged) = (
+            rows_that(&|row| row.status == "pending"),
+            rows_that(&Row::is_charged_failure),
+        );
         let free = rows_that(&|row| row.status == "failed") - charged;
         let price = |tasks| job.task_quote().high.times(tasks);
 
-        let with_failures = if charged > 0 { include_charged } else { free > 0 };
+        let with_failures = if charged > 0 {
+            include_charged
+        } else {
+            free > 0
+        };
         let is_held_back = free > 0 && !with_failures;
         if charged > 0 {
-            let charged = format!("{} (404 or 410), for up to {}", count(charged, "charged failure"), price(charged));
+            let charged = format!(
+                "{} (404 or 410), for up to {}",
+                count(charged, "charged failure"),
+                price(charged)
+            );
             console::announce(match (with_failures, free) {
                 (true, _) => format!("This buys again {charged}."),
                 (false, 0) => format!("Left out: {charged}. --include-charged buys them again."),
@@ -194,33 +256,64 @@ impl Session {
         if tasks == 0 {
             console::announce("Nothing was rerun.");
         } else {
-            console::announce(format!("Rerunning {}. Highest possible cost: {}.", count(tasks, "task"), price(tasks)));
+            console::announce(format!(
+                "Rerunning {}. Highest possible cost: {}.",
+                count(tasks, "task"),
+                price(tasks)
+            ));
             self.check_spend(price(tasks)).await?;
-            let which = if with_failures { Rerun::PendingAndFailed } else { Rerun::Pending };
+            let which = if with_failures {
+                Rerun::PendingAndFailed
+            } else {
+                Rerun::Pending
+            };
             // One rerun can follow each run, so its key needs no note on disk.
-            let key = format!("surefetch-{}", self.api.fingerprint(&(&run.run_id, id, with_failures)));
+            let key = format!(
+                "surefetch-{}",
+                self.api.fingerprint(&(&run.run_id, id, with_failures))
+            );
             self.show_job(&batch.rerun(id, which, &key).await?)?;
         }
-        Ok(if is_held_back { Exit::NotAllOk } else { Exit::Ok })
+        Ok(if is_held_back {
+            Exit::NotAllOk
+        } else {
+            Exit::Ok
+        })
     }
 
     async fn batch_results(&self, id: &str, mut results: Results<'_>) -> Result<Exit, Failure> {
         let batch = self.api.batch();
         let is_written = |job: &Job| {
-            job.latest_run.as_ref().is_none_or(|run| run.ingest_status.as_deref() != Some("pending") || run.has_ended())
+            job.latest_run.as_ref().is_none_or(|run| {
+                run.ingest_status.as_deref() != Some("pending") || run.has_ended()
+            })
         };
         self.poll(async || batch.job(id).await, is_written).await?;
         let mut expired_before = usize::MAX;
         loop {
             let mut rows = batch.results(id).await?;
-            rows.sort_by_key(|row| row.external_id.as_ref().and_then(|number| number.parse::<u64>().ok()));
+            rows.sort_by_key(|row| {
+                row.external_id
+                    .as_ref()
+                    .and_then(|number| number.parse::<u64>().ok())
+            });
             let expired_rows = rows.iter().filter(|row| row.status == "expired").count() as u64;
             let download = async |row: &Row| batch.content(id, row).await.map(|page| page.body);
             // Run ids sort by time, so this stays the same over partial reruns, and changes when all is fetched anew.
-            let edition = rows.iter().filter_map(Row::fetched_in).min().unwrap_or(id).to_owned();
-            let errors = results.store(&edition, rows.into_iter().map(listed).collect(), download).await?;
+            let edition = rows
+                .iter()
+                .filter_map(Row::fetched_in)
+                .min()
+                .unwrap_or(id)
+                .to_owned();
+            let errors = results
+                .store(&edition, rows.into_iter().map(listed).collect(), download)
+                .await?;
             // A new listing brings new links. Go round while that helps.
-            let expired = errors.iter().filter(|error| error.code() == "LINK_EXPIRED").count();
+            let expired = errors
+                .iter()
+                .filter(|error| error.code() == "LINK_EXPIRED")
+                .count();
             if expired == 0 || expired >= expired_before {
                 if expired_rows > 0 {
                     console::announce(format!(
@@ -236,8 +329,16 @@ impl Session {
 }
 
 fn describe(run: &Run) -> String {
-    let state = if run.is_paused() { "paused" } else { &run.status };
-    let reason = run.failure_reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let state = if run.is_paused() {
+        "paused"
+    } else {
+        &run.status
+    };
+    let reason = run
+        .failure_reason
+        .as_ref()
+        .map(|reason| format!(" ({reason})"))
+        .unwrap_or_default();
     format!(
         "{state}{reason}, {} successful and {} failed of {}",
         run.stats.successful, run.stats.failed, run.stats.total
@@ -250,10 +351,17 @@ fn listed(row: Row) -> Listed<Row> {
     let text = |member: &str| problem[member].as_str().unwrap_or("unknown");
     let (outcome, error) = match row.status.as_str() {
         "successful" => (Outcome::Ok, None),
-        "failed" => (Outcome::Failed, Some(Problem::new("target", text("code"), text("title")))),
+        "failed" => (
+            Outcome::Failed,
+            Some(Problem::new("target", text("code"), text("title"))),
+        ),
         "expired" => (
             Outcome::Failed,
-            Some(Problem::new("service", "result_expired", "the page was fetched, but ZenRows no longer keeps it")),
+            Some(Problem::new(
+                "service",
+                "result_expired",
+                "the page was fetched, but ZenRows no longer keeps it",
+            )),
         ),
         _ => (Outcome::Pending, None),
     };
@@ -265,11 +373,24 @@ fn listed(row: Row) -> Listed<Row> {
             .or((outcome == Outcome::Ok).then_some(200)),
         provider: Some("zenrows".into()),
         attempts: 1,
-        fetched_at: row.updated_at.as_ref().and_then(|moment| moment.parse().ok()),
-        charge: if is_free { Charge::ZERO } else { Charge::UNKNOWN },
+        fetched_at: row
+            .updated_at
+            .as_ref()
+            .and_then(|moment| moment.parse().ok()),
+        charge: if is_free {
+            Charge::ZERO
+        } else {
+            Charge::UNKNOWN
+        },
         error,
         ..Fetch::default()
     };
     let ids = json!({"external_id": row.external_id, "task_id": row.task_id});
-    Listed { url: row.url.clone(), ids, outcome, fetch, page: (outcome == Outcome::Ok).then_some(row) }
+    Listed {
+        url: row.url.clone(),
+        ids,
+        outcome,
+        fetch,
+        page: (outcome == Outcome::Ok).then_some(row),
+    }
 }

@@ -61,12 +61,22 @@ struct Session {
     client: ClientArgs,
 }
 
-pub async fn run(Args { command, json, mut client }: Args) -> Result<Exit, Failure> {
+pub async fn run(
+    Args {
+        command,
+        json,
+        mut client,
+    }: Args,
+) -> Result<Exit, Failure> {
     if client.provider.is_empty() {
         client.provider.push("zenrows".into());
     }
     let connected = client.connect().await?;
-    let session = Session { api: Api::new(&connected.client)?, json, client };
+    let session = Session {
+        api: Api::new(&connected.client)?,
+        json,
+        client,
+    };
     match command {
         Command::Usage => session.usage().await,
         Command::Prepare { domain, urls, wait } => {
@@ -76,7 +86,12 @@ pub async fn run(Args { command, json, mut client }: Args) -> Result<Exit, Failu
                 Ok(started) if !wait || !is_preparing(&started) => session.show_domain(&started),
                 Err(error) if !wait || error.code() != "in_progress" => Err(error.into()),
                 _ => session.show_domain(
-                    &session.poll(async || session.api.domain(&domain).await, |now| !is_preparing(now)).await?,
+                    &session
+                        .poll(
+                            async || session.api.domain(&domain).await,
+                            |now| !is_preparing(now),
+                        )
+                        .await?,
                 ),
             }
         }
@@ -89,7 +104,8 @@ pub async fn run(Args { command, json, mut client }: Args) -> Result<Exit, Failu
 impl Session {
     async fn usage(&self) -> Result<Exit, Failure> {
         let usage = self.api.usage().await?;
-        let known = |number: Option<u64>| number.map_or("unknown".into(), |number| number.to_string());
+        let known =
+            |number: Option<u64>| number.map_or("unknown".into(), |number| number.to_string());
         let [used, limit, left, slots, in_use] = [
             usage.usage_credits,
             usage.credit_limit,
@@ -98,7 +114,11 @@ impl Session {
             usage.concurrency().1,
         ]
         .map(known);
-        let ends = usage.period_ends_at.as_ref().map(|end| format!(", until {end}")).unwrap_or_default();
+        let ends = usage
+            .period_ends_at
+            .as_ref()
+            .map(|end| format!(", until {end}"))
+            .unwrap_or_default();
         let plan = usage.plan_name().unwrap_or("unknown");
         let text = format!(
             "Plan: {plan}\nCredits: {used} of {limit} used, {left} left{ends}\nConcurrency: {slots}, of which {in_use} in use"
@@ -111,17 +131,27 @@ impl Session {
         if domain.status != "failed" {
             return Ok(Exit::Ok);
         }
-        let code = domain.failure.as_ref().map_or("no reason given", |failure| &failure.code);
+        let code = domain
+            .failure
+            .as_ref()
+            .map_or("no reason given", |failure| &failure.code);
         let next = if matches!(code, "interrupted" | "preparation_exhausted") {
             "prepare it again"
         } else {
             "give other example URLs"
         };
-        Err(Failure::new(Exit::NotAllOk, format!("the preparation failed ({code}); {next}")))
+        Err(Failure::new(
+            Exit::NotAllOk,
+            format!("the preparation failed ({code}); {next}"),
+        ))
     }
 
     fn show(&self, value: &impl serde::Serialize, text: &str) -> Result<Exit, Failure> {
-        if self.json { console::print_json(value) } else { console::print(format!("{}\n", console::printable(text))) }?;
+        if self.json {
+            console::print_json(value)
+        } else {
+            console::print(format!("{}\n", console::printable(text)))
+        }?;
         Ok(Exit::Ok)
     }
 
@@ -141,12 +171,15 @@ impl Session {
                 );
                 id
             }
-            None => create(&submitted).await.map_err(|error| match error.kind() {
-                ErrorKind::Unconfirmed => {
-                    Failure::new(Exit::NotAllOk, format!("{error}. Run the same command again: it never pays twice"))
-                }
-                _ => error.into(),
-            })?,
+            None => create(&submitted)
+                .await
+                .map_err(|error| match error.kind() {
+                    ErrorKind::Unconfirmed => Failure::new(
+                        Exit::NotAllOk,
+                        format!("{error}. Run the same command again: it never pays twice"),
+                    ),
+                    _ => error.into(),
+                })?,
         };
         self.show(&json!({member: id}), &id)?;
         submitted.accepted(&id)?;
@@ -176,20 +209,27 @@ impl Session {
                 "the deadline was reached; the work and its spending go on at ZenRows until you stop it",
             )
         };
-        tokio::time::timeout(self.client.deadline.unwrap_or(Duration::MAX), polling).await.map_err(late)?
+        tokio::time::timeout(self.client.deadline.unwrap_or(Duration::MAX), polling)
+            .await
+            .map_err(late)?
     }
 
     /// Refuses work whose highest price is over `--max-spend`. Once ZenRows has it, nothing here can hold a cap.
     async fn check_spend(&self, highest: Charge) -> Result<(), Failure> {
-        let Some(cap) = self.client.max_spend else { return Ok(()) };
+        let Some(cap) = self.client.max_spend else {
+            return Ok(());
+        };
         let mut value = highest.credits.unwrap_or_default();
         if cap.unit == Unit::Usd {
             let unit_cost = &self.api.usage().await?.plan["unit_cost"];
-            let rate = Decimal::from_scientific(&format!("{:e}", unit_cost.as_f64().unwrap_or(0.0)))
-                .ok()
-                .filter(|rate| !rate.is_zero());
+            let rate =
+                Decimal::from_scientific(&format!("{:e}", unit_cost.as_f64().unwrap_or(0.0)))
+                    .ok()
+                    .filter(|rate| !rate.is_zero());
             value *= rate.ok_or_else(|| {
-                Failure::usage("the plan does not say what a credit costs; give --max-spend in credits")
+                Failure::usage(
+                    "the plan does not say what a credit costs; give --max-spend in credits",
+                )
             })?;
         }
         let why = || {
@@ -198,6 +238,10 @@ impl Session {
                 Amount { value, ..cap }
             )
         };
-        if value > cap.value { Err(Failure::new(Exit::Limit, why())) } else { Ok(()) }
+        if value > cap.value {
+            Err(Failure::new(Exit::Limit, why()))
+        } else {
+            Ok(())
+        }
     }
 }

@@ -66,14 +66,40 @@ impl<'a> Results<'a> {
     /// For records without their pages.
     pub fn listing(args: &'a ResultsArgs) -> Result<Results<'a>, Failure> {
         let scratch = tempfile::tempdir()?;
-        Results::at(&scratch.path().join("results"), args, Selectors::default(), false, scratch)
+        Results::at(
+            &scratch.path().join("results"),
+            args,
+            Selectors::default(),
+            false,
+            scratch,
+        )
     }
 
-    pub fn download(DownloadArgs { results, job, select }: &'a DownloadArgs) -> Result<Results<'a>, Failure> {
-        let name =
-            format!("{}.surefetch", results.id.replace(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c), "_"));
-        let beside = results.output.file().map_or(PathBuf::from(&name), |file| file.with_file_name(&name));
-        Results::at(job.as_ref().unwrap_or(&beside), results, select.parse()?, true, tempfile::tempdir()?)
+    pub fn download(
+        DownloadArgs {
+            results,
+            job,
+            select,
+        }: &'a DownloadArgs,
+    ) -> Result<Results<'a>, Failure> {
+        let name = format!(
+            "{}.surefetch",
+            results.id.replace(
+                |c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c),
+                "_"
+            )
+        );
+        let beside = results
+            .output
+            .file()
+            .map_or(PathBuf::from(&name), |file| file.with_file_name(&name));
+        Results::at(
+            job.as_ref().unwrap_or(&beside),
+            results,
+            select.parse()?,
+            true,
+            tempfile::tempdir()?,
+        )
     }
 
     fn at(
@@ -84,7 +110,13 @@ impl<'a> Results<'a> {
         scratch: tempfile::TempDir,
     ) -> Result<Self, Failure> {
         args.output.check(args.input.as_deref())?;
-        Ok(Results { job: Job::create(&Address::File(path.into()), None)?, args, selectors, with_pages, scratch })
+        Ok(Results {
+            job: Job::create(&Address::File(path.into()), None)?,
+            args,
+            selectors,
+            with_pages,
+            scratch,
+        })
     }
 
     /// Stores what is listed and downloads the pages that are missing. Returns the errors of those that failed.
@@ -104,7 +136,13 @@ impl<'a> Results<'a> {
         self.job.load(&list, &options, &self.selectors, false)?;
         let is_stored = self.job.settled_urls(&options, false, None)?;
         let with_pages = self.with_pages;
-        let fetch = async |Listed { url, mut outcome, mut fetch, page, .. }| {
+        let fetch = async |Listed {
+                               url,
+                               mut outcome,
+                               mut fetch,
+                               page,
+                               ..
+                           }| {
             let downloaded = match page.filter(|_| with_pages) {
                 Some(page) => download(&page).await.map(Some),
                 None => Ok(None),
@@ -112,11 +150,20 @@ impl<'a> Results<'a> {
             if let Err(error) = &downloaded {
                 (outcome, fetch.error) = (Outcome::Failed, Some(error.into()));
             }
-            ((url, outcome, fetch, downloaded.clone().ok().flatten()), downloaded.err())
+            (
+                (url, outcome, fetch, downloaded.clone().ok().flatten()),
+                downloaded.err(),
+            )
         };
-        let missing = listed.into_iter().filter(|result| !is_stored(&Row::new(0, &result.url)));
-        let mut groups =
-            std::pin::pin!(stream::iter(missing).map(&fetch).buffer_unordered(AT_ONCE).ready_chunks(STORED_TOGETHER));
+        let missing = listed
+            .into_iter()
+            .filter(|result| !is_stored(&Row::new(0, &result.url)));
+        let mut groups = std::pin::pin!(
+            stream::iter(missing)
+                .map(&fetch)
+                .buffer_unordered(AT_ONCE)
+                .ready_chunks(STORED_TOGETHER)
+        );
         let mut errors = Vec::new();
         while let Some(group) = groups.next().await {
             let (results, failures): (Vec<_>, Vec<_>) = group.into_iter().unzip();
@@ -136,7 +183,11 @@ impl<'a> Results<'a> {
         if let Some(input) = &self.args.input {
             return self.args.reading.open(input);
         }
-        let (path, mut seen, mut lines) = (self.scratch.path().join("listing.jsonl"), HashSet::new(), Vec::new());
+        let (path, mut seen, mut lines) = (
+            self.scratch.path().join("listing.jsonl"),
+            HashSet::new(),
+            Vec::new(),
+        );
         for (number, result) in listed.iter_mut().enumerate() {
             // Two tasks for one URL may differ in body or options, and each was paid for.
             if !seen.insert(result.url.clone()) {
@@ -146,7 +197,13 @@ impl<'a> Results<'a> {
             writeln!(lines, "{}", result.ids)?;
         }
         std::fs::write(&path, lines)?;
-        Ok(List::open(&path, &Reading { url_column: Some("url".into()), ..Reading::default() })?)
+        Ok(List::open(
+            &path,
+            &Reading {
+                url_column: Some("url".into()),
+                ..Reading::default()
+            },
+        )?)
     }
 
     pub fn write(mut self) -> Result<Exit, Failure> {

@@ -19,18 +19,35 @@ impl Submitted {
     /// `again` forgets an earlier submission that went through.
     pub fn open(fingerprint: &str, again: bool) -> Result<Submitted, Failure> {
         let folder = state_folder("submissions")?;
-        let mut file = File::options().read(true).append(true).create(true).open(folder.join(fingerprint))?;
+        let mut file = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(folder.join(fingerprint))?;
         file.lock()?;
         let mut text = String::new();
         file.read_to_string(&mut text)?;
-        let mut lines = text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')).map(String::from);
+        let mut lines = text
+            .split_inclusive('\n')
+            .filter_map(|line| line.strip_suffix('\n'))
+            .map(String::from);
         match (lines.next(), lines.next()) {
-            (Some(key), id) if !again || id.is_none() => Ok(Submitted { file, key, is_resumed: true, id }),
+            (Some(key), id) if !again || id.is_none() => Ok(Submitted {
+                file,
+                key,
+                is_resumed: true,
+                id,
+            }),
             _ => {
                 let key = format!("surefetch-{fingerprint}-{:016x}", fastrand::u64(..));
                 file.set_len(0)?;
                 writeln!(file, "{key}").and_then(|()| file.sync_all())?;
-                Ok(Submitted { file, key, is_resumed: false, id: None })
+                Ok(Submitted {
+                    file,
+                    key,
+                    is_resumed: false,
+                    id: None,
+                })
             }
         }
     }

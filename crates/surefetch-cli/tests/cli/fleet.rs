@@ -19,10 +19,15 @@ fn new_job() -> String {
 #[ignore = "needs the PostgreSQL server in SUREFETCH_TEST_POSTGRES"]
 fn a_kill_a_pause_and_a_restart_buy_nothing_twice_and_keep_the_cap() {
     let _alone = SERVER.write();
-    let sandbox = sandbox(Config { cap: 12, ..taking(100) });
+    let sandbox = sandbox(Config {
+        cap: 12,
+        ..taking(100)
+    });
     let (user, job) = (User::of(sandbox.url()).listing(&urls(1000)), new_job());
     let bought = |pages| until(|| sandbox.bill().credits >= pages);
-    let mut killed = user.start(&format!("run urls.txt --job {job} --lease 2s --max-spend 900credits"));
+    let mut killed = user.start(&format!(
+        "run urls.txt --job {job} --lease 2s --max-spend 900credits"
+    ));
     bought(1);
     let [mut paused, steady] = [(); 2].map(|()| user.start(&format!("run --job {job} --lease 2s")));
     bought(150);
@@ -32,21 +37,36 @@ fn a_kill_a_pause_and_a_restart_buy_nothing_twice_and_keep_the_cap() {
     std::thread::sleep(std::time::Duration::from_secs(4));
     paused.signal("CONT");
     bought(sandbox.bill().credits.max(500) + 30);
-    assert!(std::process::Command::new("sh").args(["-c", &variable("_RESTART")]).status().unwrap().success());
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", &variable("_RESTART")])
+            .status()
+            .unwrap()
+            .success()
+    );
     for worker in [paused, steady] {
         let ran = worker.wait().expect(4).says("the database is back");
         assert!(!ran.stderr.contains("ci-db-password"));
     }
 
     let (bill, report) = (sandbox.bill(), user.report(&job));
-    let (confirmed, in_doubt) = (credits(&report["charged"]), credits(&report["unconfirmed"]["possible"]));
+    let (confirmed, in_doubt) = (
+        credits(&report["charged"]),
+        credits(&report["unconfirmed"]["possible"]),
+    );
     assert!(
         (confirmed..=900).contains(&bill.credits) && confirmed + in_doubt == 900 && in_doubt <= 12,
         "{confirmed} + {in_doubt}"
     );
     user.run(&format!("run urls.txt --job {job} -o out.jsonl"));
     let outcomes = user.outcomes("out.jsonl");
-    assert_eq!((count(&outcomes, "ok") as u64, count(&outcomes, "unconfirmed") as u64), (1000 - in_doubt, in_doubt));
+    assert_eq!(
+        (
+            count(&outcomes, "ok") as u64,
+            count(&outcomes, "unconfirmed") as u64
+        ),
+        (1000 - in_doubt, in_doubt)
+    );
     assert!(sandbox.bill().paid_twice().is_empty());
 }
 
@@ -55,18 +75,32 @@ fn a_kill_a_pause_and_a_restart_buy_nothing_twice_and_keep_the_cap() {
 fn workers_share_one_limit_and_an_empty_balance_stops_them_all() {
     let _shared = SERVER.read();
     for (flags, peak) in [("", 12), ("--concurrency 7", 7)] {
-        let sandbox = sandbox(Config { cap: 12, balance: Some(300), ..taking(100) });
+        let sandbox = sandbox(Config {
+            cap: 12,
+            balance: Some(300),
+            ..taking(100)
+        });
         let (user, job) = (User::of(sandbox.url()).listing(&urls(1000)), new_job());
         let workers = [(); 3].map(|()| user.start(&format!("run urls.txt --job {job} {flags}")));
         for worker in workers {
             assert!(
-                !worker.wait().expect(3).says("This run fetched").stderr.contains("fetched 0 "),
+                !worker
+                    .wait()
+                    .expect(3)
+                    .says("This run fetched")
+                    .stderr
+                    .contains("fetched 0 "),
                 "each worker gets a share"
             );
         }
         let bill = sandbox.bill();
-        assert_eq!((bill.peak_in_flight, bill.rejected, bill.paid_twice().len()), (peak, 0, 0));
-        user.run(&format!("export {job} -o out.jsonl")).expect(1).says("300 ok, 700 pending");
+        assert_eq!(
+            (bill.peak_in_flight, bill.rejected, bill.paid_twice().len()),
+            (peak, 0, 0)
+        );
+        user.run(&format!("export {job} -o out.jsonl"))
+            .expect(1)
+            .says("300 ok, 700 pending");
     }
 }
 
@@ -83,10 +117,21 @@ fn tls_and_the_usual_variables_work_and_the_password_is_never_shown() {
         .with("PGUSER", url.username())
         .with("PGPASSWORD", url.password().unwrap())
         .with("PGSSLMODE", "verify-full");
-    let run = format!("run urls.txt --provider sandbox --job postgres:///postgres#t{}", fastrand::u64(..));
+    let run = format!(
+        "run urls.txt --provider sandbox --job postgres:///postgres#t{}",
+        fastrand::u64(..)
+    );
     user.run(&run).expect(5).says("certificate");
     let user = user.with("PGSSLROOTCERT", &variable("_ROOT"));
     user.run(&run).expect(0);
-    user.run("report postgres:///postgres#nothing").expect(2).says("no job `nothing`");
-    assert!(!user.run("report postgres://surefetch:wr0ng@localhost/postgres#a -vv").expect(5).stderr.contains("wr0ng"));
+    user.run("report postgres:///postgres#nothing")
+        .expect(2)
+        .says("no job `nothing`");
+    assert!(
+        !user
+            .run("report postgres://surefetch:wr0ng@localhost/postgres#a -vv")
+            .expect(5)
+            .stderr
+            .contains("wr0ng")
+    );
 }

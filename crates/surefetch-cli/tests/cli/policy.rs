@@ -16,25 +16,49 @@ fn client(base: &str) -> Client {
 fn of_result(result: Result<Page, surefetch::Error>) -> Got {
     match result {
         Ok(page) => ("ok".into(), page.body.bytes.into()),
-        Err(error) => {
-            (if error.kind() == ErrorKind::Unconfirmed { "unconfirmed" } else { "failed" }.into(), Vec::new())
-        }
+        Err(error) => (
+            if error.kind() == ErrorKind::Unconfirmed {
+                "unconfirmed"
+            } else {
+                "failed"
+            }
+            .into(),
+            Vec::new(),
+        ),
     }
 }
 
 fn got(outcome: &Value, base64: &Value) -> Got {
-    (outcome.as_str().unwrap().into(), BASE64_STANDARD.decode(base64.as_str().unwrap_or_default()).unwrap())
+    (
+        outcome.as_str().unwrap().into(),
+        BASE64_STANDARD
+            .decode(base64.as_str().unwrap_or_default())
+            .unwrap(),
+    )
 }
 
 const INTERFACES: [(&str, Interface); 7] = [
-    ("library", |base| of_result(RUNTIME.block_on(client(base).fetch(URL)))),
-    ("blocking", |base| of_result(surefetch::blocking::Client::wrap(client(base)).unwrap().fetch(URL))),
+    ("library", |base| {
+        of_result(RUNTIME.block_on(client(base).fetch(URL)))
+    }),
+    ("blocking", |base| {
+        of_result(
+            surefetch::blocking::Client::wrap(client(base))
+                .unwrap()
+                .fetch(URL),
+        )
+    }),
     ("fetch", |base| {
-        let record = User::of(base).run(&format!("fetch {URL} --json -vv")).json();
+        let record = User::of(base)
+            .run(&format!("fetch {URL} --json -vv"))
+            .json();
         got(&record["outcome"], &record["body_base64"])
     }),
     ("run", |base| {
-        let record = User::of(base).listing(&[URL]).run("run urls.txt -o - -vv").json();
+        let record = User::of(base)
+            .listing(&[URL])
+            .run("run urls.txt -o - -vv")
+            .json();
         got(&record["outcome"], &record["body_base64"])
     }),
     ("gateway", |base| {
@@ -42,19 +66,27 @@ const INTERFACES: [(&str, Interface); 7] = [
         match http(|client| client.get(through(&origin, URL))) {
             (200, _, body) => ("ok".into(), body),
             (_, _, body) => (
-                if String::from_utf8_lossy(&body).contains("\"unconfirmed\"") { "unconfirmed" } else { "failed" }
-                    .into(),
+                if String::from_utf8_lossy(&body).contains("\"unconfirmed\"") {
+                    "unconfirmed"
+                } else {
+                    "failed"
+                }
+                .into(),
                 Vec::new(),
             ),
         }
     }),
     ("library through the gateway", |base| {
         let (_gateway, origin, _) = User::of(base).serve("serve");
-        let once = Client::builder(Account::new(Provider::ZENROWS, KEY).base_url(origin)).retries(0).build().unwrap();
+        let once = Client::builder(Account::new(Provider::ZENROWS, KEY).base_url(origin))
+            .retries(0)
+            .build()
+            .unwrap();
         of_result(RUNTIME.block_on(once.fetch(URL)))
     }),
     ("mcp", |base| {
-        let (head, result) = Mcp::start(&User::of(base), "-vv").call("fetch", json!({"url": URL, "format": "html"}));
+        let (head, result) =
+            Mcp::start(&User::of(base), "-vv").call("fetch", json!({"url": URL, "format": "html"}));
         got(&head["outcome"], &result["content"][1]["resource"]["blob"])
     }),
 ];
@@ -63,19 +95,57 @@ const INTERFACES: [(&str, Interface); 7] = [
 fn every_interface_follows_the_one_policy() {
     let pdf: Vec<u8> = b"%PDF-1.4".iter().copied().chain(0..=255).collect();
     let failure = |status, credits, body: &str| {
-        Act::answer(status, &[("retry-after", "0"), ("x-request-credits", credits)], body)
+        Act::answer(
+            status,
+            &[("retry-after", "0"), ("x-request-credits", credits)],
+            body,
+        )
     };
     let cases = [
         ("a PDF", vec![page(&pdf)], "ok", 1),
-        ("a passing failure", vec![failure(503, "0", ""), failure(429, "0", "slow down"), page(&pdf)], "ok", 3),
-        ("always blocked", vec![failure(422, "0", r#"{"code":"RESP001"}"#)], "failed", 3),
-        ("a gateway's HTML", vec![failure(502, "0", "<h1>Bad gateway</h1>")], "failed", 3),
+        (
+            "a passing failure",
+            vec![
+                failure(503, "0", ""),
+                failure(429, "0", "slow down"),
+                page(&pdf),
+            ],
+            "ok",
+            3,
+        ),
+        (
+            "always blocked",
+            vec![failure(422, "0", r#"{"code":"RESP001"}"#)],
+            "failed",
+            3,
+        ),
+        (
+            "a gateway's HTML",
+            vec![failure(502, "0", "<h1>Bad gateway</h1>")],
+            "failed",
+            3,
+        ),
         ("an empty 500", vec![failure(500, "0", "")], "failed", 1),
-        ("nothing extracted", vec![failure(422, "0", r#"{"code":"no_data_extracted"}"#)], "failed", 1),
-        ("a charged 404", vec![failure(404, "1", r#"{"code":"RESP002"}"#)], "failed", 1),
+        (
+            "nothing extracted",
+            vec![failure(422, "0", r#"{"code":"no_data_extracted"}"#)],
+            "failed",
+            1,
+        ),
+        (
+            "a charged 404",
+            vec![failure(404, "1", r#"{"code":"RESP002"}"#)],
+            "failed",
+            1,
+        ),
         ("a charged 503", vec![failure(503, "5", "")], "failed", 1),
         ("closed after sending", vec![Act::close()], "unconfirmed", 1),
-        ("reset after a retry", vec![failure(504, "0", ""), Act::Reset], "unconfirmed", 2),
+        (
+            "reset after a retry",
+            vec![failure(504, "0", ""), Act::Reset],
+            "unconfirmed",
+            2,
+        ),
     ];
     std::thread::scope(|scope| {
         for (name, interface) in INTERFACES {
@@ -83,7 +153,11 @@ fn every_interface_follows_the_one_policy() {
             scope.spawn(move || {
                 for (case, script, outcome, requests) in cases {
                     let server = replay(script.clone());
-                    let bytes = if *outcome == "ok" { pdf.clone() } else { Vec::new() };
+                    let bytes = if *outcome == "ok" {
+                        pdf.clone()
+                    } else {
+                        Vec::new()
+                    };
                     assert_eq!(
                         (interface(server.url()), server.seen().len()),
                         ((outcome.to_string(), bytes), *requests),

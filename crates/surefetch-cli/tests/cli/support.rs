@@ -17,12 +17,20 @@ pub const URL: &str = "https://shop.example/p/7";
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 pub fn sandbox(config: Config) -> Sandbox {
-    RUNTIME.block_on(Sandbox::start(Config { key: Some(KEY.into()), ..config })).unwrap()
+    RUNTIME
+        .block_on(Sandbox::start(Config {
+            key: Some(KEY.into()),
+            ..config
+        }))
+        .unwrap()
 }
 
 /// Answers take about this many milliseconds.
 pub fn taking(ms: u64) -> Config {
-    Config { latency: Duration::from_millis(ms), ..Config::default() }
+    Config {
+        latency: Duration::from_millis(ms),
+        ..Config::default()
+    }
 }
 
 pub fn replay(script: impl Into<Vec<Act>>) -> Replay {
@@ -30,11 +38,21 @@ pub fn replay(script: impl Into<Vec<Act>>) -> Replay {
 }
 
 pub fn page(body: impl AsRef<[u8]>) -> Act {
-    Act::answer(200, &[("x-request-credits", "1"), ("x-request-cost", "0.001"), ("content-type", "text/plain")], body)
+    Act::answer(
+        200,
+        &[
+            ("x-request-credits", "1"),
+            ("x-request-cost", "0.001"),
+            ("content-type", "text/plain"),
+        ],
+        body,
+    )
 }
 
 pub fn urls(count: usize) -> Vec<String> {
-    (0..count).map(|n| format!("https://shop{}.example/p/{n}", n % 5)).collect()
+    (0..count)
+        .map(|n| format!("https://shop{}.example/p/{n}", n % 5))
+        .collect()
 }
 
 /// Waits for something that must happen. The limit only keeps a broken test from hanging.
@@ -42,7 +60,10 @@ pub fn urls(count: usize) -> Vec<String> {
 pub fn until(mut happened: impl FnMut() -> bool) {
     let started = Instant::now();
     while !happened() {
-        assert!(started.elapsed() < Duration::from_secs(90), "it never happened");
+        assert!(
+            started.elapsed() < Duration::from_secs(90),
+            "it never happened"
+        );
         std::thread::sleep(Duration::from_millis(2));
     }
 }
@@ -68,12 +89,19 @@ impl User {
 
     pub fn without_keys() -> User {
         let folder = tempfile::tempdir().unwrap();
-        User { env: vec![("SUREFETCH_STATE_DIR".into(), folder.path().join("state").display().to_string())], folder }
+        User {
+            env: vec![(
+                "SUREFETCH_STATE_DIR".into(),
+                folder.path().join("state").display().to_string(),
+            )],
+            folder,
+        }
     }
 
     pub fn with_account(self, provider: &str, base: impl AsRef<str>) -> User {
         let name = provider.to_uppercase().replace('-', "_");
-        self.with(&format!("{name}_API_KEY"), KEY).with(&format!("SUREFETCH_{name}_BASE_URL"), base.as_ref())
+        self.with(&format!("{name}_API_KEY"), KEY)
+            .with(&format!("SUREFETCH_{name}_BASE_URL"), base.as_ref())
     }
 
     pub fn with(mut self, name: &str, value: &str) -> User {
@@ -82,7 +110,12 @@ impl User {
     }
 
     pub fn listing(self, urls: &[impl AsRef<str>]) -> User {
-        self.write("urls.txt", urls.iter().map(|url| format!("{}\n", url.as_ref())).collect::<String>());
+        self.write(
+            "urls.txt",
+            urls.iter()
+                .map(|url| format!("{}\n", url.as_ref()))
+                .collect::<String>(),
+        );
         self
     }
 
@@ -103,7 +136,10 @@ impl User {
     }
 
     pub fn outcomes(&self, name: &str) -> Vec<String> {
-        self.records(name).iter().map(|record| record["outcome"].as_str().unwrap().into()).collect()
+        self.records(name)
+            .iter()
+            .map(|record| record["outcome"].as_str().unwrap().into())
+            .collect()
     }
 
     pub fn report(&self, job: &str) -> Value {
@@ -111,7 +147,11 @@ impl User {
     }
 
     /// Starts any program in this folder and environment.
-    pub fn start_program<'a>(&self, program: &str, arguments: impl IntoIterator<Item = &'a str>) -> Running {
+    pub fn start_program<'a>(
+        &self,
+        program: &str,
+        arguments: impl IntoIterator<Item = &'a str>,
+    ) -> Running {
         let mut command = Command::new(program);
         command
             .env_clear()
@@ -131,7 +171,10 @@ impl User {
 
     /// The arguments are split at spaces.
     pub fn start(&self, arguments: &str) -> Running {
-        self.start_program(env!("CARGO_BIN_EXE_surefetch"), arguments.split_whitespace())
+        self.start_program(
+            env!("CARGO_BIN_EXE_surefetch"),
+            arguments.split_whitespace(),
+        )
     }
 
     pub fn run(&self, arguments: &str) -> Ran {
@@ -142,8 +185,17 @@ impl User {
     pub fn serve(&self, arguments: &str) -> (Running, String, String) {
         let mut server = self.start(&format!("{arguments} --listen 127.0.0.1:0"));
         let lines = BufReader::new(server.child().stderr.as_mut().unwrap()).lines();
-        let line = lines.map(Result::unwrap).find(|line| line.contains("listening")).expect("the server starts");
-        let port: String = line.split("127.0.0.1:").nth(1).unwrap().chars().take_while(char::is_ascii_digit).collect();
+        let line = lines
+            .map(Result::unwrap)
+            .find(|line| line.contains("listening"))
+            .expect("the server starts");
+        let port: String = line
+            .split("127.0.0.1:")
+            .nth(1)
+            .unwrap()
+            .chars()
+            .take_while(char::is_ascii_digit)
+            .collect();
         (server, format!("http://127.0.0.1:{port}"), line)
     }
 }
@@ -157,20 +209,32 @@ impl Running {
     }
 
     pub fn feed(mut self, bytes: impl AsRef<[u8]>) -> Running {
-        self.child().stdin.as_mut().unwrap().write_all(bytes.as_ref()).unwrap();
+        self.child()
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(bytes.as_ref())
+            .unwrap();
         self
     }
 
     pub fn signal(&mut self, name: &str) {
         assert!(
-            Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child().id())]).status().unwrap().success()
+            Command::new("sh")
+                .args(["-c", &format!("kill -{name} {}", self.child().id())])
+                .status()
+                .unwrap()
+                .success()
         );
     }
 
     /// Reads standard error up to a line with this text.
     pub fn await_line(&mut self, text: &str) {
         let stderr = BufReader::with_capacity(1, self.child().stderr.as_mut().unwrap());
-        assert!(stderr.lines().any(|line| line.unwrap().contains(text)), "it never said {text}");
+        assert!(
+            stderr.lines().any(|line| line.unwrap().contains(text)),
+            "it never said {text}"
+        );
     }
 
     pub fn wait(mut self) -> Ran {
@@ -180,7 +244,11 @@ impl Running {
             stdout: output.stdout,
             stderr: String::from_utf8_lossy(&output.stderr).into(),
         };
-        assert!(!ran.stderr.contains(KEY) && !ran.text().contains(KEY), "the key was shown: {}", ran.stderr);
+        assert!(
+            !ran.stderr.contains(KEY) && !ran.text().contains(KEY),
+            "the key was shown: {}",
+            ran.stderr
+        );
         ran
     }
 }
@@ -221,7 +289,10 @@ impl Ran {
 }
 
 pub fn json_lines(bytes: &[u8]) -> Vec<Value> {
-    bytes.lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect()
+    bytes
+        .lines()
+        .map(|line| serde_json::from_str(&line.unwrap()).unwrap())
+        .collect()
 }
 
 pub fn count(outcomes: &[String], outcome: &str) -> usize {
@@ -238,15 +309,29 @@ pub fn http(
     build: impl FnOnce(reqwest::Client) -> reqwest::RequestBuilder,
 ) -> (u16, reqwest::header::HeaderMap, Vec<u8>) {
     RUNTIME.block_on(async {
-        let answer =
-            build(reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()).send().await.unwrap();
-        (answer.status().as_u16(), answer.headers().clone(), answer.bytes().await.unwrap().into())
+        let answer = build(
+            reqwest::Client::builder()
+                .no_proxy()
+                .tls_certs_only([])
+                .build()
+                .unwrap(),
+        )
+        .send()
+        .await
+        .unwrap();
+        (
+            answer.status().as_u16(),
+            answer.headers().clone(),
+            answer.bytes().await.unwrap().into(),
+        )
     })
 }
 
 /// A ZenRows request to a gateway.
 pub fn through(gateway: &str, url: &str) -> String {
-    url::Url::parse_with_params(&format!("{gateway}/v1/"), [("apikey", KEY), ("url", url)]).unwrap().into()
+    url::Url::parse_with_params(&format!("{gateway}/v1/"), [("apikey", KEY), ("url", url)])
+        .unwrap()
+        .into()
 }
 
 /// An MCP session over the binary's standard input and output.
@@ -260,7 +345,11 @@ impl Mcp {
     pub fn start(user: &User, flags: &str) -> Mcp {
         let mut server = user.start(&format!("mcp {flags}"));
         let lines = BufReader::new(server.child().stdout.take().unwrap()).lines();
-        let mut mcp = Mcp { server, lines, last_id: 0 };
+        let mut mcp = Mcp {
+            server,
+            lines,
+            last_id: 0,
+        };
         mcp.ask("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "0"}}));
         mcp.write(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
         mcp
@@ -272,7 +361,9 @@ impl Mcp {
 
     pub fn send(&mut self, method: &str, params: Value) -> u64 {
         self.last_id += 1;
-        self.write(&json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}));
+        self.write(
+            &json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}),
+        );
         self.last_id
     }
 
@@ -286,13 +377,19 @@ impl Mcp {
 
     pub fn ask(&mut self, method: &str, params: Value) -> Value {
         let id = self.send(method, params);
-        std::iter::repeat_with(|| self.next()).find(|message| message["id"] == id).unwrap()["result"].take()
+        std::iter::repeat_with(|| self.next())
+            .find(|message| message["id"] == id)
+            .unwrap()["result"]
+            .take()
     }
 
     /// A tool's first block as JSON, and its whole result.
     pub fn call(&mut self, tool: &str, arguments: Value) -> (Value, Value) {
         let result = self.ask("tools/call", json!({"name": tool, "arguments": arguments}));
         let text = result["content"][0]["text"].as_str().unwrap();
-        (serde_json::from_str(text).unwrap_or_else(|_| text.into()), result)
+        (
+            serde_json::from_str(text).unwrap_or_else(|_| text.into()),
+            result,
+        )
     }
 }

@@ -20,20 +20,28 @@ const BATCH_BYTES: usize = 4 << 20;
 const BATCH_ROWS: usize = 1024;
 
 /// A row's record, and its cells.
-pub(crate) fn record(row: &StoredRow, layout: &Layout, selectors: &Selectors) -> Result<(Record, Vec<Box<RawValue>>)> {
+pub(crate) fn record(
+    row: &StoredRow,
+    layout: &Layout,
+    selectors: &Selectors,
+) -> Result<(Record, Vec<Box<RawValue>>)> {
     let cells = input::cells_of(row.cells.as_deref(), &row.url)?;
     let columns = layout.columns.iter().zip(&cells).enumerate();
     // The blank columns beside a table are no part of its rows.
-    let is_blank =
-        |name: &str, cell: &RawValue| cell.get() == "null" || (cell.get() == r#""""# && name.starts_with("column_"));
-    let others = columns.filter(|(at, (name, cell))| *at != layout.url_column && !is_blank(name, cell));
+    let is_blank = |name: &str, cell: &RawValue| {
+        cell.get() == "null" || (cell.get() == r#""""# && name.starts_with("column_"))
+    };
+    let others =
+        columns.filter(|(at, (name, cell))| *at != layout.url_column && !is_blank(name, cell));
     let mut record = Record {
         row: row.number,
         line: (row.outcome == Outcome::Invalid).then_some(row.line),
         url: row.url.clone(),
         outcome: row.outcome,
         fetch: row.fetch()?,
-        input: others.map(|(_, (name, cell))| (name.clone(), cell.clone())).collect(),
+        input: others
+            .map(|(_, (name, cell))| (name.clone(), cell.clone()))
+            .collect(),
         fields: Default::default(),
         body: row.body()?,
     };
@@ -48,7 +56,9 @@ pub(crate) fn export(
     output: Option<&Output>,
     selectors: &Selectors,
 ) -> Result<(Outcomes, Vec<(i64, bool)>)> {
-    output::write_to(output, |sink| write_records(store, layout, output, selectors, sink))
+    output::write_to(output, |sink| {
+        write_records(store, layout, output, selectors, sink)
+    })
 }
 
 fn write_records(
@@ -62,7 +72,9 @@ fn write_records(
         let (record, cells) = record(row, layout, selectors)?;
         let (outcome, mut bytes) = (record.outcome, Vec::new());
         match output {
-            Some(Output::Csv(_)) => table::write_record(&mut bytes, layout, selectors, &record, &cells)?,
+            Some(Output::Csv(_)) => {
+                table::write_record(&mut bytes, layout, selectors, &record, &cells)?
+            }
             Some(Output::Folder(folder)) => folder::write_page(&mut bytes, folder, row, record)?,
             Some(_) => bytes = record.into_json_line(),
             None => {}
@@ -74,12 +86,18 @@ fn write_records(
     }
     let (mut outcomes, mut missed) = (Outcomes::default(), Vec::new());
     let mut flush = |batch: Vec<StoredRow>| -> Result<()> {
-        for (row, (outcome, bytes)) in batch.iter().zip(batch.par_iter().map(render).collect::<Result<Vec<_>>>()?) {
+        for (row, (outcome, bytes)) in batch
+            .iter()
+            .zip(batch.par_iter().map(render).collect::<Result<Vec<_>>>()?)
+        {
             sink.write_all(&bytes)?;
             outcomes.add(outcome, 1);
             let is_missed = outcome == Outcome::ParseFailed;
-            missed
-                .extend(row.page.filter(|_| row.is_first && is_missed != row.was_missed).map(|page| (page, is_missed)));
+            missed.extend(
+                row.page
+                    .filter(|_| row.is_first && is_missed != row.was_missed)
+                    .map(|page| (page, is_missed)),
+            );
         }
         Ok(())
     };
@@ -88,7 +106,9 @@ fn write_records(
     store.rows((0, u64::MAX), needs_pages, &mut |row| {
         bytes += row.size + row.cells.as_ref().map_or(0, String::len);
         batch.push(row);
-        if batch.len() < BATCH_ROWS && (bytes < BATCH_BYTES || batch.len() < rayon::current_num_threads()) {
+        if batch.len() < BATCH_ROWS
+            && (bytes < BATCH_BYTES || batch.len() < rayon::current_num_threads())
+        {
             return Ok(());
         }
         bytes = 0;

@@ -28,13 +28,20 @@ impl FromStr for Output {
 
     fn from_str(text: &str) -> Result<Output> {
         let path = PathBuf::from(text);
-        match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+        match path
+            .extension()
+            .map(|extension| extension.to_string_lossy().to_lowercase())
+            .as_deref()
+        {
             _ if text == "-" => Ok(Output::Stdout),
-            _ if text.ends_with(std::path::is_separator) || path.is_dir() => Ok(Output::Folder(path)),
+            _ if text.ends_with(std::path::is_separator) || path.is_dir() => {
+                Ok(Output::Folder(path))
+            }
             Some("jsonl" | "ndjson") => Ok(Output::JsonLines(path)),
             Some("csv" | "tsv") => Ok(Output::Csv(path)),
             _ => Err(Error::Usage(
-                "the output must end in .jsonl, .csv or / (a folder), or be - for standard output".into(),
+                "the output must end in .jsonl, .csv or / (a folder), or be - for standard output"
+                    .into(),
             )),
         }
     }
@@ -52,7 +59,8 @@ impl Output {
 
     /// Refuses an output that cannot be written, or that is one of the `protected` files.
     pub fn check<'a>(&self, protected: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-        self.file().map_or(Ok(()), |path| check_file(&path, protected))
+        self.file()
+            .map_or(Ok(()), |path| check_file(&path, protected))
     }
 
     /// Writes one whole file in place of `path`.
@@ -73,18 +81,32 @@ fn check_file<'a>(path: &Path, protected: impl IntoIterator<Item = &'a Path>) ->
     let name = path.display();
     // Opening the job's file here would drop SQLite's locks on it, so only the paths are compared.
     let real = path.canonicalize().ok();
-    if real.is_some() && protected.into_iter().any(|other| other.canonicalize().ok() == real) {
-        return Err(Error::Usage(format!("the output {name} would replace the input or the job; choose another name")));
+    if real.is_some()
+        && protected
+            .into_iter()
+            .any(|other| other.canonicalize().ok() == real)
+    {
+        return Err(Error::Usage(format!(
+            "the output {name} would replace the input or the job; choose another name"
+        )));
     }
-    let beside = if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { temporary_beside(path).map(drop) };
+    let beside = if path.is_dir() {
+        Err(io::ErrorKind::IsADirectory.into())
+    } else {
+        temporary_beside(path).map(drop)
+    };
     beside.map_err(|cause| match cause.kind() {
         io::ErrorKind::StorageFull => cause.into(),
-        _ => Error::Usage(format!("cannot write {name}: {}; choose another place", cause.kind())),
+        _ => Error::Usage(format!(
+            "cannot write {name}: {}; choose another place",
+            cause.kind()
+        )),
     })
 }
 
 fn is_device(path: &Path) -> bool {
-    path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+    path.metadata()
+        .is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
 pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -94,14 +116,21 @@ pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     }
     let mut file = temporary_beside(path)?;
     file.write_all(bytes)?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
+    file.persist(path)
+        .map(drop)
+        .map_err(|failure| failure.error)
 }
 
 fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
-    let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+    let folder = path
+        .parent()
+        .filter(|folder| *folder != "")
+        .unwrap_or(Path::new("."));
     std::fs::create_dir_all(folder)?;
     // Made like any other new file, since a temporary one would be private.
-    tempfile::Builder::new().prefix(".surefetch-").make_in(folder, |path| std::fs::File::create_new(path))
+    tempfile::Builder::new()
+        .prefix(".surefetch-")
+        .make_in(folder, |path| std::fs::File::create_new(path))
 }
 
 /// Standard output for a reader that may leave early, as `head` does. That is no error.
@@ -119,11 +148,20 @@ impl Write for Stdout {
 }
 
 fn unless_reader_left(written: io::Result<()>) -> io::Result<()> {
-    written.or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(cause) })
+    written.or_else(|cause| {
+        if cause.kind() == io::ErrorKind::BrokenPipe {
+            Ok(())
+        } else {
+            Err(cause)
+        }
+    })
 }
 
 /// Gives `write` the output's stream, and puts a file in its place only if that succeeds.
-pub(super) fn write_to<T>(output: Option<&Output>, write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
+pub(super) fn write_to<T>(
+    output: Option<&Output>,
+    write: impl FnOnce(&mut dyn Write) -> Result<T>,
+) -> Result<T> {
     let buffered = |out: &mut dyn Write| -> Result<T> {
         let mut out = BufWriter::with_capacity(64 << 10, out);
         let written = write(&mut out)?;

@@ -83,7 +83,13 @@ impl Row {
     fn of(number: u64, line: u64, cell: &str, cells: Option<String>) -> Row {
         let (url, target) = url_cell::read(cell);
         let cells = cells.or_else(|| (url != cell).then(|| to_json(&[cell])));
-        Row { number, line, url, target, cells }
+        Row {
+            number,
+            line,
+            url,
+            target,
+            cells,
+        }
     }
 
     /// What makes two rows the same URL.
@@ -112,7 +118,11 @@ pub struct List {
 impl List {
     /// Opens a file, or standard input for `-`, and works out how to read it.
     pub fn open(path: &Path, reading: &Reading) -> Result<List> {
-        let name = if path == "-" { "standard input".into() } else { path.display().to_string() };
+        let name = if path == "-" {
+            "standard input".into()
+        } else {
+            path.display().to_string()
+        };
         List::inspect(path, reading).map_err(|error| match error {
             Error::Usage(why) => Error::Usage(format!("{name}: {why}")),
             local => local,
@@ -121,7 +131,11 @@ impl List {
 
     /// A list of these URLs.
     pub fn of_urls(urls: Vec<String>) -> List {
-        let layout = Layout { format: "text".into(), columns: vec!["url".into()], ..Layout::default() };
+        let layout = Layout {
+            format: "text".into(),
+            columns: vec!["url".into()],
+            ..Layout::default()
+        };
         List {
             fingerprint: hex::encode(crate::job::digest(&to_json(&urls))),
             source: Source::Urls(urls),
@@ -135,7 +149,9 @@ impl List {
         // A pipe can be read only once.
         let spool = match given.metadata() {
             _ if given == "-" => Some(spool(io::stdin().lock())?),
-            Ok(found) if found.is_dir() => return Err(Error::Usage("this is a folder; name a file of URLs".into())),
+            Ok(found) if found.is_dir() => {
+                return Err(Error::Usage("this is a folder; name a file of URLs".into()));
+            }
             Ok(found) if found.is_file() => None,
             _ => Some(spool(File::open(given).map_err(unreadable)?)?),
         };
@@ -144,13 +160,19 @@ impl List {
             return Err(Error::Usage("the file is over 32 GiB; split it".into()));
         }
         let (text, digest) = Text::open(path)?;
-        let extension = given.extension().map(|extension| extension.to_string_lossy().to_lowercase());
+        let extension = given
+            .extension()
+            .map(|extension| extension.to_string_lossy().to_lowercase());
         let (source, layout) = if text.starts_with(b"PK\x03\x04") {
             (Source::Sheet(path.into()), sheet::layout(path, reading)?)
         } else if text.starts_with(b"SQLite format") {
-            return Err(Error::Usage("this is a database, not a list; name the list, and a job with --job".into()));
+            return Err(Error::Usage(
+                "this is a database, not a list; name the list, and a job with --job".into(),
+            ));
         } else if text.starts_with(b"\xd0\xcf\x11\xe0") {
-            return Err(Error::Usage("this is an old or encrypted Excel file; save it as plain xlsx or CSV".into()));
+            return Err(Error::Usage(
+                "this is an old or encrypted Excel file; save it as plain xlsx or CSV".into(),
+            ));
         } else if let Some(layout) = json_lines::layout(&text, reading, extension.as_deref())? {
             (Source::JsonLines(text), layout)
         } else {
@@ -158,7 +180,13 @@ impl List {
             (Source::Delimited(text), layout)
         };
         let fingerprint = format!("{digest}{}", to_json(&layout));
-        Ok(List { source, layout, fingerprint, path: given.canonicalize().ok(), _spool: spool })
+        Ok(List {
+            source,
+            layout,
+            fingerprint,
+            path: given.canonicalize().ok(),
+            _spool: spool,
+        })
     }
 
     /// How the file is read.
@@ -171,14 +199,21 @@ impl List {
         let (mut layout, mut rows) = (self.layout.clone(), 0);
         let mut numbered = |row| {
             rows += 1;
-            visit(Row { number: rows, ..row }).map(|()| true)
+            visit(Row {
+                number: rows,
+                ..row
+            })
+            .map(|()| true)
         };
-        let mut table_row = |cells: Cells| table::row(&self.layout, cells).map_or(Ok(true), &mut numbered);
+        let mut table_row =
+            |cells: Cells| table::row(&self.layout, cells).map_or(Ok(true), &mut numbered);
         match &self.source {
             Source::Delimited(text) => text.records(layout.separator, &mut table_row)?,
             Source::Sheet(path) => sheet::records(path, &layout.source, &mut table_row)?,
             Source::JsonLines(text) => json_lines::rows(text, &mut layout, &mut numbered)?,
-            Source::Urls(urls) => urls.iter().try_for_each(|url| numbered(Row::new(0, url)).map(drop))?,
+            Source::Urls(urls) => urls
+                .iter()
+                .try_for_each(|url| numbered(Row::new(0, url)).map(drop))?,
         }
         Ok(layout)
     }
@@ -191,22 +226,26 @@ pub(crate) fn cells_of(stored: Option<&str>, url: &str) -> Result<Vec<Box<RawVal
 
 /// A cell as a spreadsheet would show it.
 pub(crate) fn cell_text(cell: &RawValue) -> String {
-    serde_json::from_str::<Option<String>>(cell.get()).map_or_else(|_| cell.get().into(), Option::unwrap_or_default)
+    serde_json::from_str::<Option<String>>(cell.get())
+        .map_or_else(|_| cell.get().into(), Option::unwrap_or_default)
 }
 
 /// Adds a column under a name that is not taken.
 pub(crate) fn add_column(columns: &mut Vec<String>, name: &str) {
-    let mut candidates = std::iter::once(name.to_owned()).chain((2..).map(|count| format!("{name}_{count}")));
+    let mut candidates =
+        std::iter::once(name.to_owned()).chain((2..).map(|count| format!("{name}_{count}")));
     columns.extend(candidates.find(|candidate| !columns.contains(candidate)));
 }
 
 fn spool(source: impl Read) -> Result<NamedTempFile> {
     let mut file = NamedTempFile::new()?;
-    io::copy(&mut text::ShortLines::new(source).take(LARGEST_FILE + 1), &mut file).map_err(|cause| {
-        match cause.kind() {
-            io::ErrorKind::InvalidData => unreadable(cause),
-            _ => cause.into(),
-        }
+    io::copy(
+        &mut text::ShortLines::new(source).take(LARGEST_FILE + 1),
+        &mut file,
+    )
+    .map_err(|cause| match cause.kind() {
+        io::ErrorKind::InvalidData => unreadable(cause),
+        _ => cause.into(),
     })?;
     Ok(file)
 }

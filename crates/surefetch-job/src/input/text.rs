@@ -36,7 +36,9 @@ impl<R: Read> Read for ShortLines<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.source.read(buffer)?;
         let last_end = memchr::memrchr2(b'\n', b'\r', &buffer[..count]);
-        if self.length + memchr::memchr2(b'\n', b'\r', &buffer[..count]).unwrap_or(count) > LONGEST_LINE {
+        if self.length + memchr::memchr2(b'\n', b'\r', &buffer[..count]).unwrap_or(count)
+            > LONGEST_LINE
+        {
             return Err(io::Error::new(
                 io::ErrorKind::InvalidData,
                 "a line is over 1 MiB; put one URL or row on each line",
@@ -61,7 +63,13 @@ impl Text {
         // The detector is slow, so it sees only the first lines that are not ASCII.
         let (mut detector, mut fed) = (EncodingDetector::new(Iso2022JpDetection::Deny), 0);
         let mut file = BufReader::new(&mut file);
-        while file.by_ref().take(CHUNK).read_to_end(&mut chunk).map_err(unreadable)? > 0 {
+        while file
+            .by_ref()
+            .take(CHUNK)
+            .read_to_end(&mut chunk)
+            .map_err(unreadable)?
+            > 0
+        {
             file.read_until(b'\n', &mut chunk).map_err(unreadable)?;
             digest.update(&chunk);
             start.get_or_insert_with(|| chunk[..chunk.len().min(16)].to_vec());
@@ -73,9 +81,18 @@ impl Text {
         }
         let start = start.unwrap_or_default();
         // A Western domain as the hint makes Windows-1252 win where a few letters cannot decide.
-        let encoding =
-            Encoding::for_bom(&start).map_or_else(|| detector.guess(Some(b"fr"), Utf8Detection::Allow), |bom| bom.0);
-        Ok((Text { path: path.into(), start, encoding }, hex::encode(digest.finalize())))
+        let encoding = Encoding::for_bom(&start).map_or_else(
+            || detector.guess(Some(b"fr"), Utf8Detection::Allow),
+            |bom| bom.0,
+        );
+        Ok((
+            Text {
+                path: path.into(),
+                start,
+                encoding,
+            },
+            hex::encode(digest.finalize()),
+        ))
     }
 
     pub fn starts_with(&self, magic: &[u8]) -> bool {
@@ -84,12 +101,20 @@ impl Text {
 
     pub fn layout(&self, format: &str) -> Layout {
         let wants_bom = self.encoding != UTF_8 || Encoding::for_bom(&self.start).is_some();
-        Layout { format: format.into(), source: self.encoding.name().into(), wants_bom, ..Layout::default() }
+        Layout {
+            format: format.into(),
+            source: self.encoding.name().into(),
+            wants_bom,
+            ..Layout::default()
+        }
     }
 
     pub fn lines(&self) -> Result<Lines> {
         let file = File::open(&self.path).map_err(unreadable)?;
-        let decoded = DecodeReaderBytesBuilder::new().encoding(Some(self.encoding)).strip_bom(true).build(file);
+        let decoded = DecodeReaderBytesBuilder::new()
+            .encoding(Some(self.encoding))
+            .strip_bom(true)
+            .build(file);
         Ok(Lines {
             source: BufReader::with_capacity(CHUNK as usize, Box::new(decoded)),
             number: 0,
@@ -100,10 +125,13 @@ impl Text {
     /// Visits each record that is not empty, with its cells trimmed. With no separator, a line is one cell.
     pub fn records(&self, separator: Option<u8>, visit: Visit<'_, Cells>) -> Result<()> {
         let mut lines = self.lines()?;
-        let mut parser = separator.map(|separator| ReaderBuilder::new().delimiter(separator).build());
+        let mut parser =
+            separator.map(|separator| ReaderBuilder::new().delimiter(separator).build());
         while let Some((number, line)) = lines.next()? {
             let cells = match (separator, &mut parser) {
-                (Some(separator), Some(parser)) => split(separator.into(), parser, &line, &mut lines)?,
+                (Some(separator), Some(parser)) => {
+                    split(separator.into(), parser, &line, &mut lines)?
+                }
                 _ => vec![line.trim().into()],
             };
             if cells.len() > MOST_COLUMNS {
@@ -142,7 +170,13 @@ impl Lines {
             let (taken, ending) = (end.unwrap_or(buffer.len()), end.map(|at| buffer[at]));
             line.extend_from_slice(&buffer[..taken]);
             self.source.consume(taken + usize::from(end.is_some()));
-            if ending == Some(b'\r') && self.source.fill_buf().map_err(unreadable)?.starts_with(b"\n") {
+            if ending == Some(b'\r')
+                && self
+                    .source
+                    .fill_buf()
+                    .map_err(unreadable)?
+                    .starts_with(b"\n")
+            {
                 self.source.consume(1);
             }
             if end.is_some() || taken == 0 {
@@ -152,22 +186,43 @@ impl Lines {
         self.number += 1;
         if line.contains(&0) {
             let why = "this is not text, or is UTF-16 without a byte-order mark; save it as UTF-8 text, CSV or xlsx";
-            return Err(Error::Usage(format!("line {} holds a NUL byte: {why}", self.number)));
+            return Err(Error::Usage(format!(
+                "line {} holds a NUL byte: {why}",
+                self.number
+            )));
         }
-        Ok(Some((self.number, String::from_utf8_lossy(&line).into_owned())))
+        Ok(Some((
+            self.number,
+            String::from_utf8_lossy(&line).into_owned(),
+        )))
     }
 }
 
 /// Splits the record that starts on `line`. A stray opening quote spoils its own row, never the ones after it.
-fn split(separator: char, parser: &mut csv_core::Reader, line: &str, lines: &mut Lines) -> Result<Vec<String>> {
-    let plainly = || line.split(separator).map(|cell| cell.trim().to_owned()).collect();
+fn split(
+    separator: char,
+    parser: &mut csv_core::Reader,
+    line: &str,
+    lines: &mut Lines,
+) -> Result<Vec<String>> {
+    let plainly = || {
+        line.split(separator)
+            .map(|cell| cell.trim().to_owned())
+            .collect()
+    };
     if !line.contains('"') {
         return Ok(plainly());
     }
     // People type a space between the separator and the quote.
-    let (mut raw, mut taken) =
-        (format!("{}\n", line.replace(&format!("{separator} \""), &format!("{separator}\""))), Vec::new());
-    let mut cells = parse(parser, &raw).filter(|cells| cells.iter().all(|cell| !cell.contains('"')));
+    let (mut raw, mut taken) = (
+        format!(
+            "{}\n",
+            line.replace(&format!("{separator} \""), &format!("{separator}\""))
+        ),
+        Vec::new(),
+    );
+    let mut cells =
+        parse(parser, &raw).filter(|cells| cells.iter().all(|cell| !cell.contains('"')));
     if cells.is_none() {
         raw = format!("{line}\n");
         cells = parse(parser, &raw);
@@ -178,21 +233,32 @@ fn split(separator: char, parser: &mut csv_core::Reader, line: &str, lines: &mut
         cells = next.1.contains('"').then(|| parse(parser, &raw)).flatten();
         taken.push(next);
     }
-    let is_well_quoted =
-        |cell: &String| !cell.contains('\n') || raw.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+    let is_well_quoted = |cell: &String| {
+        !cell.contains('\n') || raw.contains(&format!("\"{}\"", cell.replace('"', "\"\"")))
+    };
     // A stray quote and a later inch mark make one cell of the rows between them.
     let holds_a_row = |cell: &String, width| {
-        let mut lines = cell.lines().enumerate().map(|(at, line)| (at, line.split(separator).collect::<Vec<_>>()));
+        let mut lines = cell
+            .lines()
+            .enumerate()
+            .map(|(at, line)| (at, line.split(separator).collect::<Vec<_>>()));
         cell.contains('\n')
             && lines.any(|(at, parts)| {
-                parts.len() >= if at == 0 { 2 } else { width } && parts.iter().any(|part| part.starts_with("http"))
+                parts.len() >= if at == 0 { 2 } else { width }
+                    && parts.iter().any(|part| part.starts_with("http"))
             })
     };
-    match cells.filter(|cells| cells.iter().all(|cell| is_well_quoted(cell) && !holds_a_row(cell, cells.len().max(2))))
-    {
+    match cells.filter(|cells| {
+        cells
+            .iter()
+            .all(|cell| is_well_quoted(cell) && !holds_a_row(cell, cells.len().max(2)))
+    }) {
         Some(cells) => Ok(cells.iter().map(|cell| cell.trim().into()).collect()),
         None => {
-            taken.into_iter().rev().for_each(|line| lines.again.push_front(line));
+            taken
+                .into_iter()
+                .rev()
+                .for_each(|line| lines.again.push_front(line));
             Ok(plainly())
         }
     }
@@ -202,9 +268,16 @@ fn split(separator: char, parser: &mut csv_core::Reader, line: &str, lines: &mut
 fn parse(parser: &mut csv_core::Reader, raw: &str) -> Option<Vec<String>> {
     let (mut bytes, mut ends) = (vec![0; raw.len()], vec![0; raw.len().min(MOST_COLUMNS) + 1]);
     parser.reset();
-    let (ReadRecordResult::Record, _, _, count) = parser.read_record(raw.as_bytes(), &mut bytes, &mut ends) else {
+    let (ReadRecordResult::Record, _, _, count) =
+        parser.read_record(raw.as_bytes(), &mut bytes, &mut ends)
+    else {
         return None;
     };
     let starts = std::iter::once(&0).chain(&ends);
-    Some(starts.zip(&ends[..count]).map(|(&start, &end)| String::from_utf8_lossy(&bytes[start..end]).into()).collect())
+    Some(
+        starts
+            .zip(&ends[..count])
+            .map(|(&start, &end)| String::from_utf8_lossy(&bytes[start..end]).into())
+            .collect(),
+    )
 }

@@ -22,12 +22,19 @@ pub(super) fn likeness(cell: &str) -> Likeness {
 /// The URL to send, and either its parsed form or why it cannot be used.
 pub(super) fn read(cell: &str) -> (String, Result<Url, String>) {
     // Mail and word processors wrap links, and copying picks up invisible characters.
-    let text = cell.trim_matches(|c: char| c.is_whitespace() || "\"<>“”\u{200b}\u{feff}".contains(c));
-    let text = text.strip_prefix('\'').map_or(text, |quoted| quoted.trim_end_matches('\''));
+    let text =
+        cell.trim_matches(|c: char| c.is_whitespace() || "\"<>“”\u{200b}\u{feff}".contains(c));
+    let text = text
+        .strip_prefix('\'')
+        .map_or(text, |quoted| quoted.trim_end_matches('\''));
     let text = text.trim_end_matches([',', ';']).trim_end_matches('"');
     let before_query = text.split('?').next().unwrap_or_default();
     let has_scheme = before_query.contains("://");
-    let url = if has_scheme { text.into() } else { format!("https://{}", text.trim_start_matches("//")) };
+    let url = if has_scheme {
+        text.into()
+    } else {
+        format!("https://{}", text.trim_start_matches("//"))
+    };
     let target = match surefetch::parse_url(&url) {
         _ if text.is_empty() => Err("the URL is missing".into()),
         Ok(_) if before_query.contains(char::is_whitespace) || text.contains(" http") => {
@@ -49,8 +56,12 @@ pub(super) fn read(cell: &str) -> (String, Result<Url, String>) {
 
 /// Whether text with no scheme is an address, and not a word, a price or an e-mail address.
 fn names_a_site(url: &Url, text: &str) -> bool {
-    let is_label =
-        |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && label
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    };
     let is_site = match url.host() {
         Some(Host::Domain(name)) => name.rsplit_once('.').is_some_and(|(_, top)| {
             name.split('.').all(is_label)

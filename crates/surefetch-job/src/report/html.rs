@@ -21,34 +21,64 @@ impl Report {
         let bars = |bar: &dyn Fn(&Figures) -> Option<(Parts, String)>| -> Vec<Bar<'_>> {
             hosts
                 .iter()
-                .filter_map(|host| bar(&host.figures).map(|(parts, text)| (host.host.as_str(), parts, text)))
+                .filter_map(|host| {
+                    bar(&host.figures).map(|(parts, text)| (host.host.as_str(), parts, text))
+                })
                 .collect()
         };
         let outcomes = bars(&|figures| {
-            let parts = Outcome::ALL.map(|outcome| (outcome.as_str(), figures.outcomes.of(outcome) as f64));
+            let parts =
+                Outcome::ALL.map(|outcome| (outcome.as_str(), figures.outcomes.of(outcome) as f64));
             Some((parts.into(), figures.outcomes.to_string()))
         });
         let latency = bars(&|figures| {
             let took = figures.latency_ms?;
-            let parts = [("p50", took.p50), ("p90", took.p90 - took.p50), ("p99", took.p99 - took.p90)];
+            let parts = [
+                ("p50", took.p50),
+                ("p90", took.p90 - took.p50),
+                ("p99", took.p99 - took.p90),
+            ];
             Some((
                 parts.map(|(class, ms)| (class, ms as f64)).into(),
                 format!("{} / {} / {} ms", took.p50, took.p90, took.p99),
             ))
         });
         // Each provider has a chart of its own, since their credits differ.
-        let spend = total.providers.iter().filter(|part| part.spent.charged.is_paid()).map(|part| {
-            let unit = if part.spent.charged.usd.is_some() { Unit::Usd } else { Unit::Credits };
-            let size = |charge: Charge| charge.get(unit).and_then(|amount| f64::try_from(amount).ok()).unwrap_or(0.0);
-            let bars = bars(&|figures| {
-                let spent = figures.providers.iter().find(|other| other.provider == part.provider)?.spent;
-                let (failures, doubt) = (size(spent.charged_failures), size(spent.unconfirmed.possible));
-                let parts =
-                    vec![("pages", size(spent.charged) - failures), ("failures", failures), ("unconfirmed", doubt)];
-                Some((parts, spent.charged.to_string()))
+        let spend = total
+            .providers
+            .iter()
+            .filter(|part| part.spent.charged.is_paid())
+            .map(|part| {
+                let unit = if part.spent.charged.usd.is_some() {
+                    Unit::Usd
+                } else {
+                    Unit::Credits
+                };
+                let size = |charge: Charge| {
+                    charge
+                        .get(unit)
+                        .and_then(|amount| f64::try_from(amount).ok())
+                        .unwrap_or(0.0)
+                };
+                let bars = bars(&|figures| {
+                    let spent = figures
+                        .providers
+                        .iter()
+                        .find(|other| other.provider == part.provider)?
+                        .spent;
+                    let (failures, doubt) = (
+                        size(spent.charged_failures),
+                        size(spent.unconfirmed.possible),
+                    );
+                    let parts = vec![
+                        ("pages", size(spent.charged) - failures),
+                        ("failures", failures),
+                        ("unconfirmed", doubt),
+                    ];
+                    Some((parts, spent.charged.to_string()))
+                });
+                chart(&format!("Spend at {}", part.provider), &bars)
             });
-            chart(&format!("Spend at {}", part.provider), &bars)
-        });
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -91,10 +121,17 @@ impl Report {
 }
 
 fn chart(title: &str, bars: &[Bar<'_>]) -> Markup {
-    let longest =
-        bars.iter().map(|(_, parts, _)| parts.iter().map(|(_, size)| size).sum()).fold(f64::MIN_POSITIVE, f64::max);
+    let longest = bars
+        .iter()
+        .map(|(_, parts, _)| parts.iter().map(|(_, size)| size).sum())
+        .fold(f64::MIN_POSITIVE, f64::max);
     let is_used = |at: usize| bars.iter().any(|(_, parts, _)| parts[at].1 > 0.0);
-    let classes = bars.iter().take(1).flat_map(|(_, parts, _)| parts).enumerate().filter(|(at, _)| is_used(*at));
+    let classes = bars
+        .iter()
+        .take(1)
+        .flat_map(|(_, parts, _)| parts)
+        .enumerate()
+        .filter(|(at, _)| is_used(*at));
     html! {
         h2 { (title) }
         div.legend { @for (_, (class, _)) in classes { span { i class=(class) {} (class) } } }

@@ -36,14 +36,21 @@ impl Outcomes {
 
     /// The outcomes that occur, with their counts.
     pub fn iter(&self) -> impl Iterator<Item = (Outcome, u64)> {
-        Outcome::ALL.into_iter().zip(self.0).filter(|(_, count)| *count > 0)
+        Outcome::ALL
+            .into_iter()
+            .zip(self.0)
+            .filter(|(_, count)| *count > 0)
     }
 }
 
 impl std::fmt::Display for Outcomes {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(
-            &self.iter().map(|(outcome, count)| format!("{count} {}", outcome.as_str())).collect::<Vec<_>>().join(", "),
+            &self
+                .iter()
+                .map(|(outcome, count)| format!("{count} {}", outcome.as_str()))
+                .collect::<Vec<_>>()
+                .join(", "),
         )
     }
 }
@@ -167,8 +174,17 @@ pub struct Report {
 }
 
 impl Report {
-    pub(crate) fn of(store: &mut Store, job: String, invalid: u64, by_host: bool) -> Result<Report> {
-        let (books, mut total, mut hosts) = (store.books()?, Tally::default(), HashMap::<String, Tally>::new());
+    pub(crate) fn of(
+        store: &mut Store,
+        job: String,
+        invalid: u64,
+        by_host: bool,
+    ) -> Result<Report> {
+        let (books, mut total, mut hosts) = (
+            store.books()?,
+            Tally::default(),
+            HashMap::<String, Tally>::new(),
+        );
         let mut count = |host: &str, add: &dyn Fn(&mut Tally)| {
             add(&mut total);
             match hosts.get_mut(host) {
@@ -177,25 +193,45 @@ impl Report {
                 None => {}
             }
         };
-        let (mut oldest, mut newest, mut failed, mut not_refreshed) = (None, None, FailedRows::default(), 0);
+        let (mut oldest, mut newest, mut failed, mut not_refreshed) =
+            (None, None, FailedRows::default(), 0);
         store.pages(&mut |page| {
-            count(page.host, &|tally| tally.outcomes.add(page.outcome, page.rows));
-            (oldest, newest) = (page.stored_at.into_iter().chain(oldest).min(), page.stored_at.max(newest));
+            count(page.host, &|tally| {
+                tally.outcomes.add(page.outcome, page.rows)
+            });
+            (oldest, newest) = (
+                page.stored_at.into_iter().chain(oldest).min(),
+                page.stored_at.max(newest),
+            );
             if page.outcome == Outcome::Failed {
-                let error = page.failure.map(from_json::<Fetch>).transpose()?.and_then(|fetch| fetch.error);
-                *failed.codes.entry(error.map(|error| error.code).unwrap_or_default()).or_default() += page.rows;
+                let error = page
+                    .failure
+                    .map(from_json::<Fetch>)
+                    .transpose()?
+                    .and_then(|fetch| fetch.error);
+                *failed
+                    .codes
+                    .entry(error.map(|error| error.code).unwrap_or_default())
+                    .or_default() += page.rows;
                 failed.may_pass += page.rows * u64::from(page.state == "passing");
                 failed.charged += page.rows * u64::from(page.state == "charged");
             }
-            not_refreshed +=
-                page.rows * u64::from(page.stored_at.is_some() && !matches!(page.state, "ok" | "pending" | "claimed"));
+            not_refreshed += page.rows
+                * u64::from(
+                    page.stored_at.is_some() && !matches!(page.state, "ok" | "pending" | "claimed"),
+                );
             Ok(())
         })?;
         store.tries(&mut |sent| count(sent.host, &|tally| tally.add(&sent, &books)))?;
         total.outcomes.add(Outcome::Invalid, invalid);
 
-        let mut hosts: Vec<_> =
-            hosts.into_iter().map(|(host, tally)| HostFigures { host, figures: tally.figures() }).collect();
+        let mut hosts: Vec<_> = hosts
+            .into_iter()
+            .map(|(host, tally)| HostFigures {
+                host,
+                figures: tally.figures(),
+            })
+            .collect();
         hosts.sort_by(|a, b| a.host.cmp(&b.host));
         let moment = |at: Option<i64>| Timestamp::from_second(at? / 1000).ok();
         Ok(Report {
@@ -213,7 +249,11 @@ impl Report {
 impl Figures {
     /// An amount in words. With several paying providers it names each, since their credits differ.
     pub fn describe(&self, amount: impl Fn(&Spent) -> Charge) -> String {
-        let paying: Vec<_> = self.providers.iter().filter(|part| tally::costs(amount(&part.spent))).collect();
+        let paying: Vec<_> = self
+            .providers
+            .iter()
+            .filter(|part| tally::costs(amount(&part.spent)))
+            .collect();
         match paying[..] {
             [] => "nothing".into(),
             [only] if self.providers.len() == 1 => amount(&only.spent).to_string(),

@@ -38,21 +38,37 @@ impl Tally {
             *self.errors.entry(code.into()).or_default() += 1;
         }
         // Failures to connect and the provider's own refusals say nothing about the host.
-        if let Some(took) = sent.took_ms.filter(|_| sent.timed_out || matches!(sent.kind, None | Some("target"))) {
+        if let Some(took) = sent
+            .took_ms
+            .filter(|_| sent.timed_out || matches!(sent.kind, None | Some("target")))
+        {
             let step = 10u64.pow(took.checked_ilog10().unwrap_or(0).saturating_sub(2));
             *self.latencies.entry(took / step * step).or_default() += 1;
         }
-        let known = self.providers.iter().position(|(name, _)| name == sent.provider);
+        let known = self
+            .providers
+            .iter()
+            .position(|(name, _)| name == sent.provider);
         let at = known.unwrap_or_else(|| {
-            self.providers.push((sent.provider.into(), ProviderTally::default()));
+            self.providers
+                .push((sent.provider.into(), ProviderTally::default()));
             self.providers.len() - 1
         });
         let tally = &mut self.providers[at].1;
-        let (is_unconfirmed, is_unknown) = (sent.kind == Some("unconfirmed"), sent.charge == Charge::UNKNOWN);
+        let (is_unconfirmed, is_unknown) = (
+            sent.kind == Some("unconfirmed"),
+            sent.charge == Charge::UNKNOWN,
+        );
         tally.pages += u64::from(sent.kind.is_none());
         tally.unconfirmed += u64::from(is_unconfirmed);
         if is_unconfirmed && is_unknown {
-            return tally.possible.add(books.price(sent.provider, Quote { high: sent.reserved, ..Quote::default() }));
+            return tally.possible.add(books.price(
+                sent.provider,
+                Quote {
+                    high: sent.reserved,
+                    ..Quote::default()
+                },
+            ));
         }
         tally.unknown_charges += u64::from(is_unknown);
         tally.charged.add(sent.charge);
@@ -63,10 +79,23 @@ impl Tally {
 
     pub fn figures(self) -> Figures {
         let provider = |(provider, tally): (String, ProviderTally)| {
-            let unconfirmed = Unconfirmed { requests: tally.unconfirmed, possible: tally.possible.charge() };
-            let (charged, charged_failures) = (tally.charged.charge(), tally.charged_failures.charge());
-            let spent = Spent { charged, charged_failures, unknown_charges: tally.unknown_charges, unconfirmed };
-            ProviderFigures { provider, pages: tally.pages, spent }
+            let unconfirmed = Unconfirmed {
+                requests: tally.unconfirmed,
+                possible: tally.possible.charge(),
+            };
+            let (charged, charged_failures) =
+                (tally.charged.charge(), tally.charged_failures.charge());
+            let spent = Spent {
+                charged,
+                charged_failures,
+                unknown_charges: tally.unknown_charges,
+                unconfirmed,
+            };
+            ProviderFigures {
+                provider,
+                pages: tally.pages,
+                spent,
+            }
         };
         let providers: Vec<_> = self.providers.into_iter().map(provider).collect();
         let parts = || providers.iter().map(|provider| provider.spent);
@@ -118,7 +147,11 @@ fn combine(parts: impl Iterator<Item = Charge> + Clone) -> Charge {
         [] => parts.last().unwrap_or(Charge::ZERO),
         [only] => only,
         _ => Charge {
-            usd: paying.iter().map(|part| part.usd).sum::<Option<Decimal>>().map(|usd| usd.normalize()),
+            usd: paying
+                .iter()
+                .map(|part| part.usd)
+                .sum::<Option<Decimal>>()
+                .map(|usd| usd.normalize()),
             credits: None,
         },
     }

@@ -8,7 +8,8 @@ use std::sync::mpsc::Sender;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use surefetch::{
-    Body, Call, CancellationToken, Client, Error, ErrorKind, Intent, Page, PageOptions, Request, Try, Watcher,
+    Body, Call, CancellationToken, Client, Error, ErrorKind, Intent, Page, PageOptions, Request,
+    Try, Watcher,
 };
 use tokio::sync::oneshot;
 use tokio::time::Instant;
@@ -59,14 +60,27 @@ pub(super) struct Calls {
 
 impl Calls {
     pub async fn fetch(self: Arc<Self>, Claim { page, host, url }: Claim) {
-        let journal =
-            Journal { page, host: host.clone(), clerk: self.clerk.clone(), last_try: 0.into(), provider: "".into() };
+        let journal = Journal {
+            page,
+            host: host.clone(),
+            clerk: self.clerk.clone(),
+            last_try: 0.into(),
+            provider: "".into(),
+        };
         let (request, call) = (
             Request::get(url).options(self.options.clone()),
-            Call { watcher: Some(Arc::new(journal)), ..self.call.clone() },
+            Call {
+                watcher: Some(Arc::new(journal)),
+                ..self.call.clone()
+            },
         );
-        let result = self.abort.run_until_cancelled(self.client.fetch_with(&request, &call)).await;
-        let error = match result.unwrap_or_else(|| Err(Error::new(ErrorKind::Cancelled, "CANCELLED", "interrupted"))) {
+        let result = self
+            .abort
+            .run_until_cancelled(self.client.fetch_with(&request, &call))
+            .await;
+        let error = match result
+            .unwrap_or_else(|| Err(Error::new(ErrorKind::Cancelled, "CANCELLED", "interrupted")))
+        {
             Ok(fetched) => {
                 self.warn_of_misses(host, request.url, fetched).await;
                 None
@@ -81,9 +95,17 @@ impl Calls {
                 _ if error.may_pass() => State::Passing,
                 _ => State::Refused,
             };
-            Finished { page, state, failure: (state != State::Pending).then(|| Fetch::of(Err(error)).0) }
+            Finished {
+                page,
+                state,
+                failure: (state != State::Pending).then(|| Fetch::of(Err(error)).0),
+            }
         });
-        let _ = self.clerk.send(Message::Ended { page, unfinished, error });
+        let _ = self.clerk.send(Message::Ended {
+            page,
+            unfinished,
+            error,
+        });
     }
 
     async fn warn_of_misses(self: &Arc<Self>, host: Arc<str>, url: String, page: Page) {
@@ -93,7 +115,9 @@ impl Calls {
         let calls = self.clone();
         let check = move || {
             let missed = calls.selectors.apply(&url, &page.body).1.join(", ");
-            if !missed.is_empty() && calls.checked.lock().insert(host.clone(), u32::MAX) != Some(u32::MAX) {
+            if !missed.is_empty()
+                && calls.checked.lock().insert(host.clone(), u32::MAX) != Some(u32::MAX)
+            {
                 tracing::warn!(
                     "no match for {missed} on one of the first pages of {host}; its pages are kept, so a better selector costs nothing"
                 );
@@ -123,15 +147,25 @@ struct Journal {
 
 impl Journal {
     fn report(&self, ending: Option<Ending>, was_busy: bool, body: Option<Body>) {
-        let settled = Settled { id: self.last_try.load(Ordering::Relaxed), page: self.page, ending };
-        let _ = self.clerk.send(Message::Settled { settled, provider: *self.provider.lock(), was_busy, body });
+        let settled = Settled {
+            id: self.last_try.load(Ordering::Relaxed),
+            page: self.page,
+            ending,
+        };
+        let _ = self.clerk.send(Message::Settled {
+            settled,
+            provider: *self.provider.lock(),
+            was_busy,
+            body,
+        });
     }
 }
 
 impl Watcher for Journal {
     fn sending(&self, intent: Intent) -> BoxFuture<'_, Result<(), Error>> {
         Box::pin(async move {
-            let is_retry = std::mem::replace(&mut *self.provider.lock(), intent.provider) == intent.provider;
+            let is_retry =
+                std::mem::replace(&mut *self.provider.lock(), intent.provider) == intent.provider;
             loop {
                 let (reply, answer) = oneshot::channel();
                 let _ = self.clerk.send(Message::Ask(Ask {
@@ -141,7 +175,8 @@ impl Watcher for Journal {
                     is_retry,
                     reply,
                 }));
-                let closed = |_| Error::new(ErrorKind::Cancelled, "CANCELLED", "the run has stopped");
+                let closed =
+                    |_| Error::new(ErrorKind::Cancelled, "CANCELLED", "the run has stopped");
                 let (id, lease_holds_until) = answer.await.map_err(closed)??;
                 self.last_try.store(id, Ordering::Relaxed);
                 // A worker that was frozen just now may have been given up for dead.

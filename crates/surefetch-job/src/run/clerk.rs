@@ -50,8 +50,14 @@ pub(super) struct Clerk<'a> {
 }
 
 impl<'a> Clerk<'a> {
-    pub fn new(store: &'a mut Store, options: PageOptions, run: &'a Run, runtime: &'a Handle) -> Clerk<'a> {
-        let ((clerk, messages), stop, now) = (mpsc::channel(), run.stop.child_token(), Instant::now());
+    pub fn new(
+        store: &'a mut Store,
+        options: PageOptions,
+        run: &'a Run,
+        runtime: &'a Handle,
+    ) -> Clerk<'a> {
+        let ((clerk, messages), stop, now) =
+            (mpsc::channel(), run.stop.child_token(), Instant::now());
         let calls = Calls {
             client: run.client.clone(),
             options,
@@ -110,14 +116,20 @@ impl<'a> Clerk<'a> {
             return Err(outage);
         }
         // A limit that was reached with the last page stopped nothing.
-        let was_cut_short =
-            self.store.has_work()? || self.run.deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        Ok(self.halt.filter(|halt| was_cut_short || halt.kind != ErrorKind::Limit))
+        let was_cut_short = self.store.has_work()?
+            || self
+                .run
+                .deadline
+                .is_some_and(|deadline| Instant::now() >= deadline);
+        Ok(self
+            .halt
+            .filter(|halt| was_cut_short || halt.kind != ErrorKind::Limit))
     }
 
     /// Commits and claims. Returns whether the run is over.
     fn step(&mut self) -> Result<bool> {
-        let has_news = !(self.settled.is_empty() && self.finished.is_empty() && self.asks.is_empty());
+        let has_news =
+            !(self.settled.is_empty() && self.finished.is_empty() && self.asks.is_empty());
         if has_news || self.outage.is_some() || Instant::now() >= self.next_heartbeat {
             self.commit()?;
         }
@@ -134,7 +146,10 @@ impl<'a> Clerk<'a> {
                 break;
             }
             // A page that was lost and claimed again may still have its first call.
-            for claim in claims.into_iter().filter(|claim| self.live.insert(claim.page)) {
+            for claim in claims
+                .into_iter()
+                .filter(|claim| self.live.insert(claim.page))
+            {
                 self.runtime.spawn(self.calls.clone().fetch(claim));
             }
         }
@@ -153,25 +168,37 @@ impl<'a> Clerk<'a> {
                 self.demand.entry(ask.intent.provider).or_default().limit = ask.intent.limit as u64;
                 self.asks.push(ask);
             }
-            Message::Settled { mut settled, provider, was_busy, body } => {
+            Message::Settled {
+                mut settled,
+                provider,
+                was_busy,
+                body,
+            } => {
                 self.demand.entry(provider).or_default().in_flight -= 1;
                 if let Some(ending) = &mut settled.ending {
                     ending.kept = body.map(Kept::new).transpose()?;
                     if ending.state == State::Ok {
-                        self.slowest_page = self.slowest_page.max(Duration::from_millis(ending.took_ms));
+                        self.slowest_page =
+                            self.slowest_page.max(Duration::from_millis(ending.took_ms));
                     }
                     self.answers.push((provider, was_busy));
                     self.run.progress.lock().requests += 1;
                 }
                 self.settled.push(settled);
             }
-            Message::Ended { page, unfinished, error } => {
+            Message::Ended {
+                page,
+                unfinished,
+                error,
+            } => {
                 self.live.remove(&page);
                 self.feeder.started(page);
                 self.finished.extend(unfinished);
                 match error {
                     None => self.run.progress.lock().fetched += 1,
-                    Some(error) if matches!(error.kind(), ErrorKind::Account | ErrorKind::Limit) => {
+                    Some(error)
+                        if matches!(error.kind(), ErrorKind::Account | ErrorKind::Limit) =>
+                    {
                         self.halt(Halt::of(&error))
                     }
                     Some(error) if error.kind() == ErrorKind::Cancelled => {}
@@ -183,10 +210,22 @@ impl<'a> Clerk<'a> {
     }
 
     fn notice_stops(&mut self) {
-        let halt = |kind, code: &str, message: &str| Halt { kind, code: code.into(), message: message.into() };
+        let halt = |kind, code: &str, message: &str| Halt {
+            kind,
+            code: code.into(),
+            message: message.into(),
+        };
         // A request that cannot finish before the deadline would be paid for and lost.
-        if self.run.deadline.is_some_and(|deadline| Instant::now() + self.slowest_page >= deadline) {
-            self.halt(halt(ErrorKind::Limit, "DEADLINE", "the deadline was reached"));
+        if self
+            .run
+            .deadline
+            .is_some_and(|deadline| Instant::now() + self.slowest_page >= deadline)
+        {
+            self.halt(halt(
+                ErrorKind::Limit,
+                "DEADLINE",
+                "the deadline was reached",
+            ));
         }
         if self.run.stop.is_cancelled() || self.run.abort.is_cancelled() {
             self.halt(halt(ErrorKind::Cancelled, "CANCELLED", "interrupted"));
@@ -205,40 +244,64 @@ impl<'a> Clerk<'a> {
         let (started, lease, worker) = (Instant::now(), self.store.lease(), self.store.worker());
         let reap = self.outage.is_none() && started >= self.next_reap;
         let (mut decisions, mut spend, mut halt) = (Vec::new(), Vec::new(), None);
-        let committed = self.store.commit((&self.settled, &self.finished), reap, |shared| {
-            self.answers.iter().for_each(|(provider, was_busy)| shared.note_answer(provider, *was_busy));
-            shared.halt = shared.halt.take().or(self.halt.clone().filter(|halt| halt.kind == ErrorKind::Account));
-            let (mut demand, mut begins) = (self.demand.clone(), Vec::new());
-            for Ask { page, host, intent, is_retry, .. } in &self.asks {
-                let (provider, mine) = (intent.provider, demand.entry(intent.provider).or_default());
-                let admission = shared.admit(worker, provider, intent.quote, *mine);
-                self.tries += 1;
-                if matches!(admission, Admission::Go) {
-                    mine.in_flight += 1;
-                    let reserved = shared.books.reserve(provider, intent.quote);
-                    begins.push(Begin {
-                        id: self.tries,
-                        page: *page,
-                        host: host.clone(),
-                        provider,
-                        is_retry: *is_retry,
-                        reserved,
-                    });
-                } else {
-                    mine.waiting += 1;
+        let committed = self
+            .store
+            .commit((&self.settled, &self.finished), reap, |shared| {
+                self.answers
+                    .iter()
+                    .for_each(|(provider, was_busy)| shared.note_answer(provider, *was_busy));
+                shared.halt = shared.halt.take().or(self
+                    .halt
+                    .clone()
+                    .filter(|halt| halt.kind == ErrorKind::Account));
+                let (mut demand, mut begins) = (self.demand.clone(), Vec::new());
+                for Ask {
+                    page,
+                    host,
+                    intent,
+                    is_retry,
+                    ..
+                } in &self.asks
+                {
+                    let (provider, mine) =
+                        (intent.provider, demand.entry(intent.provider).or_default());
+                    let admission = shared.admit(worker, provider, intent.quote, *mine);
+                    self.tries += 1;
+                    if matches!(admission, Admission::Go) {
+                        mine.in_flight += 1;
+                        let reserved = shared.books.reserve(provider, intent.quote);
+                        begins.push(Begin {
+                            id: self.tries,
+                            page: *page,
+                            host: host.clone(),
+                            provider,
+                            is_retry: *is_retry,
+                            reserved,
+                        });
+                    } else {
+                        mine.waiting += 1;
+                    }
+                    decisions.push((self.tries, admission));
                 }
-                decisions.push((self.tries, admission));
-            }
-            shared.workers.entry(worker).or_default().demand =
-                demand.into_iter().map(|(name, demand)| (name.into(), demand)).collect();
-            (spend, halt) = (shared.books.spend(), shared.halt.clone());
-            begins
-        });
+                shared.workers.entry(worker).or_default().demand = demand
+                    .into_iter()
+                    .map(|(name, demand)| (name.into(), demand))
+                    .collect();
+                (spend, halt) = (shared.books.spend(), shared.halt.clone());
+                begins
+            });
         let begun = committed.inspect_err(|_| {
             // The commit may have gone through unheard, so take back the tries that it would have recorded.
-            let recorded =
-                self.asks.iter().zip(&decisions).filter(|(_, (_, admission))| matches!(admission, Admission::Go));
-            self.settled.extend(recorded.map(|(ask, (id, _))| Settled { id: *id, page: ask.page, ending: None }));
+            let recorded = self
+                .asks
+                .iter()
+                .zip(&decisions)
+                .filter(|(_, (_, admission))| matches!(admission, Admission::Go));
+            self.settled.extend(recorded.map(|(ask, (id, _))| Settled {
+                id: *id,
+                page: ask.page,
+                ending: None,
+            }));
         })?;
         (self.settled, self.finished, self.answers) = Default::default();
         self.next_heartbeat = started + (lease / 4).min(Duration::from_secs(1));
@@ -257,16 +320,25 @@ impl<'a> Clerk<'a> {
                     continue;
                 }
                 Admission::Go if begun.contains(&id) => Ok((id, lease_holds_until)),
-                Admission::Go => {
-                    Err(surefetch::Error::new(ErrorKind::Cancelled, "CLAIM_LOST", "another worker has the page"))
-                }
+                Admission::Go => Err(surefetch::Error::new(
+                    ErrorKind::Cancelled,
+                    "CLAIM_LOST",
+                    "another worker has the page",
+                )),
                 Admission::Stop(error) => Err(error),
             };
             match ask.reply.send(answer) {
                 Ok(()) => {
-                    self.demand.entry(ask.intent.provider).or_default().in_flight += u64::from(begun.contains(&id))
+                    self.demand
+                        .entry(ask.intent.provider)
+                        .or_default()
+                        .in_flight += u64::from(begun.contains(&id))
                 }
-                Err(_) => self.settled.push(Settled { id, page: ask.page, ending: None }),
+                Err(_) => self.settled.push(Settled {
+                    id,
+                    page: ask.page,
+                    ending: None,
+                }),
             }
         }
         Ok(())
@@ -293,8 +365,16 @@ impl<'a> Clerk<'a> {
 
     fn recover(&mut self) -> Result<()> {
         // A claim may have gone through unheard.
-        let strays = self.store.claimed()?.into_iter().filter(|page| !self.live.contains(page));
-        self.finished.extend(strays.map(|page| Finished { page, state: State::Pending, failure: None }));
+        let strays = self
+            .store
+            .claimed()?
+            .into_iter()
+            .filter(|page| !self.live.contains(page));
+        self.finished.extend(strays.map(|page| Finished {
+            page,
+            state: State::Pending,
+            failure: None,
+        }));
         // The other workers were cut off too, so give them a lease's time to come back.
         self.next_reap = Instant::now() + self.store.lease();
         self.outage = None;

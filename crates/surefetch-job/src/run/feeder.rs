@@ -26,7 +26,11 @@ pub(super) struct Feeder {
 impl Feeder {
     /// A claimed page has had its first try, or will have none.
     pub fn started(&mut self, page: i64) {
-        if let Some(count) = self.untried.remove(&page).and_then(|host| self.active.get_mut(&host)) {
+        if let Some(count) = self
+            .untried
+            .remove(&page)
+            .and_then(|host| self.active.get_mut(&host))
+        {
             *count = count.saturating_sub(1);
         }
     }
@@ -40,9 +44,13 @@ impl Feeder {
 
     /// Claims more pages if a host runs low. They come with the hosts taking turns.
     pub fn feed(&mut self, store: &mut Store, slots: usize) -> Result<Vec<Claim>> {
-        let ready = slots.saturating_mul(READY_PER_SLOT).clamp(FEWEST_READY, MOST_READY);
+        let ready = slots
+            .saturating_mul(READY_PER_SLOT)
+            .clamp(FEWEST_READY, MOST_READY);
         // Hosts with few pages leave `active` at once, so their pages count against the room for more.
-        let room = (ready / 2).saturating_sub(self.active.len()).min((ready * 2).saturating_sub(self.untried.len()));
+        let room = (ready / 2)
+            .saturating_sub(self.active.len())
+            .min((ready * 2).saturating_sub(self.untried.len()));
         if !self.walk_ended && room >= ready / 8 {
             let hosts = store.hosts(&self.last_host, room)?;
             self.walk_ended = hosts.len() < room;
@@ -56,7 +64,9 @@ impl Feeder {
             return Ok(Vec::new());
         }
         let low = self.active.iter().filter(|(_, count)| **count < quota);
-        let wanted: Vec<_> = low.map(|(host, count)| (host.clone(), quota - count)).collect();
+        let wanted: Vec<_> = low
+            .map(|(host, count)| (host.clone(), quota - count))
+            .collect();
         let mut turns = Vec::new();
         for claim in store.claim(&wanted)? {
             let count = self.active.entry(claim.host.clone()).or_default();

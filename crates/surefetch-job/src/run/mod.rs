@@ -85,7 +85,9 @@ impl Run {
             unconfirmed: self.resend_unconfirmed,
             refused: self.retry_failed >= RetryFailed::Free,
             charged: self.retry_failed >= RetryFailed::All,
-            older_than: self.refresh_older_than.map(|age| age.as_millis().try_into().unwrap_or(i64::MAX)),
+            older_than: self
+                .refresh_older_than
+                .map(|age| age.as_millis().try_into().unwrap_or(i64::MAX)),
         }
     }
 
@@ -124,7 +126,11 @@ pub struct Halt {
 
 impl Halt {
     fn of(error: &surefetch::Error) -> Halt {
-        Halt { kind: error.kind(), code: error.code().into(), message: error.message().into() }
+        Halt {
+            kind: error.kind(),
+            code: error.code().into(),
+            message: error.message().into(),
+        }
     }
 
     fn error(&self) -> surefetch::Error {
@@ -142,8 +148,14 @@ pub struct Ended {
     pub progress: Progress,
 }
 
-pub(crate) fn run(store: &mut Store, options: PageOptions, run: &Run, runtime: &Handle) -> Result<Ended> {
-    run.client.quotes(&Request::get("https://example.com/").options(options.clone()))?;
+pub(crate) fn run(
+    store: &mut Store,
+    options: PageOptions,
+    run: &Run,
+    runtime: &Handle,
+) -> Result<Ended> {
+    run.client
+        .quotes(&Request::get("https://example.com/").options(options.clone()))?;
     let total = store.join(run.reopen(), |shared, alone| {
         let keep = run.inherit_terms || !alone;
         shared.cap = run.max_spend.or(shared.cap.filter(|_| keep));
@@ -152,5 +164,8 @@ pub(crate) fn run(store: &mut Store, options: PageOptions, run: &Run, runtime: &
     })?;
     run.progress.lock().total = total;
     let halt = clerk::Clerk::new(store, options, run, runtime).work()?;
-    Ok(Ended { halt, progress: run.progress() })
+    Ok(Ended {
+        halt,
+        progress: run.progress(),
+    })
 }

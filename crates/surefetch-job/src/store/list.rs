@@ -33,11 +33,17 @@ pub(crate) type Keyed = (Row, Option<[u8; 16]>);
 
 impl Store {
     pub fn list(&mut self) -> Result<Option<ListInfo>> {
-        Ok(self.collect("SELECT list FROM job", &[], |row| row.text(0).map(from_json).transpose())?.pop().flatten())
+        Ok(self
+            .collect("SELECT list FROM job", &[], |row| {
+                row.text(0).map(from_json).transpose()
+            })?
+            .pop()
+            .flatten())
     }
 
     pub fn save_list(&mut self, info: &ListInfo) -> Result<()> {
-        self.db.execute("UPDATE job SET list = $1", &values![to_json(info)])
+        self.db
+            .execute("UPDATE job SET list = $1", &values![to_json(info)])
     }
 
     /// Replaces the list in one transaction, unless it is the one already there. `read` runs on a thread of its own.
@@ -87,11 +93,15 @@ impl Store {
     fn keep_practice_apart(&mut self, shared: &mut Shared, made_up: bool) -> Result<()> {
         match self.list()?.map(|before| before.made_up) {
             Some(false) if made_up && !shared.books.spend().is_empty() => Err(Error::Usage(
-                "this job has real pages; to practise with the sandbox, name another with --job".into(),
+                "this job has real pages; to practise with the sandbox, name another with --job"
+                    .into(),
             )),
             Some(true) if !made_up => {
                 shared.books.forget(SANDBOX);
-                self.db.execute("DELETE FROM tries WHERE provider = $1 /*whole list*/", &values![SANDBOX])?;
+                self.db.execute(
+                    "DELETE FROM tries WHERE provider = $1 /*whole list*/",
+                    &values![SANDBOX],
+                )?;
                 self.save(shared)
             }
             _ => Ok(()),
@@ -99,18 +109,37 @@ impl Store {
     }
 
     fn insert(&mut self, batch: &[Keyed]) -> Result<()> {
-        let (mut rows, mut pages) = (Vec::with_capacity(batch.len()), IndexMap::with_capacity(batch.len()));
+        let (mut rows, mut pages) = (
+            Vec::with_capacity(batch.len()),
+            IndexMap::with_capacity(batch.len()),
+        );
         for (row, key) in batch {
-            let (key, problem) = (key.as_ref().map(|key| &key[..]), row.target.as_ref().err().map(String::as_str));
-            rows.push(values![row.number, row.line, key, row.url.as_str(), row.cells.as_deref(), problem]);
+            let (key, problem) = (
+                key.as_ref().map(|key| &key[..]),
+                row.target.as_ref().err().map(String::as_str),
+            );
+            rows.push(values![
+                row.number,
+                row.line,
+                key,
+                row.url.as_str(),
+                row.cells.as_deref(),
+                problem
+            ]);
             if let (Some(key), Ok(url)) = (key, &row.target) {
-                pages.entry(key).or_insert((surefetch::host_of(url), row, 0u64)).2 += 1;
+                pages
+                    .entry(key)
+                    .or_insert((surefetch::host_of(url), row, 0u64))
+                    .2 += 1;
             }
         }
-        self.db.execute_batch("INSERT INTO list_rows SELECT $1, $2, $3, $4, $5, $6 /*batch*/", &rows)?;
-        let pages = pages
-            .into_iter()
-            .map(|(key, (host, row, copies))| values![key, host, row.url.as_str(), row.number, copies]);
+        self.db.execute_batch(
+            "INSERT INTO list_rows SELECT $1, $2, $3, $4, $5, $6 /*batch*/",
+            &rows,
+        )?;
+        let pages = pages.into_iter().map(|(key, (host, row, copies))| {
+            values![key, host, row.url.as_str(), row.number, copies]
+        });
         self.db.execute_batch(
             "INSERT INTO pages (key, host, url, first_row, copies) SELECT $1, $2, $3, $4, $5 /*batch*/ WHERE true
              ON CONFLICT (key) DO UPDATE SET copies = pages.copies + excluded.copies,
@@ -124,7 +153,11 @@ fn in_batches(
     read: impl FnOnce(&mut dyn FnMut(Keyed) -> Result<()>) -> Result<Layout>,
     sender: &mpsc::SyncSender<Vec<Keyed>>,
 ) -> Result<Layout> {
-    let send = |batch| sender.send(batch).map_err(|_| Error::Local("the store stopped taking rows".into()));
+    let send = |batch| {
+        sender
+            .send(batch)
+            .map_err(|_| Error::Local("the store stopped taking rows".into()))
+    };
     let (mut batch, mut bytes) = (Vec::new(), 0);
     let layout = read(&mut |keyed| {
         bytes += keyed.0.url.len() + keyed.0.cells.as_ref().map_or(0, String::len);

@@ -52,10 +52,17 @@ impl FromStr for Address {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Address> {
-        let Some((scheme, _)) = text.split_once("://") else { return Ok(Address::File(text.into())) };
-        let is_postgres = ["postgres", "postgresql"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
+        let Some((scheme, _)) = text.split_once("://") else {
+            return Ok(Address::File(text.into()));
+        };
+        let is_postgres = ["postgres", "postgresql"]
+            .iter()
+            .any(|known| scheme.eq_ignore_ascii_case(known));
         let is_name = |name: &str| {
-            (1..=50).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-".contains(&b))
+            (1..=50).contains(&name.len())
+                && name
+                    .bytes()
+                    .all(|b| b.is_ascii_alphanumeric() || b"._-".contains(&b))
         };
         match text.split_once('#') {
             Some((url, name)) if is_postgres && is_name(name) => {
@@ -75,9 +82,20 @@ impl fmt::Display for Address {
             Address::File(path) => path.display().fmt(f),
             Address::Postgres { url, name } => {
                 // The password may be before the @ or in the query.
-                let place = url.rsplit_once('@').or(url.split_once("://")).map_or("", |(_, place)| place);
-                let place = if url.split('?').skip(1).any(|query| query.contains('@')) { "" } else { place };
-                write!(f, "postgres://{}#{name}", place.split('?').next().unwrap_or_default())
+                let place = url
+                    .rsplit_once('@')
+                    .or(url.split_once("://"))
+                    .map_or("", |(_, place)| place);
+                let place = if url.split('?').skip(1).any(|query| query.contains('@')) {
+                    ""
+                } else {
+                    place
+                };
+                write!(
+                    f,
+                    "postgres://{}#{name}",
+                    place.split('?').next().unwrap_or_default()
+                )
             }
         }
     }
@@ -113,7 +131,15 @@ pub(crate) enum State {
 
 impl State {
     fn as_str(self) -> &'static str {
-        ["pending", "claimed", "ok", "passing", "refused", "charged", "unconfirmed"][self as usize]
+        [
+            "pending",
+            "claimed",
+            "ok",
+            "passing",
+            "refused",
+            "charged",
+            "unconfirmed",
+        ][self as usize]
     }
 }
 
@@ -160,9 +186,15 @@ impl Store {
     pub fn open(address: &Address, access: Access, lease: Duration) -> Result<Store> {
         let db: Box<dyn Db> = match address {
             Address::File(path) => Box::new(sqlite::Sqlite::open(path, access)?),
-            Address::Postgres { url, name } => Box::new(postgres::Postgres::open(url, name, access, lease)?),
+            Address::Postgres { url, name } => {
+                Box::new(postgres::Postgres::open(url, name, access, lease)?)
+            }
         };
-        Ok(Store { db, lease, worker: 0 })
+        Ok(Store {
+            db,
+            lease,
+            worker: 0,
+        })
     }
 
     pub fn is_shared(&self) -> bool {
@@ -194,12 +226,18 @@ impl Store {
         read: impl Fn(&dyn Row) -> Result<T>,
     ) -> Result<Vec<T>> {
         let mut all = Vec::new();
-        self.db.query(sql, params, &mut |row| read(row).map(|item| all.push(item)))?;
+        self.db
+            .query(sql, params, &mut |row| read(row).map(|item| all.push(item)))?;
         Ok(all)
     }
 
     fn shared(&mut self, sql: &str) -> Result<Shared> {
-        let read = |row: &dyn Row| Ok(Shared { now: row.int(1).unwrap_or(0), ..from_json(row.str(0))? });
+        let read = |row: &dyn Row| {
+            Ok(Shared {
+                now: row.int(1).unwrap_or(0),
+                ..from_json(row.str(0))?
+            })
+        };
         Ok(self.collect(sql, &[], read)?.pop().unwrap_or_default())
     }
 
@@ -209,18 +247,25 @@ impl Store {
     }
 
     fn save(&mut self, shared: &Shared) -> Result<()> {
-        self.db.execute("UPDATE job SET shared = $1", &values![to_json(shared)])
+        self.db
+            .execute("UPDATE job SET shared = $1", &values![to_json(shared)])
     }
 
     /// Removes the workers that are gone. A file has one worker, so any other on record has died.
     fn drop_the_dead(&self, shared: &mut Shared) {
-        let (is_shared, elsewhere, now) = (self.db.is_shared(), self.db.is_run_elsewhere(), shared.now);
-        shared.workers.retain(|&id, worker| id == self.worker || elsewhere || (is_shared && worker.lease_ends > now));
+        let (is_shared, elsewhere, now) =
+            (self.db.is_shared(), self.db.is_run_elsewhere(), shared.now);
+        shared.workers.retain(|&id, worker| {
+            id == self.worker || elsewhere || (is_shared && worker.lease_ends > now)
+        });
     }
 }
 
 /// The statements that bring a job from `version` up to date, with the version that it then has.
-fn migrations(version: usize, [key, serial, blob, name]: [&str; 4]) -> Result<Option<(String, usize)>> {
+fn migrations(
+    version: usize,
+    [key, serial, blob, name]: [&str; 4],
+) -> Result<Option<(String, usize)>> {
     let missing = MIGRATIONS.get(version..).ok_or_else(|| {
         Error::Usage(format!(
             "the job has format version {version}, from a newer Surefetch, and was left untouched; upgrade"
@@ -242,5 +287,8 @@ fn amount(value: Option<Decimal>) -> Option<String> {
 /// The charge in two neighbouring columns.
 fn charge(row: &dyn Row, usd: usize) -> Charge {
     let read = |column| row.text(column).and_then(|text| text.parse().ok());
-    Charge { usd: read(usd), credits: read(usd + 1) }
+    Charge {
+        usd: read(usd),
+        credits: read(usd + 1),
+    }
 }

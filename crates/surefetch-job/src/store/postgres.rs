@@ -53,12 +53,22 @@ impl Postgres {
                SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"#,
             (lease / 3).as_millis().clamp(500, 60_000),
         );
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let mut db = Postgres { connection: None, options: options.disable_statement_logging(), session, runtime };
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let mut db = Postgres {
+            connection: None,
+            options: options.disable_statement_logging(),
+            session,
+            runtime,
+        };
 
         // The advisory lock lets workers start together: one migrates, and the others then find nothing to do.
         db.execute("BEGIN", &[])?;
-        db.execute("SELECT pg_advisory_xact_lock(hashtext($1))", &values![schema.as_str()])?;
+        db.execute(
+            "SELECT pg_advisory_xact_lock(hashtext($1))",
+            &values![schema.as_str()],
+        )?;
         let (mut exists, mut version) = (false, 0);
         let find = "SELECT 1::bigint FROM pg_tables WHERE schemaname = $1 AND tablename = 'format'";
         db.query(find, &values![schema.as_str()], &mut |_| {
@@ -73,10 +83,16 @@ impl Postgres {
         } else if access == Access::Create {
             db.script(format!(r#"CREATE SCHEMA IF NOT EXISTS "{schema}"; CREATE TABLE "{schema}".format AS SELECT 0::bigint AS version"#))?;
         } else {
-            return Err(Error::Usage(format!("the database has no job `{name}`; start it with `run LIST --job ...`")));
+            return Err(Error::Usage(format!(
+                "the database has no job `{name}`; start it with `run LIST --job ...`"
+            )));
         }
-        let types =
-            ["BIGINT PRIMARY KEY", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "BYTEA", r#"TEXT COLLATE "C""#];
+        let types = [
+            "BIGINT PRIMARY KEY",
+            "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+            "BYTEA",
+            r#"TEXT COLLATE "C""#,
+        ];
         if let Some((sql, version)) = migrations(version, types)? {
             // Bodies are compressed already.
             db.script(format!(
@@ -89,7 +105,9 @@ impl Postgres {
 
     fn script(&mut self, sql: String) -> Result<()> {
         let mut connection = self.connect()?;
-        self.runtime.block_on(sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection)).map_err(failed)?;
+        self.runtime
+            .block_on(sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection))
+            .map_err(failed)?;
         self.connection = Some(connection);
         Ok(())
     }
@@ -97,10 +115,15 @@ impl Postgres {
     fn connect(&mut self) -> Result<PgConnection> {
         let connect = async {
             let mut connection = self.options.connect().await?;
-            sqlx::raw_sql(AssertSqlSafe(self.session.as_str())).execute(&mut connection).await?;
+            sqlx::raw_sql(AssertSqlSafe(self.session.as_str()))
+                .execute(&mut connection)
+                .await?;
             Ok(connection)
         };
-        self.connection.take().map_or_else(|| self.runtime.block_on(within(CONNECT_TIMEOUT, connect)), Ok)
+        self.connection.take().map_or_else(
+            || self.runtime.block_on(within(CONNECT_TIMEOUT, connect)),
+            Ok,
+        )
     }
 
     fn run(
@@ -139,43 +162,85 @@ impl Db for Postgres {
         if sql == "ROLLBACK" && self.connection.is_none() {
             return Ok(());
         }
-        let query = params.iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, value| match value {
-            Value::Int(int) => query.bind(*int),
-            Value::Text(_) => query.bind(text(value)),
-            Value::Blob(bytes) => query.bind(*bytes),
-        });
+        let query = params.iter().fold(
+            sqlx::query(AssertSqlSafe(sql)),
+            |query, value| match value {
+                Value::Int(int) => query.bind(*int),
+                Value::Text(_) => query.bind(text(value)),
+                Value::Blob(bytes) => query.bind(*bytes),
+            },
+        );
         // Statements over a whole list, and waiting for another worker to load one, take as long as they take.
         let is_long = sql.contains("/*whole list*/");
-        self.run(query, if is_long { Duration::from_secs(24 * 60 * 60) } else { ANSWER_TIMEOUT }, visit)
+        self.run(
+            query,
+            if is_long {
+                Duration::from_secs(24 * 60 * 60)
+            } else {
+                ANSWER_TIMEOUT
+            },
+            visit,
+        )
     }
 
     /// Each parameter goes as one array, so that a batch is one round trip.
     fn batch(&mut self, sql: &str, rows: &[Vec<Value<'_>>], visit: Visit<'_>) -> Result<()> {
-        let Some(first) = rows.first() else { return Ok(()) };
-        let list =
-            |prefix: &str| (1..=first.len()).map(|number| format!("{prefix}{number}")).collect::<Vec<_>>().join(", ");
-        let sql = sql
-            .replace('$', "batch.p")
-            .replace("/*batch*/", &format!("FROM unnest({}) AS batch({})", list("$"), list("p")));
-        let query = first.iter().enumerate().fold(sqlx::query(AssertSqlSafe(sql)), |query, (at, value)| {
-            let column = rows.iter().map(|row| &row[at]);
-            match value {
-                Value::Int(_) => query.bind(
-                    column.map(|value| if let Value::Int(int) = value { *int } else { None }).collect::<Vec<_>>(),
-                ),
-                Value::Text(_) => query.bind(column.map(text).collect::<Vec<_>>()),
-                Value::Blob(_) => query.bind(
-                    column.map(|value| if let Value::Blob(bytes) = value { *bytes } else { None }).collect::<Vec<_>>(),
-                ),
-            }
-        });
+        let Some(first) = rows.first() else {
+            return Ok(());
+        };
+        let list = |prefix: &str| {
+            (1..=first.len())
+                .map(|number| format!("{prefix}{number}"))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let sql = sql.replace('$', "batch.p").replace(
+            "/*batch*/",
+            &format!("FROM unnest({}) AS batch({})", list("$"), list("p")),
+        );
+        let query =
+            first
+                .iter()
+                .enumerate()
+                .fold(sqlx::query(AssertSqlSafe(sql)), |query, (at, value)| {
+                    let column = rows.iter().map(|row| &row[at]);
+                    match value {
+                        Value::Int(_) => query.bind(
+                            column
+                                .map(|value| {
+                                    if let Value::Int(int) = value {
+                                        *int
+                                    } else {
+                                        None
+                                    }
+                                })
+                                .collect::<Vec<_>>(),
+                        ),
+                        Value::Text(_) => query.bind(column.map(text).collect::<Vec<_>>()),
+                        Value::Blob(_) => query.bind(
+                            column
+                                .map(|value| {
+                                    if let Value::Blob(bytes) = value {
+                                        *bytes
+                                    } else {
+                                        None
+                                    }
+                                })
+                                .collect::<Vec<_>>(),
+                        ),
+                    }
+                });
         self.run(query, ANSWER_TIMEOUT, visit)
     }
 }
 
 /// PostgreSQL's text cannot hold a NUL.
 fn text(value: &Value<'_>) -> Option<String> {
-    if let Value::Text(text) = value { text.as_ref().map(|text| text.replace('\0', "\u{fffd}")) } else { None }
+    if let Value::Text(text) = value {
+        text.as_ref().map(|text| text.replace('\0', "\u{fffd}"))
+    } else {
+        None
+    }
 }
 
 impl Row for PgRow {
@@ -194,9 +259,14 @@ impl Row for PgRow {
 
 async fn within<T>(limit: Duration, work: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
     let timed_out = |_| Err(std::io::Error::from(std::io::ErrorKind::TimedOut).into());
-    tokio::time::timeout(limit, work).await.unwrap_or_else(timed_out).map_err(failed)
+    tokio::time::timeout(limit, work)
+        .await
+        .unwrap_or_else(timed_out)
+        .map_err(failed)
 }
 
 fn failed(cause: sqlx::Error) -> Error {
-    Error::Local(format!("cannot use the database: {cause}; check that it is up, and the address, user and password"))
+    Error::Local(format!(
+        "cannot use the database: {cause}; check that it is up, and the address, user and password"
+    ))
 }

@@ -36,18 +36,28 @@ impl StoredRow {
         let failure: Option<Fetch> = self.failure.as_deref().map(from_json).transpose()?;
         let mut fetch = match (self.outcome, &self.summary, failure) {
             // A page that could not be refreshed is still there, and says why it is old.
-            (Outcome::Ok, Some(summary), failure) => {
-                Fetch { error: failure.and_then(|f| f.error), ..from_json(summary)? }
-            }
+            (Outcome::Ok, Some(summary), failure) => Fetch {
+                error: failure.and_then(|f| f.error),
+                ..from_json(summary)?
+            },
             (Outcome::Invalid, ..) => {
-                let why = format!("line {}: {}", self.line, self.problem.as_deref().unwrap_or_default());
+                let why = format!(
+                    "line {}: {}",
+                    self.line,
+                    self.problem.as_deref().unwrap_or_default()
+                );
                 Fetch::unsent(Some(Problem::new("request", "BAD_URL", why)))
             }
             (Outcome::Pending, ..) => Fetch::unsent(None),
             (_, _, Some(failure)) => failure,
             (_, _, None) => {
-                let why = "the run ended while the request was in flight, so it may have been charged";
-                Fetch { attempts: 1, error: Some(Problem::new("unconfirmed", "INTERRUPTED", why)), ..Fetch::default() }
+                let why =
+                    "the run ended while the request was in flight, so it may have been charged";
+                Fetch {
+                    attempts: 1,
+                    error: Some(Problem::new("unconfirmed", "INTERRUPTED", why)),
+                    ..Fetch::default()
+                }
             }
         };
         if !self.is_first {
@@ -60,11 +70,21 @@ impl StoredRow {
         thread_local! {
             static DECOMPRESSOR: std::cell::RefCell<zstd::bulk::Decompressor<'static>> = Default::default();
         }
-        let Some(compressed) = &self.compressed else { return Ok(None) };
-        let bytes = DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(compressed, self.size));
-        let bytes =
-            bytes.map_err(|cause| Error::Local(format!("the page of row {} is damaged: {cause}", self.number)))?;
-        Ok(Some(Body { bytes: bytes.into(), content_type: self.content_type.clone() }))
+        let Some(compressed) = &self.compressed else {
+            return Ok(None);
+        };
+        let bytes = DECOMPRESSOR
+            .with_borrow_mut(|decompressor| decompressor.decompress(compressed, self.size));
+        let bytes = bytes.map_err(|cause| {
+            Error::Local(format!(
+                "the page of row {} is damaged: {cause}",
+                self.number
+            ))
+        })?;
+        Ok(Some(Body {
+            bytes: bytes.into(),
+            content_type: self.content_type.clone(),
+        }))
     }
 }
 
@@ -132,30 +152,36 @@ impl Store {
              WHERE number > $1 AND number <= $2 ORDER BY number",
             if bodies { "body" } else { "NULL" },
         );
-        let end = after.saturating_add(most).min(self.list()?.map_or(0, |list| list.rows));
+        let end = after
+            .saturating_add(most)
+            .min(self.list()?.map_or(0, |list| list.rows));
         self.db.expect_lookups(end.saturating_sub(after))?;
         for start in (after..end).step_by(ROWS_AT_ONCE as usize) {
-            self.db.query(&sql, &values![start, end.min(start + ROWS_AT_ONCE)], &mut |row| {
-                let text = |column| row.text(column).map(String::from);
-                let compressed = row.blob(16).map(<[u8]>::to_vec);
-                visit(StoredRow {
-                    number: row.count(0),
-                    line: row.count(1),
-                    url: row.str(2).into(),
-                    cells: text(3),
-                    problem: text(4),
-                    page: row.int(5),
-                    is_first: row.int(6) == row.int(0),
-                    was_missed: row.count(7) == 1,
-                    outcome: shared.outcome(row, 8),
-                    failure: text(11),
-                    summary: text(12),
-                    content_type: text(13),
-                    size: compressed.as_ref().map_or(0, |_| row.count(14) as usize),
-                    key: row.blob(15).unwrap_or_default().into(),
-                    compressed,
-                })
-            })?;
+            self.db.query(
+                &sql,
+                &values![start, end.min(start + ROWS_AT_ONCE)],
+                &mut |row| {
+                    let text = |column| row.text(column).map(String::from);
+                    let compressed = row.blob(16).map(<[u8]>::to_vec);
+                    visit(StoredRow {
+                        number: row.count(0),
+                        line: row.count(1),
+                        url: row.str(2).into(),
+                        cells: text(3),
+                        problem: text(4),
+                        page: row.int(5),
+                        is_first: row.int(6) == row.int(0),
+                        was_missed: row.count(7) == 1,
+                        outcome: shared.outcome(row, 8),
+                        failure: text(11),
+                        summary: text(12),
+                        content_type: text(13),
+                        size: compressed.as_ref().map_or(0, |_| row.count(14) as usize),
+                        key: row.blob(15).unwrap_or_default().into(),
+                        compressed,
+                    })
+                },
+            )?;
         }
         Ok(())
     }
@@ -163,26 +189,38 @@ impl Store {
     /// Notes which pages lack a required field.
     pub fn set_missed(&mut self, pages: &[(i64, bool)]) -> Result<()> {
         pages.chunks(10_000).try_for_each(|pages| {
-            let rows: Vec<_> = pages.iter().map(|&(page, missed)| values![page, missed]).collect();
+            let rows: Vec<_> = pages
+                .iter()
+                .map(|&(page, missed)| values![page, missed])
+                .collect();
             self.transaction(|store| {
                 // Workers that end together must not update the same rows in different orders.
                 store.lock_patiently()?;
-                store.db.execute_batch("UPDATE pages SET missed = $2 /*batch*/ WHERE id = $1", &rows)
+                store.db.execute_batch(
+                    "UPDATE pages SET missed = $2 /*batch*/ WHERE id = $1",
+                    &rows,
+                )
             })
         })
     }
 
     pub fn pages(&mut self, visit: &mut dyn FnMut(PageSummary<'_>) -> Result<()>) -> Result<()> {
         let shared = self.peek()?;
-        let sql =
-            "SELECT host, copies, missed, state, worker, stored_at, failure FROM pages WHERE copies > 0 /*whole list*/";
+        let sql = "SELECT host, copies, missed, state, worker, stored_at, failure FROM pages WHERE copies > 0 /*whole list*/";
         self.db.query(sql, &[], &mut |row| {
             let outcome = match shared.outcome(row, 3) {
                 Outcome::Ok if row.count(2) == 1 => Outcome::ParseFailed,
                 outcome => outcome,
             };
             let (state, failure) = (row.str(3), row.text(6));
-            visit(PageSummary { host: row.str(0), outcome, rows: row.count(1), stored_at: row.int(5), failure, state })
+            visit(PageSummary {
+                host: row.str(0),
+                outcome,
+                rows: row.count(1),
+                stored_at: row.int(5),
+                failure,
+                state,
+            })
         })
     }
 
@@ -195,7 +233,13 @@ impl Store {
         self.db.query(sql, &[], &mut |row| {
             let (kind, code) = match row.str(1) {
                 "withdrawn" | "late_withdrawn" => return Ok(()),
-                "sending" if shared.workers.contains_key(&(row.count(0) >> crate::run::TRY_BITS)) => return Ok(()),
+                "sending"
+                    if shared
+                        .workers
+                        .contains_key(&(row.count(0) >> crate::run::TRY_BITS)) =>
+                {
+                    return Ok(());
+                }
                 "sending" | "lost" => (Some("unconfirmed"), Some("INTERRUPTED")),
                 _ => (row.text(9), row.text(10)),
             };
@@ -219,9 +263,23 @@ impl Store {
         let sql = "SELECT sent_at, provider, request_id, url, code, usd, credits, phase FROM tries JOIN pages ON pages.id = page
                    WHERE phase NOT LIKE '%withdrawn' ORDER BY tries.id /*whole list*/";
         self.db.query(sql, &[], &mut |row| {
-            let sent_at = jiff::Timestamp::from_millisecond(row.int(0).unwrap_or(0)).unwrap_or_default().to_string();
-            let result = if row.str(7).ends_with("answered") { row.text(4).unwrap_or("ok") } else { "unconfirmed" };
-            visit([&sent_at, row.str(1), row.str(2), row.str(3), result, row.str(5), row.str(6)])
+            let sent_at = jiff::Timestamp::from_millisecond(row.int(0).unwrap_or(0))
+                .unwrap_or_default()
+                .to_string();
+            let result = if row.str(7).ends_with("answered") {
+                row.text(4).unwrap_or("ok")
+            } else {
+                "unconfirmed"
+            };
+            visit([
+                &sent_at,
+                row.str(1),
+                row.str(2),
+                row.str(3),
+                result,
+                row.str(5),
+                row.str(6),
+            ])
         })
     }
 
@@ -232,7 +290,9 @@ impl Store {
              WHERE NOT ({REOPENED} OR state IN ('pending', 'claimed') AND coalesce(stored_at, -1) < $1)"
         );
         let params = reopen.params(self.peek()?.now, true);
-        let keys = self.collect(&sql, &params, |row| Ok(row.blob(0).and_then(|key| key.try_into().ok())))?;
+        let keys = self.collect(&sql, &params, |row| {
+            Ok(row.blob(0).and_then(|key| key.try_into().ok()))
+        })?;
         Ok(keys.into_iter().flatten().collect())
     }
 }

@@ -52,17 +52,26 @@ impl Sqlite {
         if access == Access::Create {
             flags |= OpenFlags::SQLITE_OPEN_CREATE;
         } else if !path.is_file() {
-            return Err(Error::Usage(format!("there is no job at {name}; `run LIST` keeps its job in LIST.surefetch")));
+            return Err(Error::Usage(format!(
+                "there is no job at {name}; `run LIST` keeps its job in LIST.surefetch"
+            )));
         }
         // An absolute path is never taken for `:memory:` or a URI.
-        let connection =
-            Connection::open_with_flags(std::path::absolute(path)?, flags).map_err(|cause| failed(path, cause))?;
-        let mut db = Sqlite { connection, path: path.canonicalize()?, lock: None };
+        let connection = Connection::open_with_flags(std::path::absolute(path)?, flags)
+            .map_err(|cause| failed(path, cause))?;
+        let mut db = Sqlite {
+            connection,
+            path: path.canonicalize()?,
+            lock: None,
+        };
         db.version(access)?;
         if access != Access::Read {
             db.lock = Some(db.take_lock()?);
         }
-        let missing = migrations(db.version(access)?, ["INTEGER PRIMARY KEY", "INTEGER PRIMARY KEY", "BLOB", "TEXT"])?;
+        let missing = migrations(
+            db.version(access)?,
+            ["INTEGER PRIMARY KEY", "INTEGER PRIMARY KEY", "BLOB", "TEXT"],
+        )?;
         db.set_up(missing).map_err(|cause| failed(path, cause))?;
         Ok(db)
     }
@@ -70,12 +79,18 @@ impl Sqlite {
     /// The file's format version. It only reads, so a file that is refused stays untouched.
     fn version(&self, access: Access) -> Result<usize> {
         let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
-        let found = self.connection.query_row(sql, [], |row| <(i64, i64, i64)>::try_from(row));
+        let found = self
+            .connection
+            .query_row(sql, [], |row| <(i64, i64, i64)>::try_from(row));
         match found {
-            Ok((APPLICATION_ID, version, _)) => migrations(version as usize, [""; 4]).map(|_| version as usize),
+            Ok((APPLICATION_ID, version, _)) => {
+                migrations(version as usize, [""; 4]).map(|_| version as usize)
+            }
             // SQLite takes a file of one byte for an empty database.
             Ok((0, 0, 0)) if access == Access::Create && self.path.metadata()?.len() != 1 => Ok(0),
-            Err(cause) if cause.sqlite_error_code() != Some(ErrorCode::NotADatabase) => Err(failed(&self.path, cause)),
+            Err(cause) if cause.sqlite_error_code() != Some(ErrorCode::NotADatabase) => {
+                Err(failed(&self.path, cause))
+            }
             _ => Err(Error::Usage(format!(
                 "{} is not a Surefetch job, and was left untouched; `run LIST` keeps its job in LIST.surefetch",
                 self.path.display()
@@ -92,8 +107,11 @@ impl Sqlite {
              PRAGMA cache_size = -4096; PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 67108864;",
         )?;
         missing.map_or(Ok(()), |(sql, version)| {
-            let stamp = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version};");
-            self.connection.execute_batch(&format!("BEGIN IMMEDIATE; {sql} {stamp} COMMIT;"))
+            let stamp = format!(
+                "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version};"
+            );
+            self.connection
+                .execute_batch(&format!("BEGIN IMMEDIATE; {sql} {stamp} COMMIT;"))
         })
     }
 
@@ -108,14 +126,19 @@ impl Sqlite {
         let file = File::create(&path)?;
         match file.try_lock() {
             Ok(()) => Ok(RunLock { path, _file: file }),
-            Err(TryLockError::WouldBlock) => {
-                Err(Error::Usage(format!("another run is using {name}; let it end, or stop it")))
-            }
+            Err(TryLockError::WouldBlock) => Err(Error::Usage(format!(
+                "another run is using {name}; let it end, or stop it"
+            ))),
             Err(TryLockError::Error(cause)) => Err(cause.into()),
         }
     }
 
-    fn run<'a>(&self, sql: &str, each: impl IntoIterator<Item = &'a [Value<'a>]>, visit: Visit<'_>) -> Result<()> {
+    fn run<'a>(
+        &self,
+        sql: &str,
+        each: impl IntoIterator<Item = &'a [Value<'a>]>,
+        visit: Visit<'_>,
+    ) -> Result<()> {
         let failed = |cause| failed(&self.path, cause);
         // Any failure rolls the whole transaction back, so SQLite need not copy pages to undo a single statement.
         let sql = sql
@@ -125,7 +148,9 @@ impl Sqlite {
         let sql = sql.replace("UPDATE tries", "UPDATE OR FAIL tries");
         let mut statement = self.connection.prepare_cached(&sql).map_err(failed)?;
         for params in each {
-            let mut rows = statement.query(rusqlite::params_from_iter(params)).map_err(failed)?;
+            let mut rows = statement
+                .query(rusqlite::params_from_iter(params))
+                .map_err(failed)?;
             while let Some(row) = rows.next().map_err(failed)? {
                 visit(row)?;
             }
@@ -144,7 +169,8 @@ impl Db for Sqlite {
     }
 
     fn is_run_elsewhere(&self) -> bool {
-        self.lock.is_none() && File::open(self.lock_path()).is_ok_and(|file| file.try_lock_shared().is_err())
+        self.lock.is_none()
+            && File::open(self.lock_path()).is_ok_and(|file| file.try_lock_shared().is_err())
     }
 
     /// Keys are hashes, so lookups are several times faster while their index fits in the cache.
@@ -152,7 +178,10 @@ impl Db for Sqlite {
         let kibibytes = (count / KEYS_PER_KIB).clamp(CACHE_KIB.0, CACHE_KIB.1);
         self.connection
             .cache_flush()
-            .and_then(|()| self.connection.pragma_update(None, "cache_size", -(kibibytes as i64)))
+            .and_then(|()| {
+                self.connection
+                    .pragma_update(None, "cache_size", -(kibibytes as i64))
+            })
             .map_err(|cause| failed(&self.path, cause))
     }
 
@@ -161,7 +190,11 @@ impl Db for Sqlite {
     }
 
     fn batch(&mut self, sql: &str, rows: &[Vec<Value<'_>>], visit: Visit<'_>) -> Result<()> {
-        if rows.is_empty() { Ok(()) } else { self.run(sql, rows.iter().map(Vec::as_slice), visit) }
+        if rows.is_empty() {
+            Ok(())
+        } else {
+            self.run(sql, rows.iter().map(Vec::as_slice), visit)
+        }
     }
 }
 
@@ -192,11 +225,11 @@ impl Row for rusqlite::Row<'_> {
 fn failed(path: &Path, cause: rusqlite::Error) -> Error {
     let name = path.display();
     match cause.sqlite_error_code() {
-        Some(ErrorCode::CannotOpen) => {
-            Error::Usage(format!("cannot open {name}; give --job a path in a folder that you can write to"))
-        }
-        _ => {
-            Error::Local(format!("cannot use {name}: {cause}; make room on the disk, then run the same command again"))
-        }
+        Some(ErrorCode::CannotOpen) => Error::Usage(format!(
+            "cannot open {name}; give --job a path in a folder that you can write to"
+        )),
+        _ => Error::Local(format!(
+            "cannot use {name}: {cause}; make room on the disk, then run the same command again"
+        )),
     }
 }

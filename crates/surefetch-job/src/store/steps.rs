@@ -39,8 +39,13 @@ impl Kept {
             static COMPRESSOR: std::cell::RefCell<zstd::bulk::Compressor<'static>> =
                 zstd::bulk::Compressor::new(1).expect("1 is a valid level").into();
         }
-        let compressed = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(&body.bytes))?;
-        Ok(Kept { content_type: body.content_type, size: body.bytes.len() as u64, compressed })
+        let compressed =
+            COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(&body.bytes))?;
+        Ok(Kept {
+            content_type: body.content_type,
+            size: body.bytes.len() as u64,
+            compressed,
+        })
     }
 }
 

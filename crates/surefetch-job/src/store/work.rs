@@ -6,7 +6,9 @@ use std::sync::Arc;
 use surefetch::{Charge, ErrorKind};
 
 use super::db::{Value, values};
-use super::{Begin, Claim, Ending, Finished, Presence, Settled, Shared, State, Store, amount, charge};
+use super::{
+    Begin, Claim, Ending, Finished, Presence, Settled, Shared, State, Store, amount, charge,
+};
 use crate::{Result, to_json};
 
 /// The pages that a run tries again, given the parameters of [`Reopen::params`].
@@ -31,7 +33,13 @@ impl Reopen {
     }
 
     pub(super) fn params(&self, now: i64, passing: bool) -> Vec<Value<'static>> {
-        values![self.stale(now), passing, self.unconfirmed, self.refused, self.charged]
+        values![
+            self.stale(now),
+            passing,
+            self.unconfirmed,
+            self.refused,
+            self.charged
+        ]
     }
 }
 
@@ -39,7 +47,11 @@ impl Store {
     /// Starts working on the job, and returns how many pages are still to fetch.
     ///
     /// `set_terms` may change the shared state, and is told whether no other worker is there.
-    pub fn join(&mut self, reopen: Reopen, set_terms: impl FnOnce(&mut Shared, bool) -> Result<()>) -> Result<u64> {
+    pub fn join(
+        &mut self,
+        reopen: Reopen,
+        set_terms: impl FnOnce(&mut Shared, bool) -> Result<()>,
+    ) -> Result<u64> {
         self.transaction(|store| {
             let mut shared = store.lock_patiently()?;
             store.worker = 0;
@@ -75,18 +87,29 @@ impl Store {
                 SELECT (SELECT min(host) FROM pages WHERE state = 'pending' AND copies > 0 AND host > name)
                 FROM found WHERE name IS NOT NULL
             ) SELECT name FROM found WHERE name IS NOT NULL LIMIT $2";
-        self.collect(sql, &values![after, most as u64], |row| Ok(row.str(0).into()))
+        self.collect(sql, &values![after, most as u64], |row| {
+            Ok(row.str(0).into())
+        })
     }
 
     /// Claims up to so many of each host's pending pages.
     pub fn claim(&mut self, wanted: &[(Arc<str>, usize)]) -> Result<Vec<Claim>> {
-        let wanted: Vec<_> = wanted.iter().map(|(host, count)| values![&**host, *count as u64, self.worker]).collect();
+        let wanted: Vec<_> = wanted
+            .iter()
+            .map(|(host, count)| values![&**host, *count as u64, self.worker])
+            .collect();
         let mut claims = Vec::new();
         self.transaction(|store| {
-            store.db.batch(store.db.dialect().claim, &wanted, &mut |row| {
-                claims.push(Claim { page: row.count(0) as i64, host: row.str(1).into(), url: row.str(2).into() });
-                Ok(())
-            })
+            store
+                .db
+                .batch(store.db.dialect().claim, &wanted, &mut |row| {
+                    claims.push(Claim {
+                        page: row.count(0) as i64,
+                        host: row.str(1).into(),
+                        url: row.str(2).into(),
+                    });
+                    Ok(())
+                })
         })?;
         claims.sort_by_key(|claim| claim.page);
         Ok(claims)
@@ -94,7 +117,8 @@ impl Store {
 
     /// The pages that this worker has claimed and is not sending.
     pub fn claimed(&mut self) -> Result<Vec<i64>> {
-        let sql = format!("SELECT id FROM pages WHERE {HELD} AND state = 'claimed' AND worker = $1");
+        let sql =
+            format!("SELECT id FROM pages WHERE {HELD} AND state = 'claimed' AND worker = $1");
         self.collect(&sql, &values![self.worker], |row| Ok(row.count(0) as i64))
     }
 
@@ -149,7 +173,15 @@ impl Store {
 
     pub(super) fn keep_bodies(&mut self, settled: &[Settled]) -> Result<()> {
         let rows = settled.iter().filter_map(|Settled { page, ending, .. }| {
-            let Ending { state, fetch, kept: Some(kept), .. } = ending.as_ref()? else { return None };
+            let Ending {
+                state,
+                fetch,
+                kept: Some(kept),
+                ..
+            } = ending.as_ref()?
+            else {
+                return None;
+            };
             Some(values![
                 *page,
                 *state == State::Ok,
@@ -172,16 +204,42 @@ impl Store {
         let tries: Vec<_> = settled
             .iter()
             .map(|Settled { id, ending, .. }| {
-                let (ending, phase) = (ending.as_ref(), if ending.is_some() { "answered" } else { "withdrawn" });
-                let (paid, error) =
-                    (ending.map_or(Charge::ZERO, |e| e.charge), ending.and_then(|e| e.fetch.error.as_ref()));
-                let (kind, code) = error.map(|error| (error.kind.as_str(), error.code.as_str())).unzip();
-                let (timed_out, took_ms) = ending.map(|ending| (ending.timed_out, ending.took_ms)).unzip();
+                let (ending, phase) = (
+                    ending.as_ref(),
+                    if ending.is_some() {
+                        "answered"
+                    } else {
+                        "withdrawn"
+                    },
+                );
+                let (paid, error) = (
+                    ending.map_or(Charge::ZERO, |e| e.charge),
+                    ending.and_then(|e| e.fetch.error.as_ref()),
+                );
+                let (kind, code) = error
+                    .map(|error| (error.kind.as_str(), error.code.as_str()))
+                    .unzip();
+                let (timed_out, took_ms) = ending
+                    .map(|ending| (ending.timed_out, ending.took_ms))
+                    .unzip();
                 let request_id = ending.and_then(|ending| ending.fetch.request_id.as_deref());
-                values![*id, phase, amount(paid.usd), amount(paid.credits), kind, code, timed_out, took_ms, request_id]
+                values![
+                    *id,
+                    phase,
+                    amount(paid.usd),
+                    amount(paid.credits),
+                    kind,
+                    code,
+                    timed_out,
+                    took_ms,
+                    request_id
+                ]
             })
             .collect();
-        let endings: HashMap<_, _> = settled.iter().map(|settled| (settled.id, settled.ending.as_ref())).collect();
+        let endings: HashMap<_, _> = settled
+            .iter()
+            .map(|settled| (settled.id, settled.ending.as_ref()))
+            .collect();
         // A try is booked when its phase changes, so writing it twice books it once. `late_` marks one that was lost.
         self.db.batch(
             "UPDATE tries SET phase = CASE phase WHEN 'lost' THEN 'late_' ELSE '' END || $2,
@@ -202,10 +260,21 @@ impl Store {
             },
         )?;
         let pages = settled.iter().map(|Settled { id, page, ending }| {
-            let state = ending.as_ref().map_or(State::Claimed, |ending| ending.state);
-            let failure =
-                ending.as_ref().filter(|_| !matches!(state, State::Ok | State::Claimed)).map(|e| to_json(&e.fetch));
-            values![*page, *id, state.as_str(), (state == State::Ok).then_some(shared.now), failure, self.worker]
+            let state = ending
+                .as_ref()
+                .map_or(State::Claimed, |ending| ending.state);
+            let failure = ending
+                .as_ref()
+                .filter(|_| !matches!(state, State::Ok | State::Claimed))
+                .map(|e| to_json(&e.fetch));
+            values![
+                *page,
+                *id,
+                state.as_str(),
+                (state == State::Ok).then_some(shared.now),
+                failure,
+                self.worker
+            ]
         });
         // A page that comes back late is kept, whoever holds it by now.
         self.db.execute_batch(
@@ -216,11 +285,16 @@ impl Store {
     }
 
     fn finish(&mut self, finished: &[Finished]) -> Result<()> {
-        let row =
-            |done: &Finished| values![done.page, done.state.as_str(), done.failure.as_ref().map(to_json), self.worker];
+        let row = |done: &Finished| {
+            values![
+                done.page,
+                done.state.as_str(),
+                done.failure.as_ref().map(to_json),
+                self.worker
+            ]
+        };
         let rows: Vec<_> = finished.iter().map(row).collect();
-        let sql =
-            "UPDATE pages SET state = $2, failure = $3 /*batch*/ WHERE id = $1 AND worker = $4 AND state = 'claimed'";
+        let sql = "UPDATE pages SET state = $2, failure = $3 /*batch*/ WHERE id = $1 AND worker = $4 AND state = 'claimed'";
         self.db.execute_batch(sql, &rows)
     }
 
@@ -236,20 +310,31 @@ impl Store {
                 Ok(())
             },
         )?;
-        let (held, lost): (Vec<_>, Vec<_>) = begins.iter().partition(|begin| begun.contains(&begin.id));
-        lost.iter().for_each(|begin| shared.books.release(begin.provider, begin.reserved));
-        let tries = held.iter().map(|Begin { id, page, host, provider, is_retry, reserved }| {
-            values![
-                *id,
-                *page,
-                &**host,
-                *provider,
-                *is_retry,
-                shared.now,
-                amount(reserved.usd),
-                amount(reserved.credits)
-            ]
-        });
+        let (held, lost): (Vec<_>, Vec<_>) =
+            begins.iter().partition(|begin| begun.contains(&begin.id));
+        lost.iter()
+            .for_each(|begin| shared.books.release(begin.provider, begin.reserved));
+        let tries = held.iter().map(
+            |Begin {
+                 id,
+                 page,
+                 host,
+                 provider,
+                 is_retry,
+                 reserved,
+             }| {
+                values![
+                    *id,
+                    *page,
+                    &**host,
+                    *provider,
+                    *is_retry,
+                    shared.now,
+                    amount(reserved.usd),
+                    amount(reserved.credits)
+                ]
+            },
+        );
         self.db.execute_batch(
             "INSERT INTO tries (id, page, host, provider, is_retry, sent_at, reserved_usd, reserved_credits, phase)
              SELECT $1, $2, $3, $4, $5, $6, $7, $8, 'sending' /*batch*/",
@@ -267,14 +352,22 @@ impl Store {
     fn release_orphans(&mut self, shared: &mut Shared) -> Result<()> {
         let sql = format!("SELECT DISTINCT worker FROM pages WHERE {HELD}");
         let holders = self.collect(&sql, &[], |row| Ok(row.count(0)))?;
-        for gone in holders.into_iter().filter(|worker| !shared.workers.contains_key(worker)) {
+        for gone in holders
+            .into_iter()
+            .filter(|worker| !shared.workers.contains_key(worker))
+        {
             let sql = format!(
                 "UPDATE tries SET phase = 'lost' WHERE phase = 'sending'
                      AND id IN (SELECT last_try FROM pages WHERE {HELD} AND worker = $1)
                  RETURNING provider, reserved_usd, reserved_credits"
             );
             self.db.query(&sql, &values![gone], &mut |row| {
-                shared.books.settle(row.str(0), charge(row, 1), Charge::UNKNOWN, Some(ErrorKind::Unconfirmed));
+                shared.books.settle(
+                    row.str(0),
+                    charge(row, 1),
+                    Charge::UNKNOWN,
+                    Some(ErrorKind::Unconfirmed),
+                );
                 Ok(())
             })?;
             let sql = format!(

@@ -33,7 +33,11 @@ fn url_of(request: &Value) -> &str {
     request["url"].as_str().unwrap_or_default()
 }
 
-pub(super) async fn web_bypass(State(account): Shared, headers: HeaderMap, Json(request): Json<Value>) -> Response {
+pub(super) async fn web_bypass(
+    State(account): Shared,
+    headers: HeaderMap,
+    Json(request): Json<Value>,
+) -> Response {
     let served = account.serve(bearer(&headers), url_of(&request), 1).await;
     let failures = [
         (401, "INVALID_KEY"),
@@ -44,30 +48,51 @@ pub(super) async fn web_bypass(State(account): Shared, headers: HeaderMap, Json(
     ];
     let billing = json!({"charge_usd": usd(served.credits), "balance_remaining_usd": served.balance.map(usd)});
     let (status, mut answer) = match sort(served.outcome, failures) {
-        Ok(200) => (200, json!({"success": true, "html": account.site.html(url_of(&request)), "billing": billing})),
-        Ok(_) => (404, json!({"success": false, "error": {"code": "NOT_FOUND"}, "billing": billing})),
+        Ok(200) => (
+            200,
+            json!({"success": true, "html": account.site.html(url_of(&request)), "billing": billing}),
+        ),
+        Ok(_) => (
+            404,
+            json!({"success": false, "error": {"code": "NOT_FOUND"}, "billing": billing}),
+        ),
         Err((status, code)) => (status, json!({"success": false, "error": {"code": code}})),
     };
     answer["request_id"] = served.request_id.as_str().into();
     Reply::json(status, &answer).send(&served)
 }
 
-pub(super) async fn firecrawl(State(account): Shared, headers: HeaderMap, Json(request): Json<Value>) -> Response {
+pub(super) async fn firecrawl(
+    State(account): Shared,
+    headers: HeaderMap,
+    Json(request): Json<Value>,
+) -> Response {
     let url = url_of(&request);
     let served = account.serve(bearer(&headers), url, 1).await;
-    let failures = [(401, ""), (400, "BAD_REQUEST"), (402, ""), (429, ""), (500, "SCRAPE_ALL_ENGINES_FAILED")];
+    let failures = [
+        (401, ""),
+        (400, "BAD_REQUEST"),
+        (402, ""),
+        (429, ""),
+        (500, "SCRAPE_ALL_ENGINES_FAILED"),
+    ];
     let reply = match sort(served.outcome, failures) {
-        Err((status, code)) => {
-            Reply::json(status, &json!({"success": false, "code": code, "error": "The scrape failed"}))
-        }
+        Err((status, code)) => Reply::json(
+            status,
+            &json!({"success": false, "code": code, "error": "The scrape failed"}),
+        ),
         Ok(status) => {
             let (page, content_type) = account.site.page(url);
-            let raw = String::from_utf8(page).unwrap_or_else(|binary| BASE64_STANDARD.encode(binary.as_bytes()));
+            let raw = String::from_utf8(page)
+                .unwrap_or_else(|binary| BASE64_STANDARD.encode(binary.as_bytes()));
             let metadata = json!({
                 "statusCode": status, "url": url, "sourceURL": url, "contentType": content_type,
                 "scrapeId": served.request_id, "creditsUsed": served.credits,
             });
-            let screenshot = format!("http://{}/storage/screenshot.png", header(&headers, "host").unwrap_or_default());
+            let screenshot = format!(
+                "http://{}/storage/screenshot.png",
+                header(&headers, "host").unwrap_or_default()
+            );
             let data = json!({"rawHtml": raw, "markdown": Product::at(url).markdown(), "screenshot": screenshot, "metadata": metadata});
             Reply::json(200, &json!({"success": true, "data": data}))
         }
@@ -75,10 +100,16 @@ pub(super) async fn firecrawl(State(account): Shared, headers: HeaderMap, Json(r
     reply.send(&served)
 }
 
-pub(super) async fn zyte(State(account): Shared, headers: HeaderMap, Json(request): Json<Value>) -> Response {
-    let basic =
-        header(&headers, "authorization").and_then(|value| BASE64_STANDARD.decode(value.strip_prefix("Basic ")?).ok());
-    let key = basic.as_deref().and_then(|pair| str::from_utf8(pair).ok()?.strip_suffix(':'));
+pub(super) async fn zyte(
+    State(account): Shared,
+    headers: HeaderMap,
+    Json(request): Json<Value>,
+) -> Response {
+    let basic = header(&headers, "authorization")
+        .and_then(|value| BASE64_STANDARD.decode(value.strip_prefix("Basic ")?).ok());
+    let key = basic
+        .as_deref()
+        .and_then(|pair| str::from_utf8(pair).ok()?.strip_suffix(':'));
     let url = url_of(&request);
     let served = account.serve(key, url, 1).await;
     let failures = [
@@ -89,9 +120,9 @@ pub(super) async fn zyte(State(account): Shared, headers: HeaderMap, Json(reques
         (520, "/download/temporary-error"),
     ];
     let reply = match sort(served.outcome, failures) {
-        Err((status, kind)) => {
-            super::zenrows::refuse(&json!({"type": kind, "status": status, "title": "The request failed"}))
-        }
+        Err((status, kind)) => super::zenrows::refuse(
+            &json!({"type": kind, "status": status, "title": "The request failed"}),
+        ),
         Ok(status) => {
             let mut answer = json!({"url": url, "statusCode": status});
             if request["screenshot"] == true {
@@ -101,7 +132,8 @@ pub(super) async fn zyte(State(account): Shared, headers: HeaderMap, Json(reques
             } else {
                 let (page, content_type) = account.site.page(url);
                 answer["httpResponseBody"] = BASE64_STANDARD.encode(page).into();
-                answer["httpResponseHeaders"] = json!([{"name": "Content-Type", "value": content_type}]);
+                answer["httpResponseHeaders"] =
+                    json!([{"name": "Content-Type", "value": content_type}]);
             }
             Reply::json(200, &answer)
         }
@@ -109,11 +141,20 @@ pub(super) async fn zyte(State(account): Shared, headers: HeaderMap, Json(reques
     reply.header("request-id", &served.request_id).send(&served)
 }
 
-pub(super) async fn scrapfly(State(account): Shared, method: Method, Query(params): Query<Params>) -> Response {
+pub(super) async fn scrapfly(
+    State(account): Shared,
+    method: Method,
+    Query(params): Query<Params>,
+) -> Response {
     let url = param(&params, "url");
-    let credits =
-        price([1, 6, 25, 30], is_on(&params, "render_js"), param(&params, "proxy_pool").contains("residential"));
-    let served = account.serve(params.get("key").map(String::as_str), url, credits).await;
+    let credits = price(
+        [1, 6, 25, 30],
+        is_on(&params, "render_js"),
+        param(&params, "proxy_pool").contains("residential"),
+    );
+    let served = account
+        .serve(params.get("key").map(String::as_str), url, credits)
+        .await;
     let failures = [
         (401, ""),
         (400, "ERR::SCRAPE::CONFIG_ERROR"),
@@ -122,9 +163,10 @@ pub(super) async fn scrapfly(State(account): Shared, method: Method, Query(param
         (422, "ERR::ASP::SHIELD_PROTECTION_FAILED"),
     ];
     let reply = match sort(served.outcome, failures) {
-        Err((status, code)) => {
-            Reply::json(status, &json!({"http_code": status, "code": code, "message": "The scrape failed"}))
-        }
+        Err((status, code)) => Reply::json(
+            status,
+            &json!({"http_code": status, "code": code, "message": "The scrape failed"}),
+        ),
         Ok(status) => {
             let (page, content_type) = account.site.page(url);
             let (format, content) = match String::from_utf8(page) {
@@ -134,21 +176,30 @@ pub(super) async fn scrapfly(State(account): Shared, method: Method, Query(param
                 Ok(text) => ("text", text),
                 Err(binary) => ("binary", BASE64_STANDARD.encode(binary.as_bytes())),
             };
-            let error =
-                (status != 200).then(|| json!({"code": "ERR::SCRAPE::BAD_UPSTREAM_RESPONSE", "http_code": 200}));
+            let error = (status != 200)
+                .then(|| json!({"code": "ERR::SCRAPE::BAD_UPSTREAM_RESPONSE", "http_code": 200}));
             let result = json!({
                 "success": status == 200, "status": "DONE", "status_code": status, "reason": "", "url": url, "error": error,
                 "format": format, "content": content, "content_type": content_type, "duration": 0, "log_url": "",
                 "request_headers": {}, "response_headers": {"content-type": content_type},
             });
             let config = json!({"url": url, "method": method.as_str(), "headers": {}});
-            Reply::json(200, &json!({"uuid": served.request_id, "config": config, "context": {}, "result": result}))
+            Reply::json(
+                200,
+                &json!({"uuid": served.request_id, "config": config, "context": {}, "result": result}),
+            )
         }
     };
     reply
         .header("x-scrapfly-api-cost", served.credits)
         .maybe("x-scrapfly-remaining-api-credit", served.balance)
-        .maybe("x-scrapfly-account-concurrent-usage", served.slots.map(|(cap, free)| cap - free))
-        .maybe("x-scrapfly-account-remaining-concurrent-usage", served.slots.map(|(_, free)| free))
+        .maybe(
+            "x-scrapfly-account-concurrent-usage",
+            served.slots.map(|(cap, free)| cap - free),
+        )
+        .maybe(
+            "x-scrapfly-account-remaining-concurrent-usage",
+            served.slots.map(|(_, free)| free),
+        )
         .send(&served)
 }

@@ -45,7 +45,12 @@ pub(crate) struct Reply {
 
 impl Reply {
     pub fn new(status: u16, content_type: &str, body: impl Into<Bytes>) -> Reply {
-        Reply { status, headers: HeaderMap::new(), body: body.into() }.header("content-type", content_type)
+        Reply {
+            status,
+            headers: HeaderMap::new(),
+            body: body.into(),
+        }
+        .header("content-type", content_type)
     }
 
     pub fn json(status: u16, body: &Value) -> Reply {
@@ -54,31 +59,40 @@ impl Reply {
 
     pub fn header(mut self, name: &'static str, value: impl ToString) -> Reply {
         self.headers.extend(
-            HeaderValue::try_from(value.to_string()).map(|value| (Some(name.parse().expect("a valid name")), value)),
+            HeaderValue::try_from(value.to_string())
+                .map(|value| (Some(name.parse().expect("a valid name")), value)),
         );
         self
     }
 
     pub fn maybe(self, name: &'static str, value: Option<impl ToString>) -> Reply {
-        value.into_iter().fold(self, |reply, value| reply.header(name, value))
+        value
+            .into_iter()
+            .fold(self, |reply, value| reply.header(name, value))
     }
 
     /// Adds the faults that are the same in every format.
     fn send(self, served: &Served) -> Response {
-        let Outcome::Met(step) = served.outcome else { return self.into_response() };
+        let Outcome::Met(step) = served.outcome else {
+            return self.into_response();
+        };
         let pause = || tokio::time::sleep(Duration::from_millis(50));
         let start = stream::iter([Ok(self.body.slice(..self.body.len() / 2))]);
         let body = match step {
             Step::Status(_, wait) => return self.maybe("retry-after", wait).into_response(),
-            Step::Drop => {
-                Body::from_stream(start.chain(stream::once(pause()).map(|()| Err(io::Error::other("dropped")))))
-            }
-            Step::Hang => {
-                Body::from_stream(start.chain(stream::repeat(()).then(move |()| pause()).map(|()| Ok(" ".into()))))
-            }
-            Step::Flood => {
-                Body::from_stream(start.chain(stream::repeat_with(|| Ok(Bytes::from_static(&[b' '; 65536])))))
-            }
+            Step::Drop => Body::from_stream(
+                start.chain(stream::once(pause()).map(|()| Err(io::Error::other("dropped")))),
+            ),
+            Step::Hang => Body::from_stream(
+                start.chain(
+                    stream::repeat(())
+                        .then(move |()| pause())
+                        .map(|()| Ok(" ".into())),
+                ),
+            ),
+            Step::Flood => Body::from_stream(start.chain(stream::repeat_with(|| {
+                Ok(Bytes::from_static(&[b' '; 65536]))
+            }))),
             _ => return self.into_response(),
         };
         self.into_response().map(|_| body)
@@ -87,7 +101,11 @@ impl Reply {
 
 impl IntoResponse for Reply {
     fn into_response(self) -> Response {
-        (StatusCode::from_u16(self.status).unwrap_or(StatusCode::BAD_GATEWAY), self.headers, Body::from(self.body))
+        (
+            StatusCode::from_u16(self.status).unwrap_or(StatusCode::BAD_GATEWAY),
+            self.headers,
+            Body::from(self.body),
+        )
             .into_response()
     }
 }

@@ -27,16 +27,33 @@ fn failure(outcome: Outcome, no_credit: u16) -> Option<(u16, &'static str)> {
 fn page(account: &Account, url: &str, as_text: bool, screenshot: bool) -> Reply {
     let (body, content_type) = match () {
         () if screenshot => (site::PNG.into(), "image/png"),
-        () if as_text => (Product::at(url).markdown().into(), "text/plain; charset=utf-8"),
+        () if as_text => (
+            Product::at(url).markdown().into(),
+            "text/plain; charset=utf-8",
+        ),
         () => account.site.page(url),
     };
     Reply::new(200, content_type, body)
 }
 
-pub(super) async fn scrapingbee(State(account): Shared, Query(params): Query<Params>, headers: HeaderMap) -> Response {
-    let (url, key) = (param(&params, "url"), bearer(&headers).or(params.get("api_key").map(String::as_str)));
-    let render = !param(&params, "render_js").eq_ignore_ascii_case("false") && !params.contains_key("mode");
-    let served = account.serve(key, url, price([1, 5, 10, 25], render, is_on(&params, "premium_proxy"))).await;
+pub(super) async fn scrapingbee(
+    State(account): Shared,
+    Query(params): Query<Params>,
+    headers: HeaderMap,
+) -> Response {
+    let (url, key) = (
+        param(&params, "url"),
+        bearer(&headers).or(params.get("api_key").map(String::as_str)),
+    );
+    let render =
+        !param(&params, "render_js").eq_ignore_ascii_case("false") && !params.contains_key("mode");
+    let served = account
+        .serve(
+            key,
+            url,
+            price([1, 5, 10, 25], render, is_on(&params, "premium_proxy")),
+        )
+        .await;
     let as_text = is_on(&params, "return_page_markdown") || is_on(&params, "return_page_text");
     let reply = match failure(served.outcome, 401) {
         Some((status, message)) => Reply::json(status, &json!({"message": message})),
@@ -44,19 +61,40 @@ pub(super) async fn scrapingbee(State(account): Shared, Query(params): Query<Par
             .header("spb-initial-status-code", 200)
             .header("spb-resolved-url", url),
     };
-    reply.header("spb-cost", served.credits).header("spb-request-id", &served.request_id).send(&served)
+    reply
+        .header("spb-cost", served.credits)
+        .header("spb-request-id", &served.request_id)
+        .send(&served)
 }
 
-pub(super) async fn scraperapi(State(account): Shared, Query(params): Query<Params>, headers: HeaderMap) -> Response {
+pub(super) async fn scraperapi(
+    State(account): Shared,
+    Query(params): Query<Params>,
+    headers: HeaderMap,
+) -> Response {
     let url = param(&params, "url");
     let key = header(&headers, "x-sapi-api_key").or(params.get("api_key").map(String::as_str));
-    let served =
-        account.serve(key, url, price([1, 10, 10, 25], is_on(&params, "render"), is_on(&params, "premium"))).await;
+    let served = account
+        .serve(
+            key,
+            url,
+            price(
+                [1, 10, 10, 25],
+                is_on(&params, "render"),
+                is_on(&params, "premium"),
+            ),
+        )
+        .await;
     let reply = match failure(served.outcome, 403) {
         Some((status, message)) => Reply::new(status, "text/plain", message),
         None => page(&account, url, params.contains_key("output_format"), false)
             .header("sa-statuscode", 200)
             .header("sa-final-url", url),
     };
-    reply.maybe("sa-credit-cost", (served.credits > 0).then_some(served.credits)).send(&served)
+    reply
+        .maybe(
+            "sa-credit-cost",
+            (served.credits > 0).then_some(served.credits),
+        )
+        .send(&served)
 }

@@ -17,7 +17,11 @@ pub(crate) fn problem(status: u16, code: &str, title: &str) -> Value {
 }
 
 pub(crate) fn refuse(problem: &Value) -> Reply {
-    Reply::new(problem["status"].as_u64().unwrap_or(500) as u16, "application/problem+json", problem.to_string())
+    Reply::new(
+        problem["status"].as_u64().unwrap_or(500) as u16,
+        "application/problem+json",
+        problem.to_string(),
+    )
 }
 
 /// The problem that an outcome is answered with, unless it brings a page.
@@ -27,7 +31,9 @@ pub(crate) fn problem_of(outcome: Outcome) -> Option<Value> {
         Outcome::BadUrl => problem(400, "REQS004", "Invalid url"),
         Outcome::NoCredit => problem(402, "AUTH004", "Usage exceeded"),
         Outcome::Met(Step::Busy) => problem(429, "AUTH006", "Concurrency limit reached"),
-        Outcome::Met(Step::Blocked | Step::Status(422, _)) => problem(422, "RESP001", "Could not get content"),
+        Outcome::Met(Step::Blocked | Step::Status(422, _)) => {
+            problem(422, "RESP001", "Could not get content")
+        }
         Outcome::Met(Step::NotFound) => problem(404, "RESP002", "Page not found"),
         Outcome::Met(Step::Status(503, _)) => problem(503, "RESP009", "No capacity"),
         Outcome::Met(Step::Status(504, _)) => problem(504, "CTX0002", "Operation timeout exceeded"),
@@ -44,20 +50,35 @@ pub(crate) fn price(params: &Params) -> u64 {
 pub(crate) fn content(account: &Account, params: &Params, url: &str) -> (Vec<u8>, &'static str) {
     match param(params, "response_type") {
         _ if params.contains_key("extract") => {
-            let answer = json!({"html": account.site.html(url), "parsed": Product::at(url).parsed()});
+            let answer =
+                json!({"html": account.site.html(url), "parsed": Product::at(url).parsed()});
             (answer.to_string().into(), "application/json")
         }
         _ if is_on(params, "screenshot") => (site::PNG.into(), "image/png"),
         "pdf" => (site::pdf(), "application/pdf"),
-        "markdown" | "plaintext" => (Product::at(url).markdown().into(), "text/plain; charset=utf-8"),
+        "markdown" | "plaintext" => (
+            Product::at(url).markdown().into(),
+            "text/plain; charset=utf-8",
+        ),
         _ => account.site.page(url),
     }
 }
 
-pub(super) async fn fetch(State(account): Shared, Query(params): Query<Params>, headers: HeaderMap) -> Response {
+pub(super) async fn fetch(
+    State(account): Shared,
+    Query(params): Query<Params>,
+    headers: HeaderMap,
+) -> Response {
     let url = param(&params, "url");
-    if params.contains_key("mode") && (params.contains_key("js_render") || params.contains_key("premium_proxy")) {
-        return refuse(&problem(400, "REQS004", "mode=auto excludes js_render and premium_proxy")).into_response();
+    if params.contains_key("mode")
+        && (params.contains_key("js_render") || params.contains_key("premium_proxy"))
+    {
+        return refuse(&problem(
+            400,
+            "REQS004",
+            "mode=auto excludes js_render and premium_proxy",
+        ))
+        .into_response();
     }
     if params.contains_key("extract")
         && Url::parse(url).is_ok_and(|url| !account.is_prepared(url.host_str().unwrap_or("")))
@@ -66,7 +87,10 @@ pub(super) async fn fetch(State(account): Shared, Query(params): Query<Params>, 
         problem["reason"] = "domain_not_prepared".into();
         return refuse(&problem).into_response();
     }
-    let key = params.get("apikey").map(String::as_str).or(header(&headers, "x-api-key"));
+    let key = params
+        .get("apikey")
+        .map(String::as_str)
+        .or(header(&headers, "x-api-key"));
     let served = account.serve(key, url, price(&params)).await;
     let reply = problem_of(served.outcome).map_or_else(
         || {

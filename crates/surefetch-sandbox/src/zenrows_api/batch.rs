@@ -47,8 +47,15 @@ impl Job {
     }
 
     fn show_run(&self) -> Value {
-        let Some(status) = self.run else { return Value::Null };
-        let count = |statuses: &[&str]| self.tasks.iter().filter(|task| statuses.contains(&task.status)).count();
+        let Some(status) = self.run else {
+            return Value::Null;
+        };
+        let count = |statuses: &[&str]| {
+            self.tasks
+                .iter()
+                .filter(|task| statuses.contains(&task.status))
+                .count()
+        };
         let (successful, failed) = (count(&["successful", "expired"]), count(&["failed"]));
         json!({
             "run_id": self.run_id(), "job_id": self.id, "run_sequence": self.past_runs.len() + 1, "status": status,
@@ -61,14 +68,23 @@ impl Job {
 
     pub fn show(&self) -> Value {
         let mut job = self.settings.clone();
-        (job["job_id"], job["latest_run"], job["updated_at"]) = (json!(self.id), self.show_run(), json!(now()));
+        (job["job_id"], job["latest_run"], job["updated_at"]) =
+            (json!(self.id), self.show_run(), json!(now()));
         job
     }
 
     fn add(&mut self, request: &Value) -> Result<usize, Reply> {
         let mut added = Vec::new();
-        for (index, task) in request["tasks"].as_array().into_iter().flatten().enumerate() {
-            let Some(url) = task["url"].as_str().filter(|url| url.len() <= 2048 && url.starts_with("http")) else {
+        for (index, task) in request["tasks"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .enumerate()
+        {
+            let Some(url) = task["url"]
+                .as_str()
+                .filter(|url| url.len() <= 2048 && url.starts_with("http"))
+            else {
                 let mut problem = problem(400, "invalid_argument", "A task is invalid");
                 problem["invalid_tasks"] = json!([{"index": index, "reason": "malformed_url"}]);
                 return Err(refuse(&problem));
@@ -87,12 +103,16 @@ impl Job {
 
 impl Stored {
     pub(super) fn job(&mut self, id: &str) -> Result<&mut Job, Reply> {
-        self.jobs.iter_mut().find(|job| job.id == id).ok_or_else(|| fail(404, "not_found"))
+        self.jobs
+            .iter_mut()
+            .find(|job| job.id == id)
+            .ok_or_else(|| fail(404, "not_found"))
     }
 }
 
 pub(super) fn routes() -> Router<Arc<Api>> {
-    let job = async |State(api): Shared, Path(id): Path<String>| ok(&api.stored.lock().job(&id)?.show());
+    let job =
+        async |State(api): Shared, Path(id): Path<String>| ok(&api.stored.lock().job(&id)?.show());
     Router::new()
         .route("/v1/jobs", post(submit).get(jobs))
         .route("/v1/jobs/{id}", get(job).delete(delete))
@@ -102,15 +122,21 @@ pub(super) fn routes() -> Router<Arc<Api>> {
         .route("/v1/jobs/{id}/runs", get(runs))
         .route(
             "/v1/jobs/{id}/runs/{run}",
-            get(async |State(api): Shared, Path((id, _)): Path<(String, String)>| {
-                ok(&api.stored.lock().job(&id)?.show_run())
-            }),
+            get(
+                async |State(api): Shared, Path((id, _)): Path<(String, String)>| {
+                    ok(&api.stored.lock().job(&id)?.show_run())
+                },
+            ),
         )
         .route("/v1/jobs/{id}/results", get(results))
         .route("/v1/jobs/{id}/runs/{run}/results", get(results))
         .route(
             "/v1/jobs/{id}/tasks/{task}/content",
-            get(async |State(api): Shared, Path((id, task)): Path<(String, usize)>| page(&api, &id, task)),
+            get(
+                async |State(api): Shared, Path((id, task)): Path<(String, usize)>| {
+                    page(&api, &id, task)
+                },
+            ),
         )
 }
 
@@ -148,14 +174,31 @@ async fn work(api: Arc<Api>, id: String, run_id: String) -> Option<()> {
     loop {
         let next = {
             let mut stored = api.stored.lock();
-            let job = stored.job(&id).ok().filter(|job| job.is_active() && job.run_id() == run_id)?;
-            job.next += job.tasks[job.next..].iter().take_while(|task| task.status != "pending").count();
-            let idle = if job.settings["status"] == "open" { "pending" } else { "completed" };
-            job.run = Some(if job.next < job.tasks.len() { "running" } else { idle });
-            job.tasks.get_mut(job.next).filter(|_| !job.paused).map(|task| {
-                task.status = "processing";
-                (job.next, task.url.clone(), price(&job.params))
-            })
+            let job = stored
+                .job(&id)
+                .ok()
+                .filter(|job| job.is_active() && job.run_id() == run_id)?;
+            job.next += job.tasks[job.next..]
+                .iter()
+                .take_while(|task| task.status != "pending")
+                .count();
+            let idle = if job.settings["status"] == "open" {
+                "pending"
+            } else {
+                "completed"
+            };
+            job.run = Some(if job.next < job.tasks.len() {
+                "running"
+            } else {
+                idle
+            });
+            job.tasks
+                .get_mut(job.next)
+                .filter(|_| !job.paused)
+                .map(|task| {
+                    task.status = "processing";
+                    (job.next, task.url.clone(), price(&job.params))
+                })
         };
         let Some((index, url, price)) = next else {
             tokio::time::sleep(Duration::from_millis(20)).await;
@@ -180,7 +223,12 @@ async fn work(api: Arc<Api>, id: String, run_id: String) -> Option<()> {
 }
 
 async fn jobs(State(api): Shared, Query(params): Query<Params>) -> Answer {
-    listing("jobs", api.stored.lock().jobs.iter().rev(), &params, Job::show)
+    listing(
+        "jobs",
+        api.stored.lock().jobs.iter().rev(),
+        &params,
+        Job::show,
+    )
 }
 
 async fn delete(State(api): Shared, Path(id): Path<String>) -> Answer {
@@ -217,7 +265,9 @@ async fn act(State(api): Shared, Path((id, action)): Path<(String, String)>) -> 
             job.settings["status"] = "closed".into();
             return ok(&job.show());
         }
-        "stop" | "cancel" if job.is_active() || job.run == Some("stopped") => job.run = Some("stopped"),
+        "stop" | "cancel" if job.is_active() || job.run == Some("stopped") => {
+            job.run = Some("stopped")
+        }
         "pause" | "resume" if job.is_active() => job.paused = action == "pause",
         "stop" | "cancel" | "pause" | "resume" => return Err(fail(409, "run_not_stoppable")),
         _ => return Err(fail(404, "not_found")),
@@ -225,7 +275,12 @@ async fn act(State(api): Shared, Path((id, action)): Path<(String, String)>) -> 
     ok(&job.show_run())
 }
 
-async fn rerun(State(api): Shared, Path(id): Path<String>, Query(params): Query<Params>, headers: HeaderMap) -> Answer {
+async fn rerun(
+    State(api): Shared,
+    Path(id): Path<String>,
+    Query(params): Query<Params>,
+    headers: HeaderMap,
+) -> Answer {
     let answer = api.stored.lock().once(&headers, json!([id, params.get("status")]), conflict(), |stored| {
         let job = stored.job(&id)?;
         // Without `status`, every task runs and is billed again.
@@ -247,12 +302,20 @@ async fn rerun(State(api): Shared, Path(id): Path<String>, Query(params): Query<
 async fn runs(State(api): Shared, Path(id): Path<String>, Query(params): Query<Params>) -> Answer {
     let mut stored = api.stored.lock();
     let job = stored.job(&id)?;
-    let runs: Vec<_> = job.past_runs.iter().cloned().chain(job.run.map(|_| job.show_run())).collect();
+    let runs: Vec<_> = job
+        .past_runs
+        .iter()
+        .cloned()
+        .chain(job.run.map(|_| job.show_run()))
+        .collect();
     listing("runs", runs.into_iter().rev(), &params, |run| run)
 }
 
 fn epoch_ms() -> u128 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis()
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_millis()
 }
 
 async fn results(
@@ -268,9 +331,16 @@ async fn results(
         "processing" => ["processing", "pending"].contains(&status),
         other => other == "all" || other == status,
     };
-    let (host, expires) =
-        (header(&headers, "host").unwrap_or_default(), epoch_ms() + api.account.config.link_lifetime.as_millis());
-    let tasks: Vec<_> = job.tasks.iter().enumerate().filter(|(_, task)| wanted(task.status)).collect();
+    let (host, expires) = (
+        header(&headers, "host").unwrap_or_default(),
+        epoch_ms() + api.account.config.link_lifetime.as_millis(),
+    );
+    let tasks: Vec<_> = job
+        .tasks
+        .iter()
+        .enumerate()
+        .filter(|(_, task)| wanted(task.status))
+        .collect();
     listing("results", tasks.into_iter(), &params, |(index, task)| {
         let link = (task.status == "successful")
             .then(|| format!("http://{host}/storage/{}/{index}?expires={expires}", job.id));
@@ -292,7 +362,11 @@ fn page(api: &Api, id: &str, task: usize) -> Answer {
             Ok(Reply::new(200, content_type, body))
         }
         ("expired", _) => Err(fail(410, "result_expired")),
-        (_, Some(problem)) => Err(Reply::new(422, "application/problem+json", problem.to_string())),
+        (_, Some(problem)) => Err(Reply::new(
+            422,
+            "application/problem+json",
+            problem.to_string(),
+        )),
         _ => Err(fail(409, "task_not_ready")),
     }
 }
@@ -304,10 +378,17 @@ pub(super) async fn presigned(
     Query(params): Query<Params>,
     headers: HeaderMap,
 ) -> Answer {
-    let is_fresh = params.get("expires").and_then(|at| at.parse().ok()).is_some_and(|at: u128| epoch_ms() <= at);
+    let is_fresh = params
+        .get("expires")
+        .and_then(|at| at.parse().ok())
+        .is_some_and(|at: u128| epoch_ms() <= at);
     match headers.contains_key("x-api-key") || params.contains_key("apikey") {
         true => Err(Reply::new(418, "text/plain", "a key was sent to storage")),
         false if is_fresh => page(&api, &id, task),
-        false => Err(Reply::new(403, "application/xml", "<Error><Code>AccessDenied</Code></Error>")),
+        false => Err(Reply::new(
+            403,
+            "application/xml",
+            "<Error><Code>AccessDenied</Code></Error>",
+        )),
     }
 }

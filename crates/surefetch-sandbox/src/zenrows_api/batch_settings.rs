@@ -18,17 +18,22 @@ pub(super) struct SigningKeys {
 }
 
 pub(super) fn routes() -> Router<Arc<Api>> {
-    let tested =
-        json!({"delivered": false, "event_id": "test", "elapsed_ms": 0, "error": "the sandbox delivers nothing"});
+    let tested = json!({"delivered": false, "event_id": "test", "elapsed_ms": 0, "error": "the sandbox delivers nothing"});
     Router::new()
-        .route("/v1/jobs/{id}/schedule", put(async |api, id, Json(schedule)| reschedule(api, id, "schedule", schedule)))
+        .route(
+            "/v1/jobs/{id}/schedule",
+            put(async |api, id, Json(schedule)| reschedule(api, id, "schedule", schedule)),
+        )
         .route(
             "/v1/jobs/{id}/schedule/state",
             post(async |api, id, Json(state): Json<Value>| {
                 reschedule(api, id, "schedule_state", state["schedule_state"].clone())
             }),
         )
-        .route("/v1/jobs/{id}/webhook", get(webhook).put(set_webhook).delete(delete_webhook))
+        .route(
+            "/v1/jobs/{id}/webhook",
+            get(webhook).put(set_webhook).delete(delete_webhook),
+        )
         .route("/v1/webhook/test", post(async move || ok(&tested)))
         .route("/v1/hmac/keys", get(keys))
         .route("/v1/hmac/keys/rotate", post(rotate).delete(cancel_rotation))
@@ -56,9 +61,16 @@ async fn webhook(State(api): Shared, Path(id): Path<String>) -> Answer {
     }
 }
 
-async fn set_webhook(State(api): Shared, Path(id): Path<String>, Json(webhook): Json<Value>) -> Answer {
+async fn set_webhook(
+    State(api): Shared,
+    Path(id): Path<String>,
+    Json(webhook): Json<Value>,
+) -> Answer {
     let mut stored = api.stored.lock();
-    if !webhook["url"].as_str().is_some_and(|url| url.starts_with("https://")) {
+    if !webhook["url"]
+        .as_str()
+        .is_some_and(|url| url.starts_with("https://"))
+    {
         return Err(fail(400, "callback_url_must_be_https"));
     }
     if webhook["signature"] == true && stored.signing_keys.active.is_none() {
@@ -82,22 +94,38 @@ async fn rotate(State(api): Shared) -> Answer {
     let mut stored = api.stored.lock();
     let mut key = json!({"kid": stored.new_id(), "created_at": now()});
     match &mut stored.signing_keys {
-        SigningKeys { active: free @ None, .. } | SigningKeys { candidate: free @ None, .. } => {
-            *free = Some(key.clone())
+        SigningKeys {
+            active: free @ None,
+            ..
         }
+        | SigningKeys {
+            candidate: free @ None,
+            ..
+        } => *free = Some(key.clone()),
         _ => return Err(fail(409, "candidate_pending")),
     }
-    key["secret"] = BASE64_STANDARD.encode([(); 32].map(|()| fastrand::u8(..))).into();
+    key["secret"] = BASE64_STANDARD
+        .encode([(); 32].map(|()| fastrand::u8(..)))
+        .into();
     Ok(Reply::json(201, &key))
 }
 
 async fn finalize(State(api): Shared) -> Answer {
     let keys = &mut api.stored.lock().signing_keys;
-    let key = keys.active.insert(keys.candidate.take().ok_or_else(|| fail(409, "no_candidate"))?);
+    let key = keys.active.insert(
+        keys.candidate
+            .take()
+            .ok_or_else(|| fail(409, "no_candidate"))?,
+    );
     ok(&json!({"active_kid": key["kid"], "created_at": key["created_at"]}))
 }
 
 async fn cancel_rotation(State(api): Shared) -> Answer {
-    api.stored.lock().signing_keys.candidate.take().ok_or_else(|| fail(409, "no_candidate"))?;
+    api.stored
+        .lock()
+        .signing_keys
+        .candidate
+        .take()
+        .ok_or_else(|| fail(409, "no_candidate"))?;
     no_content()
 }

@@ -40,7 +40,11 @@ impl Crawl {
     }
 
     fn end(&mut self, status: &str, member: &str, why: Value) {
-        (self.shown["status"], self.shown[member], self.shown["finished_at"]) = (status.into(), why, now().into());
+        (
+            self.shown["status"],
+            self.shown[member],
+            self.shown["finished_at"],
+        ) = (status.into(), why, now().into());
     }
 
     fn content(&self, api: &Api, url: &str) -> Option<(String, &'static str)> {
@@ -53,7 +57,10 @@ impl Crawl {
 
 impl Stored {
     fn crawl(&mut self, id: &str) -> Result<&mut Crawl, Reply> {
-        self.crawls.iter_mut().find(|crawl| crawl.shown["crawl_id"] == id).ok_or_else(|| fail(404, "crawl_not_found"))
+        self.crawls
+            .iter_mut()
+            .find(|crawl| crawl.shown["crawl_id"] == id)
+            .ok_or_else(|| fail(404, "crawl_not_found"))
     }
 }
 
@@ -67,11 +74,16 @@ pub(super) fn routes() -> Router<Arc<Api>> {
 }
 
 async fn create(State(api): Shared, headers: HeaderMap, Json(request): Json<Value>) -> Answer {
-    if request.as_object().is_none_or(|members| members.keys().any(|name| !MEMBERS.contains(&name.as_str()))) {
+    if request
+        .as_object()
+        .is_none_or(|members| members.keys().any(|name| !MEMBERS.contains(&name.as_str())))
+    {
         return Err(fail(400, "unknown_parameter"));
     }
-    let start =
-        request["url"].as_str().and_then(|url| Url::parse(url).ok()).ok_or_else(|| fail(422, "invalid_start_url"))?;
+    let start = request["url"]
+        .as_str()
+        .and_then(|url| Url::parse(url).ok())
+        .ok_or_else(|| fail(422, "invalid_start_url"))?;
     let answer = api.stored.lock().once(&headers, request.clone(), fail(422, "idempotency_key_reused"), |stored| {
         if stored.is_full() {
             return Err(fail(429, "too_many_crawls").header("retry-after", 30));
@@ -89,23 +101,37 @@ async fn create(State(api): Shared, headers: HeaderMap, Json(request): Json<Valu
         stored.crawls.push(Crawl { shown: shown.clone(), found: Vec::new(), asked_to_stop: false });
         Ok(shown)
     })?;
-    Ok(Reply::json(202, &answer)
-        .header("location", format!("/v1/crawls/{}", answer["crawl_id"].as_str().unwrap_or_default())))
+    Ok(Reply::json(202, &answer).header(
+        "location",
+        format!(
+            "/v1/crawls/{}",
+            answer["crawl_id"].as_str().unwrap_or_default()
+        ),
+    ))
 }
 
 async fn work(api: Arc<Api>, id: String, start: Url, asked: Value) -> Option<()> {
     let matches = |member: &str, url: &str| {
-        Some(asked[member].as_array()?.iter().any(|part| part.as_str().is_some_and(|part| url.contains(part))))
+        Some(
+            asked[member]
+                .as_array()?
+                .iter()
+                .any(|part| part.as_str().is_some_and(|part| url.contains(part))),
+        )
     };
-    let products = (1..=PRODUCTS).filter_map(|number| start.join(&format!("/p/{number}")).ok().map(String::from));
+    let products = (1..=PRODUCTS)
+        .filter_map(|number| start.join(&format!("/p/{number}")).ok().map(String::from));
     let kept = products.filter(|url| {
-        matches("include_patterns", url) != Some(false) && matches("exclude_patterns", url) != Some(true)
+        matches("include_patterns", url) != Some(false)
+            && matches("exclude_patterns", url) != Some(true)
     });
     let mut limit_reached = None;
     for (opened, url) in std::iter::once(start.to_string()).chain(kept).enumerate() {
-        let reached =
-            |member: &'static str, count: usize| (Some(count as u64) >= asked[member].as_u64()).then_some(member);
-        limit_reached = reached("max_pages", opened).or(reached("max_items", opened.saturating_sub(1)));
+        let reached = |member: &'static str, count: usize| {
+            (Some(count as u64) >= asked[member].as_u64()).then_some(member)
+        };
+        limit_reached =
+            reached("max_pages", opened).or(reached("max_items", opened.saturating_sub(1)));
         if limit_reached.is_some() {
             break;
         }
@@ -121,24 +147,36 @@ async fn work(api: Arc<Api>, id: String, start: Url, asked: Value) -> Option<()>
             return None;
         }
         crawl.found.extend((opened > 0).then_some(url));
-        crawl.shown["coverage"] =
-            json!({"pages_fetched": opened + 1, "pages_failed": 0, "items_found": crawl.found.len()});
+        crawl.shown["coverage"] = json!({"pages_fetched": opened + 1, "pages_failed": 0, "items_found": crawl.found.len()});
         crawl.is_active().then_some(())?;
     }
-    api.stored.lock().crawl(&id).ok().filter(|crawl| crawl.is_active())?.end(
-        "completed",
-        "stop_reason",
-        json!(limit_reached),
-    );
+    api.stored
+        .lock()
+        .crawl(&id)
+        .ok()
+        .filter(|crawl| crawl.is_active())?
+        .end("completed", "stop_reason", json!(limit_reached));
     None
 }
 
 async fn crawls(State(api): Shared, Query(params): Query<Params>) -> Answer {
-    listing("crawls", api.stored.lock().crawls.iter().rev(), &params, |crawl| crawl.shown.clone())
+    listing(
+        "crawls",
+        api.stored.lock().crawls.iter().rev(),
+        &params,
+        |crawl| crawl.shown.clone(),
+    )
 }
 
-async fn results(State(api): Shared, Path(id): Path<String>, Query(params): Query<Params>) -> Answer {
-    if params.keys().any(|name| name != "limit" && name != "cursor") {
+async fn results(
+    State(api): Shared,
+    Path(id): Path<String>,
+    Query(params): Query<Params>,
+) -> Answer {
+    if params
+        .keys()
+        .any(|name| name != "limit" && name != "cursor")
+    {
         return Err(fail(400, "unknown_parameter"));
     }
     let mut stored = api.stored.lock();
@@ -153,27 +191,36 @@ async fn results(State(api): Shared, Path(id): Path<String>, Query(params): Quer
     let mut answer = crawl.shown.clone();
     answer["results"] = page.into_iter().map(row).collect();
     // While the crawl runs, the cursor is never null.
-    answer["next_cursor"] = json!((crawl.is_active() || end < crawl.found.len()).then(|| end.to_string()));
+    answer["next_cursor"] =
+        json!((crawl.is_active() || end < crawl.found.len()).then(|| end.to_string()));
     ok(&answer)
 }
 
 async fn content(State(api): Shared, Path((id, content)): Path<(String, String)>) -> Answer {
     let mut stored = api.stored.lock();
     let crawl = stored.crawl(&id)?;
-    let index = content.strip_prefix("ct_").and_then(|hex| usize::from_str_radix(hex, 16).ok());
+    let index = content
+        .strip_prefix("ct_")
+        .and_then(|hex| usize::from_str_radix(hex, 16).ok());
     let found = index.and_then(|index| crawl.content(&api, crawl.found.get(index)?));
-    found.map(|(body, content_type)| Reply::new(200, content_type, body)).ok_or_else(|| fail(404, "content_not_found"))
+    found
+        .map(|(body, content_type)| Reply::new(200, content_type, body))
+        .ok_or_else(|| fail(404, "content_not_found"))
 }
 
 async fn download(State(api): Shared, Path(id): Path<String>) -> Answer {
     let mut stored = api.stored.lock();
     let crawl = stored.crawl(&id)?;
     let line = |url: &String| match crawl.content(&api, url) {
-        Some((content, _)) => format!("{}\n", json!({"url": url, "content_status": "fetched", "content": content})),
+        Some((content, _)) => format!(
+            "{}\n",
+            json!({"url": url, "content_status": "fetched", "content": content})
+        ),
         None => format!("{}\n", json!({"url": url})),
     };
     let lines: String = crawl.found.iter().map(line).collect();
-    Ok(Reply::new(200, "application/x-ndjson", lines).maybe("x-crawl-status", crawl.shown["status"].as_str()))
+    Ok(Reply::new(200, "application/x-ndjson", lines)
+        .maybe("x-crawl-status", crawl.shown["status"].as_str()))
 }
 
 async fn stop(State(api): Shared, Path(id): Path<String>) -> Answer {
@@ -185,5 +232,7 @@ async fn stop(State(api): Shared, Path(id): Path<String>) -> Answer {
         }
         crawl.end("stopped", "stop_reason", "user".into());
     }
-    ok(&json!({"crawl_id": id, "status": crawl.shown["status"], "stop_reason": crawl.shown["stop_reason"]}))
+    ok(
+        &json!({"crawl_id": id, "status": crawl.shown["status"], "stop_reason": crawl.shown["stop_reason"]}),
+    )
 }

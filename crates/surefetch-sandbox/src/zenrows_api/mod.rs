@@ -56,7 +56,8 @@ impl Stored {
     }
 
     fn is_full(&self) -> bool {
-        self.jobs.iter().filter(|job| job.is_active()).count() + self.crawls.iter().filter(|c| c.is_active()).count()
+        self.jobs.iter().filter(|job| job.is_active()).count()
+            + self.crawls.iter().filter(|c| c.is_active()).count()
             >= MOST_ACTIVE
     }
 
@@ -70,10 +71,15 @@ impl Stored {
     ) -> Result<Value, Reply> {
         let key = header(headers, "idempotency-key");
         if let Some((first, answer)) = key.and_then(|key| self.answered.get(key)) {
-            return if *first == request { Ok(answer.clone()) } else { Err(conflict) };
+            return if *first == request {
+                Ok(answer.clone())
+            } else {
+                Err(conflict)
+            };
         }
         let answer = work(self)?;
-        self.answered.extend(key.map(|key| (key.into(), (request, answer.clone()))));
+        self.answered
+            .extend(key.map(|key| (key.into(), (request, answer.clone()))));
         Ok(answer)
     }
 }
@@ -84,7 +90,9 @@ impl Api {
         let key = self.account.config.key.as_deref().unwrap_or("internal");
         loop {
             match self.account.serve(Some(key), url, price).await.outcome {
-                Outcome::Met(Step::Busy) => tokio::time::sleep(std::time::Duration::from_millis(20)).await,
+                Outcome::Met(Step::Busy) => {
+                    tokio::time::sleep(std::time::Duration::from_millis(20)).await
+                }
                 outcome => return outcome,
             }
         }
@@ -92,7 +100,10 @@ impl Api {
 }
 
 pub(crate) fn routes(account: Arc<Account>) -> Router {
-    let api = Arc::new(Api { account, stored: Mutex::default() });
+    let api = Arc::new(Api {
+        account,
+        stored: Mutex::default(),
+    });
     Router::new()
         .route("/v1/subscriptions/self/details", get(usage))
         .route("/v1/extract/prepared-domains", post(prepare))
@@ -101,7 +112,10 @@ pub(crate) fn routes(account: Arc<Account>) -> Router {
         .merge(batch_settings::routes())
         .merge(crawl::routes())
         .route_layer(middleware::from_fn_with_state(api.clone(), require_key))
-        .route("/storage/screenshot.png", get(async || Reply::new(200, "image/png", site::PNG)))
+        .route(
+            "/storage/screenshot.png",
+            get(async || Reply::new(200, "image/png", site::PNG)),
+        )
         .route("/storage/{job}/{task}", get(batch::presigned))
         .with_state(api)
 }
@@ -128,10 +142,16 @@ fn now() -> String {
 /// One page of a listing, and the position after it.
 fn page_of<T>(items: impl Iterator<Item = T>, params: &Params) -> Result<(Vec<T>, usize), Reply> {
     let number = |name, default| {
-        params.get(name).map_or(Ok(default), |text| text.parse()).map_err(|_| fail(400, "invalid_cursor"))
+        params
+            .get(name)
+            .map_or(Ok(default), |text| text.parse())
+            .map_err(|_| fail(400, "invalid_cursor"))
     };
     let start: usize = number("cursor", 0)?;
-    let page: Vec<T> = items.skip(start).take(number("limit", PAGE)?.min(PAGE)).collect();
+    let page: Vec<T> = items
+        .skip(start)
+        .take(number("limit", PAGE)?.min(PAGE))
+        .collect();
     let end = start + page.len();
     Ok((page, end))
 }
@@ -165,8 +185,12 @@ fn domain_record(domain: &str, ready: bool) -> Value {
 }
 
 async fn prepare(State(api): Shared, Json(request): Json<Value>) -> Answer {
-    let domain = request["domain"].as_str().filter(|_| request["example_urls"][0].is_string());
-    let domain = domain.ok_or_else(|| fail(400, "invalid_argument"))?.trim_start_matches("www.");
+    let domain = request["domain"]
+        .as_str()
+        .filter(|_| request["example_urls"][0].is_string());
+    let domain = domain
+        .ok_or_else(|| fail(400, "invalid_argument"))?
+        .trim_start_matches("www.");
     let domains = &mut api.stored.lock().domains;
     match domains.get(domain) {
         Some(0 | 1) => Err(fail(409, "in_progress")),
@@ -182,7 +206,10 @@ async fn prepare(State(api): Shared, Json(request): Json<Value>) -> Answer {
 async fn domain(State(api): Shared, Path(domain): Path<String>) -> Answer {
     let domain = domain.trim_start_matches("www.");
     let mut stored = api.stored.lock();
-    let looks = stored.domains.get_mut(domain).ok_or_else(|| fail(404, "not_found"))?;
+    let looks = stored
+        .domains
+        .get_mut(domain)
+        .ok_or_else(|| fail(404, "not_found"))?;
     *looks += 1;
     if *looks > 1 {
         api.account.prepare(domain);

@@ -22,42 +22,73 @@ pub(super) fn judge(plan: &Plan<'_>, delivery: Delivery, cut_short: bool) -> Jud
         plan.lane.redact(&mut answer);
         let wait = answer.header("retry-after").and_then(retry::retry_after);
         let mut reading = (plan.read)(&answer);
-        reading.failure = reading.failure.map(|error| error.with(|verdict| verdict.retry_after = wait));
+        reading.failure = reading
+            .failure
+            .map(|error| error.with(|verdict| verdict.retry_after = wait));
         reading
     };
-    let nothing = || Reading { page: Page::default(), failure: None, hints: Default::default(), link: None };
-    let (answered, sent) = (matches!(delivery, Delivery::Answered(_)), !matches!(delivery, Delivery::NotSent(_)));
-    let Reading { mut page, failure, hints, link } = match delivery {
+    let nothing = || Reading {
+        page: Page::default(),
+        failure: None,
+        hints: Default::default(),
+        link: None,
+    };
+    let (answered, sent) = (
+        matches!(delivery, Delivery::Answered(_)),
+        !matches!(delivery, Delivery::NotSent(_)),
+    );
+    let Reading {
+        mut page,
+        failure,
+        hints,
+        link,
+    } = match delivery {
         Delivery::Answered(answer) => read(answer),
-        Delivery::NotSent(error) => Reading { failure: Some(error), ..nothing() },
-        Delivery::Lost(error, head) => {
-            Reading { failure: Some(lost(error, is_direct, cut_short)), ..head.map_or_else(nothing, read) }
-        }
+        Delivery::NotSent(error) => Reading {
+            failure: Some(error),
+            ..nothing()
+        },
+        Delivery::Lost(error, head) => Reading {
+            failure: Some(lost(error, is_direct, cut_short)),
+            ..head.map_or_else(nothing, read)
+        },
     };
 
     // The answer's own figures come first. Only where it is silent does the provider's published rule decide.
     let reported = page.receipt.charge;
     let free = is_direct
-        || failure.as_ref().is_some_and(|error| match reported.amounts().next() {
-            _ if reported.is_paid() => false,
-            Some(_) => answered,
-            None => error.is_free(),
-        });
+        || failure
+            .as_ref()
+            .is_some_and(|error| match reported.amounts().next() {
+                _ if reported.is_paid() => false,
+                Some(_) => answered,
+                None => error.is_free(),
+            });
     if free {
-        let counted = |unit| plan.lane.account.counts(unit) || (spec.units.is_empty() && unit == Unit::Usd);
-        page.receipt.charge = Charge::from_fn(|unit| Charge::ZERO.get(unit).filter(|_| counted(unit)));
+        let counted =
+            |unit| plan.lane.account.counts(unit) || (spec.units.is_empty() && unit == Unit::Usd);
+        page.receipt.charge =
+            Charge::from_fn(|unit| Charge::ZERO.get(unit).filter(|_| counted(unit)));
     }
     page.receipt.provider = plan.lane.account.name;
 
     let Some(mut error) = failure else {
-        return Judged { result: Ok(page), signal: Signal::Accepted(hints), health: Health::Worked, link };
+        return Judged {
+            result: Ok(page),
+            signal: Signal::Accepted(hints),
+            health: Health::Worked,
+            link,
+        };
     };
     let verdict = &mut error.0.verdict;
     verdict.free = free;
     // A direct fetch may have been redirected before it failed to connect.
     verdict.reached = is_direct || (sent && !verdict.busy && verdict.kind != ErrorKind::Account);
     let signal = match verdict.kind {
-        _ if verdict.busy => Signal::Rejected { hints, requeued: plan.rules.requeue_busy },
+        _ if verdict.busy => Signal::Rejected {
+            hints,
+            requeued: plan.rules.requeue_busy,
+        },
         ErrorKind::Account => Signal::Unknown,
         _ if answered => Signal::Accepted(hints),
         _ => Signal::Unknown,
@@ -65,13 +96,24 @@ pub(super) fn judge(plan: &Plan<'_>, delivery: Delivery, cut_short: bool) -> Jud
     let health = match verdict.kind {
         _ if verdict.busy || (!sent && !is_direct) => Health::Unknown,
         ErrorKind::Account | ErrorKind::Request => Health::Unknown,
-        ErrorKind::Target if verdict.again == Again::Never && !verdict.blocked && !verdict.passing => Health::Worked,
-        _ => Health::Failed { pause: verdict.retry_after.filter(|_| is_direct) },
+        ErrorKind::Target
+            if verdict.again == Again::Never && !verdict.blocked && !verdict.passing =>
+        {
+            Health::Worked
+        }
+        _ => Health::Failed {
+            pause: verdict.retry_after.filter(|_| is_direct),
+        },
     };
     error.0.status = (page.status != 0).then_some(page.status);
     error.0.receipt = page.receipt.clone();
     error.0.answer = answered.then_some(page);
-    Judged { result: Err(error), signal, health, link: None }
+    Judged {
+        result: Err(error),
+        signal,
+        health,
+        link: None,
+    }
 }
 
 fn lost(mut error: Error, is_direct: bool, cut_short: bool) -> Error {

@@ -38,7 +38,12 @@ pub(crate) struct Lane {
 }
 
 impl Lane {
-    pub fn new(account: Account, transport: Box<dyn Transport>, endpoint: Url, limits: Limits) -> Lane {
+    pub fn new(
+        account: Account,
+        transport: Box<dyn Transport>,
+        endpoint: Url,
+        limits: Limits,
+    ) -> Lane {
         Lane {
             account,
             endpoint,
@@ -55,14 +60,35 @@ impl Lane {
     }
 
     pub fn order(&self, request: &Request) -> Result<Order, Error> {
-        let Account { provider, name, price, .. } = &self.account;
+        let Account {
+            provider,
+            name,
+            price,
+            ..
+        } = &self.account;
         if let Some(other) = request.params_for.filter(|other| other != provider)
             && let Some(param) = request.options.params.keys().next()
         {
-            wire::refuse(name, &[(true, &format!("the {other:?} parameter `{param}`; leave it out"))])?;
+            wire::refuse(
+                name,
+                &[(
+                    true,
+                    &format!("the {other:?} parameter `{param}`; leave it out"),
+                )],
+            )?;
         }
-        let mut order = (provider.0.build)(request, Endpoint { url: &self.endpoint, key: self.key() })?;
-        let given = |unit| price.filter(|price| price.unit == unit).map(|price| price.value);
+        let mut order = (provider.0.build)(
+            request,
+            Endpoint {
+                url: &self.endpoint,
+                key: self.key(),
+            },
+        )?;
+        let given = |unit| {
+            price
+                .filter(|price| price.unit == unit)
+                .map(|price| price.value)
+        };
         order.quote.high = Charge::from_fn(|unit| given(unit).or(order.quote.high.get(unit)));
         Ok(order)
     }
@@ -82,14 +108,20 @@ impl Lane {
     }
 
     pub fn keeps_failing(&self, host: &str) -> bool {
-        self.misses.lock().get(host).is_some_and(|(misses, _)| *misses >= MISSES)
+        self.misses
+            .lock()
+            .get(host)
+            .is_some_and(|(misses, _)| *misses >= MISSES)
     }
 
     /// Whether this call is the one that checks if a failing host works again.
     pub fn take_probe(&self, host: &str) -> bool {
         let mut misses = self.misses.lock();
-        let due = misses.get_mut(host).filter(|(misses, due)| *misses >= MISSES && *due <= Instant::now());
-        due.map(|(_, due)| *due = Instant::now() + PASS_OVER).is_some()
+        let due = misses
+            .get_mut(host)
+            .filter(|(misses, due)| *misses >= MISSES && *due <= Instant::now());
+        due.map(|(_, due)| *due = Instant::now() + PASS_OVER)
+            .is_some()
     }
 
     pub fn missed(&self, host: &Arc<str>) {
@@ -97,7 +129,9 @@ impl Lane {
         if all.len() >= REMEMBERED_HOSTS {
             all.clear();
         }
-        let misses = all.get(host).map_or(1, |(misses, _)| misses.saturating_add(1));
+        let misses = all
+            .get(host)
+            .map_or(1, |(misses, _)| misses.saturating_add(1));
         all.insert(host.clone(), (misses, Instant::now() + PASS_OVER));
         drop(all);
         if misses == MISSES {
@@ -115,7 +149,9 @@ impl Lane {
             return;
         }
         let encoded = wire::encode(self.key()).to_string();
-        for form in std::iter::once(self.key()).chain((encoded != self.key()).then_some(encoded.as_str())) {
+        for form in
+            std::iter::once(self.key()).chain((encoded != self.key()).then_some(encoded.as_str()))
+        {
             if let Some(clean) = without(&answer.body, form) {
                 answer.body = clean.into();
             }

@@ -30,7 +30,9 @@ use crate::provider::wire::{self, Order, Reading};
 use crate::retry::{self, Rules};
 use crate::transport::{Answer, Outgoing};
 use crate::zenrows::Api;
-use crate::{Amount, Charge, Error, ErrorKind, Load, Page, PageOptions, Provider, Quote, Request, Spend};
+use crate::{
+    Amount, Charge, Error, ErrorKind, Load, Page, PageOptions, Provider, Quote, Request, Spend,
+};
 
 const SLOW_FIRST_ANSWER: Duration = Duration::from_millis(200);
 
@@ -82,13 +84,35 @@ impl Client {
     }
 
     /// Sends a POST to the target, exactly once.
-    pub async fn post(&self, request: impl Into<Request>, body: impl Into<Bytes>) -> Result<Page, Error> {
-        self.fetch(Request { method: Method::POST, ..request.into() }.body(body)).await
+    pub async fn post(
+        &self,
+        request: impl Into<Request>,
+        body: impl Into<Bytes>,
+    ) -> Result<Page, Error> {
+        self.fetch(
+            Request {
+                method: Method::POST,
+                ..request.into()
+            }
+            .body(body),
+        )
+        .await
     }
 
     /// Sends a PUT to the target, exactly once.
-    pub async fn put(&self, request: impl Into<Request>, body: impl Into<Bytes>) -> Result<Page, Error> {
-        self.fetch(Request { method: Method::PUT, ..request.into() }.body(body)).await
+    pub async fn put(
+        &self,
+        request: impl Into<Request>,
+        body: impl Into<Bytes>,
+    ) -> Result<Page, Error> {
+        self.fetch(
+            Request {
+                method: Method::PUT,
+                ..request.into()
+            }
+            .body(body),
+        )
+        .await
     }
 
     /// Fetches one page as part of a larger whole, such as a job.
@@ -96,7 +120,14 @@ impl Client {
         let mut progress = Progress::new(&self.0, call);
         let mut host = None;
         let result = match request.check() {
-            Ok(url) => self.fail_over(request, host.insert(crate::host_of(&url).into()), &mut progress).await,
+            Ok(url) => {
+                self.fail_over(
+                    request,
+                    host.insert(crate::host_of(&url).into()),
+                    &mut progress,
+                )
+                .await
+            }
             Err(error) => Err(error),
         };
         let result = result.map_err(|mut error| {
@@ -105,27 +136,47 @@ impl Client {
                 // The last try was free, but an earlier one may not have been.
                 error.0.receipt.charge = Charge::UNKNOWN;
                 error.0.verdict.free = false;
-                if !matches!(error.kind(), ErrorKind::Account | ErrorKind::Limit | ErrorKind::Cancelled) {
+                if !matches!(
+                    error.kind(),
+                    ErrorKind::Account | ErrorKind::Limit | ErrorKind::Cancelled
+                ) {
                     error.0.verdict.kind = ErrorKind::Unconfirmed;
                 }
             }
             error
         });
-        exchange::log("call", host.as_deref(), mode(&request.options), &progress.receipt, result.as_ref().err());
+        exchange::log(
+            "call",
+            host.as_deref(),
+            mode(&request.options),
+            &progress.receipt,
+            result.as_ref().err(),
+        );
         result
     }
 
-    async fn fail_over(&self, request: &Request, host: &Arc<str>, progress: &mut Progress<'_>) -> Result<Page, Error> {
+    async fn fail_over(
+        &self,
+        request: &Request,
+        host: &Arc<str>,
+        progress: &mut Progress<'_>,
+    ) -> Result<Page, Error> {
         let repeatable = request.is_repeatable();
         let mut orders = self.orders(request)?.into_iter().peekable();
         loop {
-            let (lane, order) = orders.next().expect("there is an order, and the last one ends the loop");
+            let (lane, order) = orders
+                .next()
+                .expect("there is an order, and the last one ends the loop");
             let has_fallback = orders.peek().is_some();
             let plan = Plan {
                 lane,
                 order,
                 read: &|answer| (lane.account.provider.0.read)(request, answer),
-                rules: Rules { repeatable, requeue_busy: progress.call.bulk, ..self.0.rules },
+                rules: Rules {
+                    repeatable,
+                    requeue_busy: progress.call.bulk,
+                    ..self.0.rules
+                },
                 mode: mode(&request.options),
                 host: Some(host.clone()),
                 has_fallback,
@@ -135,7 +186,9 @@ impl Client {
             let attempts_before = progress.receipt.attempts;
             match self.0.exchange(&plan, progress).await {
                 Err(error)
-                    if has_fallback && !progress.had_unconfirmed && retry::moves_on(&error.0.verdict, repeatable) =>
+                    if has_fallback
+                        && !progress.had_unconfirmed
+                        && retry::moves_on(&error.0.verdict, repeatable) =>
                 {
                     if progress.receipt.attempts > attempts_before
                         && error.kind() != ErrorKind::Account
@@ -177,20 +230,39 @@ impl Client {
                 Err(error) => refusal = Some(error),
             }
         }
-        refusal.filter(|_| orders.is_empty()).map_or(Ok(orders), Err)
+        refusal
+            .filter(|_| orders.is_empty())
+            .map_or(Ok(orders), Err)
     }
 
     /// What a request may cost at each provider that can serve it. It sends nothing, and fails if none can.
     pub fn quotes(&self, request: &Request) -> Result<Vec<(&'static str, Quote)>, Error> {
         request.check()?;
-        Ok(self.orders(request)?.into_iter().map(|(lane, order)| (lane.account.name, order.quote)).collect())
+        Ok(self
+            .orders(request)?
+            .into_iter()
+            .map(|(lane, order)| (lane.account.name, order.quote))
+            .collect())
     }
 
     /// Checks that every account's charges can be counted against a cap.
     pub fn check_cap(&self, cap: Amount) -> Result<(), Error> {
-        let Some(lane) = self.0.lanes.iter().find(|lane| !lane.account.counts(cap.unit)) else { return Ok(()) };
+        let Some(lane) = self
+            .0
+            .lanes
+            .iter()
+            .find(|lane| !lane.account.counts(cap.unit))
+        else {
+            return Ok(());
+        };
         let (name, unit) = (lane.account.name, cap.unit);
-        let other_unit = lane.account.provider.0.units.first().map(|unit| format!("give the cap in {unit}, or "));
+        let other_unit = lane
+            .account
+            .provider
+            .0
+            .units
+            .first()
+            .map(|unit| format!("give the cap in {unit}, or "));
         Err(Error::bad_option(format!(
             "{name} does not report its charges in {unit}, so `max_spend` cannot hold; {}give the `price` of one request in {unit}",
             other_unit.unwrap_or_default(),
@@ -204,7 +276,11 @@ impl Client {
 
     /// How busy each provider's queue is, in failover order.
     pub fn load(&self) -> Vec<Load> {
-        self.0.lanes.iter().map(|lane| lane.queue.load(lane.account.name)).collect()
+        self.0
+            .lanes
+            .iter()
+            .map(|lane| lane.queue.load(lane.account.name))
+            .collect()
     }
 }
 
@@ -233,25 +309,54 @@ impl Shared {
             ..self.rules
         };
         let order = Order::new(outgoing, Quote::FREE);
-        let plan = Plan { lane, order, read, rules, mode: "api", host: None, has_fallback: false, probe: false };
-        self.exchange(&plan, &mut Progress::new(self, &Call::default())).await
+        let plan = Plan {
+            lane,
+            order,
+            read,
+            rules,
+            mode: "api",
+            host: None,
+            has_fallback: false,
+            probe: false,
+        };
+        self.exchange(&plan, &mut Progress::new(self, &Call::default()))
+            .await
     }
 
     /// Fetches a paid-for page that the answer only links to.
-    async fn follow(&self, lane: &Lane, link: &str, paid: Result<Page, Error>) -> Result<Page, Error> {
+    async fn follow(
+        &self,
+        lane: &Lane,
+        link: &str,
+        paid: Result<Page, Error>,
+    ) -> Result<Page, Error> {
         let page = paid?;
         let fetched = async {
             let mut url = crate::parse_url(link)?;
             if url.origin() == lane.endpoint.origin() {
                 url.query_pairs_mut().append_pair("key", lane.key());
             }
-            self.errand(lane, Outgoing::new(Method::GET, url), Errand::Repeatable, &read_download).await
+            self.errand(
+                lane,
+                Outgoing::new(Method::GET, url),
+                Errand::Repeatable,
+                &read_download,
+            )
+            .await
         };
         match fetched.await {
-            Ok(linked) => Ok(Page { body: linked.body, ..page }),
+            Ok(linked) => Ok(Page {
+                body: linked.body,
+                ..page
+            }),
             Err(cause) => {
-                let why = format!("the page was paid for, but its link could not be read: {}", cause.message());
-                let mut error = Error::new(ErrorKind::Service, "LINK_FAILED", why).charged().with_target_page();
+                let why = format!(
+                    "the page was paid for, but its link could not be read: {}",
+                    cause.message()
+                );
+                let mut error = Error::new(ErrorKind::Service, "LINK_FAILED", why)
+                    .charged()
+                    .with_target_page();
                 (error.0.receipt, error.0.answer) = (page.receipt.clone(), Some(page));
                 Err(error)
             }
@@ -267,14 +372,21 @@ pub(crate) fn read_download(answer: &Answer) -> Reading {
         429 | 500.. => Some(fail(ErrorKind::Service).again()),
         _ => Some(fail(ErrorKind::Request)),
     };
-    Reading { failure, ..Reading::of(answer) }
+    Reading {
+        failure,
+        ..Reading::of(answer)
+    }
 }
 
 fn mode(options: &PageOptions) -> &'static str {
     match options {
         PageOptions { extract: true, .. } => "extract",
         PageOptions { auto: true, .. } => "auto",
-        PageOptions { render: true, premium: true, .. } => "render+premium",
+        PageOptions {
+            render: true,
+            premium: true,
+            ..
+        } => "render+premium",
         PageOptions { render: true, .. } => "render",
         PageOptions { premium: true, .. } => "premium",
         _ => "plain",

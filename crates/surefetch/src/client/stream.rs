@@ -33,20 +33,29 @@ impl Client {
     /// A busy account delays a request and never fails it. After a bad key, an empty balance or a ban, the remaining
     /// requests come back with that error, unsent. The work runs in a task of its own, so a slow reader never makes a
     /// paid try time out; it only holds back new ones. Dropping the stream cancels every call.
-    pub fn fetch_all<S>(&self, requests: S) -> impl Stream<Item = (usize, Result<Page, Error>)> + Send + Unpin + use<S>
+    pub fn fetch_all<S>(
+        &self,
+        requests: S,
+    ) -> impl Stream<Item = (usize, Result<Page, Error>)> + Send + Unpin + use<S>
     where
         S: Stream<Item: Into<Request> + Send> + Send + 'static,
     {
         let (client, backpressure) = (self.clone(), Arc::new(Backpressure(Semaphore::new(1))));
-        let call =
-            Call { bulk: true, since: Some(Instant::now()), watcher: Some(backpressure.clone()), ..Call::default() };
+        let call = Call {
+            bulk: true,
+            since: Some(Instant::now()),
+            watcher: Some(backpressure.clone()),
+            ..Call::default()
+        };
         let (finished, mut results) = mpsc::channel(UNREAD);
         let work = async move {
             let mut requests = pin!(requests.enumerate().fuse());
             let mut calls = FuturesUnordered::new();
             let fetch = async |position, request: Request| {
                 let result = client.fetch_with(&request, &call).await;
-                if let Err(mpsc::error::TrySendError::Full(unsent)) = finished.try_send((position, result)) {
+                if let Err(mpsc::error::TrySendError::Full(unsent)) =
+                    finished.try_send((position, result))
+                {
                     let _lagging = backpressure.0.acquire().await;
                     let _ = finished.send(unsent).await;
                 }

@@ -75,7 +75,11 @@ pub(super) struct Hosts {
 
 impl Hosts {
     pub fn new(per_host: Option<usize>) -> Hosts {
-        Hosts { per_host, forget_at: REMEMBERED, ..Hosts::default() }
+        Hosts {
+            per_host,
+            forget_at: REMEMBERED,
+            ..Hosts::default()
+        }
     }
 
     pub fn push(&mut self, now: Instant, ticket: &Ticket) {
@@ -89,9 +93,15 @@ impl Hosts {
             paused_until: now,
             place: None,
         });
-        match host.lines.iter_mut().find(|(caller, _)| *caller == ticket.caller) {
+        match host
+            .lines
+            .iter_mut()
+            .find(|(caller, _)| *caller == ticket.caller)
+        {
             Some((_, line)) => drop(line.insert(ticket.number)),
-            None => host.lines.push_back((ticket.caller, BTreeSet::from([ticket.number]))),
+            None => host
+                .lines
+                .push_back((ticket.caller, BTreeSet::from([ticket.number]))),
         }
         if host.place.is_none() {
             self.update(now, &ticket.host, |_| ());
@@ -100,13 +110,19 @@ impl Hosts {
 
     pub fn remove(&mut self, now: Instant, ticket: &Ticket) {
         self.update(now, &ticket.host, |host| {
-            host.lines.retain_mut(|(_, line)| !(line.remove(&ticket.number) && line.is_empty()));
+            host.lines
+                .retain_mut(|(_, line)| !(line.remove(&ticket.number) && line.is_empty()));
         });
     }
 
     /// Whether a request could leave now. If not, says when a paused host opens again.
     pub fn any_ready(&mut self, now: Instant) -> Result<(), Option<Instant>> {
-        while let Some((_, name)) = self.paused.first().filter(|(until, _)| *until <= now).cloned() {
+        while let Some((_, name)) = self
+            .paused
+            .first()
+            .filter(|(until, _)| *until <= now)
+            .cloned()
+        {
             self.update(now, &name, |_| ());
         }
         if self.ready.is_empty() && self.failing.is_empty() {
@@ -119,8 +135,14 @@ impl Hosts {
     ///
     /// While others have work, failing hosts get one request each after a rest, and `most_probes` in all.
     pub fn pop(&mut self, now: Instant, most_probes: usize) -> Option<(u64, bool)> {
-        let due = self.failing.first().filter(|(in_flight, at, _)| *in_flight == 0 && *at <= now);
-        let (name, probe) = match (due.filter(|_| self.probes < most_probes), self.ready.first()) {
+        let due = self
+            .failing
+            .first()
+            .filter(|(in_flight, at, _)| *in_flight == 0 && *at <= now);
+        let (name, probe) = match (
+            due.filter(|_| self.probes < most_probes),
+            self.ready.first(),
+        ) {
             (Some((.., name)), _) => (name.clone(), true),
             (None, Some((_, turn, name))) => {
                 self.turn = self.turn.max(*turn);
@@ -142,7 +164,14 @@ impl Hosts {
         Some((number??, probe))
     }
 
-    pub fn finished(&mut self, now: Instant, name: &Arc<str>, probe: bool, took: Duration, health: Health) {
+    pub fn finished(
+        &mut self,
+        now: Instant,
+        name: &Arc<str>,
+        probe: bool,
+        took: Duration,
+        health: Health,
+    ) {
         self.probes -= usize::from(probe);
         self.update(now, name, |host| {
             host.in_flight -= 1;
@@ -160,11 +189,20 @@ impl Hosts {
     }
 
     /// Changes a host and files it where it now belongs.
-    fn update<T>(&mut self, now: Instant, name: &Arc<str>, change: impl FnOnce(&mut Host) -> T) -> Option<T> {
+    fn update<T>(
+        &mut self,
+        now: Instant,
+        name: &Arc<str>,
+        change: impl FnOnce(&mut Host) -> T,
+    ) -> Option<T> {
         let host = self.all.get_mut(name)?;
         match host.place.take() {
-            Some(Place::Ready(in_flight, turn)) => self.ready.remove(&(in_flight, turn, name.clone())),
-            Some(Place::Failing(in_flight, at)) => self.failing.remove(&(in_flight, at, name.clone())),
+            Some(Place::Ready(in_flight, turn)) => {
+                self.ready.remove(&(in_flight, turn, name.clone()))
+            }
+            Some(Place::Failing(in_flight, at)) => {
+                self.failing.remove(&(in_flight, at, name.clone()))
+            }
             Some(Place::Paused(until)) => self.paused.remove(&(until, name.clone())),
             None => false,
         };
@@ -175,7 +213,8 @@ impl Hosts {
                 self.paused.insert((host.paused_until, name.clone()));
                 Place::Paused(host.paused_until)
             } else if host.is_failing() {
-                self.failing.insert((host.in_flight, host.next_probe, name.clone()));
+                self.failing
+                    .insert((host.in_flight, host.next_probe, name.clone()));
                 Place::Failing(host.in_flight, host.next_probe)
             } else {
                 let turn = self.last_turn.entry(*caller).or_default();
@@ -189,7 +228,9 @@ impl Hosts {
 
     fn forget_idle(&mut self, now: Instant) {
         if self.all.len() + self.last_turn.len() > self.forget_at {
-            self.all.retain(|_, host| host.in_flight > 0 || !host.lines.is_empty() || host.paused_until > now);
+            self.all.retain(|_, host| {
+                host.in_flight > 0 || !host.lines.is_empty() || host.paused_until > now
+            });
             self.last_turn.retain(|_, turn| *turn > self.turn);
             self.forget_at = REMEMBERED.max((self.all.len() + self.last_turn.len()) * 2);
         }

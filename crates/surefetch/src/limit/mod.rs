@@ -81,17 +81,31 @@ impl State {
     /// Hands out every slot that can go now, and says when the next one could.
     fn hand_out(&mut self, now: Instant) -> Option<Instant> {
         loop {
-            let paced = if now < self.next_send { Err(Some(self.next_send)) } else { Ok(()) };
-            let ready = self.hosts.any_ready(now).and(paced).and_then(|()| self.window.admits(now, self.in_flight));
+            let paced = if now < self.next_send {
+                Err(Some(self.next_send))
+            } else {
+                Ok(())
+            };
+            let ready = self
+                .hosts
+                .any_ready(now)
+                .and(paced)
+                .and_then(|()| self.window.admits(now, self.in_flight));
             if let Err(wake) = ready {
                 return wake;
             }
             let (number, probe) = self.hosts.pop(now, (self.window.limit() / 16).max(1))?;
             let (_, waiter) = self.waiting.remove(&number)?;
             self.in_flight += 1;
-            self.next_send = self.next_send.max(now.checked_sub(TIMER_SLACK).unwrap_or(now)) + self.spacing;
+            self.next_send = self
+                .next_send
+                .max(now.checked_sub(TIMER_SLACK).unwrap_or(now))
+                + self.spacing;
             // A waiter leaves the line before it drops its receiver, so this cannot fail.
-            let _ = waiter.send(Grant { stamp: self.window.stamp(now), probe });
+            let _ = waiter.send(Grant {
+                stamp: self.window.stamp(now),
+                probe,
+            });
         }
     }
 }
@@ -116,17 +130,28 @@ impl Queue {
     pub fn ticket(&self, host: Arc<str>, caller: u64) -> Ticket {
         let mut state = self.0.lock();
         state.tickets += 1;
-        Ticket { number: state.tickets, host, caller }
+        Ticket {
+            number: state.tickets,
+            host,
+            caller,
+        }
     }
 
     /// Waits for a slot. `None` means that the ticket was evicted, and its holder should look at why.
     pub async fn acquire<'a>(self: &'a Arc<Self>, ticket: &'a Ticket) -> Option<Slot<'a>> {
         let (sender, granted) = oneshot::channel();
         self.change(|state, now| {
-            state.waiting.insert(ticket.number, (ticket.clone(), sender));
+            state
+                .waiting
+                .insert(ticket.number, (ticket.clone(), sender));
             state.hosts.push(now, ticket);
         });
-        let mut waiter = Waiter { queue: self, ticket, granted, served: false };
+        let mut waiter = Waiter {
+            queue: self,
+            ticket,
+            granted,
+            served: false,
+        };
         let grant = (&mut waiter.granted).await.ok();
         waiter.served = true;
         Some(Slot::new(self, ticket, grant?))
@@ -135,7 +160,10 @@ impl Queue {
     /// Sends the waiters for one host, or for all, away without a slot.
     pub fn evict(self: &Arc<Self>, host: Option<&str>) {
         self.change(|state, now| {
-            for (_, (ticket, _)) in state.waiting.extract_if(|_, (ticket, _)| host.is_none_or(|h| *ticket.host == *h)) {
+            for (_, (ticket, _)) in state
+                .waiting
+                .extract_if(|_, (ticket, _)| host.is_none_or(|h| *ticket.host == *h))
+            {
                 state.hosts.remove(now, &ticket);
             }
         });
@@ -158,7 +186,13 @@ impl Queue {
     pub fn load(&self, provider: &'static str) -> Load {
         let state = self.0.lock();
         let (limit, target) = (state.window.limit(), state.window.target());
-        Load { provider, limit, target, in_flight: state.in_flight, queued: state.waiting.len() }
+        Load {
+            provider,
+            limit,
+            target,
+            in_flight: state.in_flight,
+            queued: state.waiting.len(),
+        }
     }
 
     /// Every change ends by handing out slots, so none can idle while a request is ready.
@@ -170,8 +204,7 @@ impl Queue {
 
     /// Hands out what can go now, and sets a timer for what could go later.
     fn hand_out(self: &Arc<Self>, state: &mut State, now: Instant) {
-        let armed =
-            |wake, state: &State| matches!(&state.timer, Some((at, task)) if *at <= wake && !task.is_finished());
+        let armed = |wake, state: &State| matches!(&state.timer, Some((at, task)) if *at <= wake && !task.is_finished());
         if let Some(wake) = state.hand_out(now).filter(|&wake| !armed(wake, state))
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
@@ -224,7 +257,13 @@ pub(crate) struct Slot<'a> {
 
 impl<'a> Slot<'a> {
     fn new(queue: &'a Arc<Queue>, ticket: &'a Ticket, grant: Grant) -> Slot<'a> {
-        Slot { queue, ticket, grant, signal: Signal::Unknown, health: Health::Unknown }
+        Slot {
+            queue,
+            ticket,
+            grant,
+            signal: Signal::Unknown,
+            health: Health::Unknown,
+        }
     }
 
     /// Frees the slot, and tells the queue what the try showed.
@@ -238,14 +277,20 @@ impl Drop for Slot<'_> {
         let Grant { stamp, probe } = self.grant;
         self.queue.change(|state, now| {
             match self.signal {
-                Signal::Accepted(hints) => state.window.accepted(now, stamp, state.in_flight, hints),
+                Signal::Accepted(hints) => {
+                    state.window.accepted(now, stamp, state.in_flight, hints)
+                }
                 Signal::Rejected { hints, requeued } => {
-                    state.window.rejected(now, stamp, state.in_flight - 1, hints, requeued);
+                    state
+                        .window
+                        .rejected(now, stamp, state.in_flight - 1, hints, requeued);
                 }
                 Signal::Unknown => {}
             }
             state.in_flight -= 1;
-            state.hosts.finished(now, &self.ticket.host, probe, now - stamp.at, self.health);
+            state
+                .hosts
+                .finished(now, &self.ticket.host, probe, now - stamp.at, self.health);
         });
     }
 }

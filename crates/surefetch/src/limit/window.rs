@@ -105,12 +105,16 @@ impl Window {
     }
 
     pub fn stamp(&self, now: Instant) -> Stamp {
-        Stamp { at: now, cuts: self.cuts }
+        Stamp {
+            at: now,
+            cuts: self.cuts,
+        }
     }
 
     /// How long the account has rejected every request.
     pub fn shut_out_for(&self) -> Duration {
-        self.shut_out.map_or(Duration::ZERO, |(since, latest)| latest - since)
+        self.shut_out
+            .map_or(Duration::ZERO, |(since, latest)| latest - since)
     }
 
     /// Whether one more request may leave. If not, says when that could change without an answer.
@@ -169,7 +173,10 @@ impl Window {
             // The account is full and we have a share of it, so a probe could only take another client's slot.
             Some(0) if self.limit * 5 >= top => self.patience.max(EAGER) * 3,
             None if !self.contested && self.advertised.is_none() => {
-                self.target = (self.target + 1).min(self.limit * 2).min(top).max(self.target);
+                self.target = (self.target + 1)
+                    .min(self.limit * 2)
+                    .min(top)
+                    .max(self.target);
                 return;
             }
             None if !self.contested => 0,
@@ -179,10 +186,17 @@ impl Window {
             self.invited = patience == 0 && room.is_some();
             self.target = match room {
                 Some(room) if self.invited => in_flight.saturating_add(room),
-                _ => self.advertised.or(self.ceiling).unwrap_or(self.best.max(FIRST_PROBE_TARGET)),
+                _ => self
+                    .advertised
+                    .or(self.ceiling)
+                    .unwrap_or(self.best.max(FIRST_PROBE_TARGET)),
             }
             .clamp(self.limit + 1, top);
-            self.step = if self.invited { (self.limit / 2).max(1) } else { 1 };
+            self.step = if self.invited {
+                (self.limit / 2).max(1)
+            } else {
+                1
+            };
             self.contested = false;
             self.answers = 0;
         }
@@ -196,7 +210,10 @@ impl Window {
     /// The provider has named its cap outside any answer.
     pub fn told(&mut self, cap: usize) {
         if self.is_guessing() {
-            self.note(Hints { limit: Some(cap), ..Hints::default() });
+            self.note(Hints {
+                limit: Some(cap),
+                ..Hints::default()
+            });
             self.target = self.advertised.unwrap_or(self.target);
         }
     }
@@ -204,7 +221,14 @@ impl Window {
     /// The account turned a request away. `others` are still in flight, so the account took that many.
     ///
     /// `requeued` says that more requests stand ready, with no wait of their own to pace them.
-    pub fn rejected(&mut self, now: Instant, sent: Stamp, others: usize, hints: Hints, requeued: bool) {
+    pub fn rejected(
+        &mut self,
+        now: Instant,
+        sent: Stamp,
+        others: usize,
+        hints: Hints,
+        requeued: bool,
+    ) {
         self.note(hints);
         self.step_time = ((now - sent.at) * 2).clamp(SHORTEST_STEP, LONGEST_STEP);
         let mut keep = others;
@@ -214,9 +238,21 @@ impl Window {
             let lost_a_slot = others < self.proven;
             let eager = EAGER.max(others as u32 / 2);
             // With few slots left and no hints to go by, the first probes come sooner.
-            let least = if self.advertised.is_some() { eager } else { eager.min(others as u32 * 2 + 1) };
-            let most = if others < self.best { eager } else { eager.max(LAZY) };
-            self.patience = if lost_a_slot { least } else { (self.patience * 2).clamp(least, most) };
+            let least = if self.advertised.is_some() {
+                eager
+            } else {
+                eager.min(others as u32 * 2 + 1)
+            };
+            let most = if others < self.best {
+                eager
+            } else {
+                eager.max(LAZY)
+            };
+            self.patience = if lost_a_slot {
+                least
+            } else {
+                (self.patience * 2).clamp(least, most)
+            };
             let half = self.advertised.unwrap_or(self.best) / 2;
             if lost_a_slot && others > half && self.next_gift == 0 {
                 // Somebody else wants in, and we hold most of the account.
@@ -227,10 +263,16 @@ impl Window {
         }
         self.cut_to(keep);
         if others == 0 {
-            let recent = self.shut_out.filter(|(_, latest)| now - *latest < LONG_SHUT_OUT * 2);
+            let recent = self
+                .shut_out
+                .filter(|(_, latest)| now - *latest < LONG_SHUT_OUT * 2);
             let since = recent.map_or(now, |(since, _)| since);
             self.shut_out = Some((since, now));
-            let pause = if now - since < LONG_SHUT_OUT { SHUT_OUT_PAUSE } else { LONG_SHUT_OUT_PAUSE };
+            let pause = if now - since < LONG_SHUT_OUT {
+                SHUT_OUT_PAUSE
+            } else {
+                LONG_SHUT_OUT_PAUSE
+            };
             if requeued {
                 self.paused_until = now + pause.min(now - since + SHUT_OUT_PAUSE / 8);
             }
@@ -252,12 +294,18 @@ impl Window {
     }
 
     fn top(&self) -> usize {
-        self.ceiling.into_iter().chain(self.advertised).min().unwrap_or(self.most)
+        self.ceiling
+            .into_iter()
+            .chain(self.advertised)
+            .min()
+            .unwrap_or(self.most)
     }
 
     /// Whether we may be the reason that nobody else gets in.
     fn holds_most(&self) -> bool {
-        self.limit >= 4 && self.limit == self.target && self.limit >= self.advertised.unwrap_or(self.best.max(1))
+        self.limit >= 4
+            && self.limit == self.target
+            && self.limit >= self.advertised.unwrap_or(self.best.max(1))
     }
 }
 

@@ -40,7 +40,9 @@ pub struct Total([Sum; 2]);
 impl Total {
     /// Adds a charge.
     pub fn add(&mut self, charge: Charge) {
-        Unit::ALL.into_iter().for_each(|unit| self.of(unit).add(charge.get(unit)));
+        Unit::ALL
+            .into_iter()
+            .for_each(|unit| self.of(unit).add(charge.get(unit)));
     }
 
     /// The sum of the known amounts, or unknown where that would only be a misleading zero.
@@ -73,26 +75,44 @@ struct Book {
 
 impl Book {
     fn price(&self, Quote { low, high }: Quote) -> Charge {
-        let at_least = |amount: Option<Decimal>, floor: Option<Decimal>| Some(amount?.max(floor.unwrap_or_default()));
+        let at_least = |amount: Option<Decimal>, floor: Option<Decimal>| {
+            Some(amount?.max(floor.unwrap_or_default()))
+        };
         let listed = |unit| at_least(high.get(unit), self.overrun.get(unit));
         let learnt = |unit| at_least(self.highest.get(unit), low.get(unit));
         let credits = listed(Unit::Credits).or(learnt(Unit::Credits));
         // A cheap first page must not hide what the dearest setup would cost in dollars.
-        let by_rate = credits.zip(self.usd_per_credit).map(|(credits, rate)| credits.saturating_mul(rate));
-        Charge { usd: listed(Unit::Usd).or(by_rate).or(learnt(Unit::Usd)), credits }
+        let by_rate = credits
+            .zip(self.usd_per_credit)
+            .map(|(credits, rate)| credits.saturating_mul(rate));
+        Charge {
+            usd: listed(Unit::Usd).or(by_rate).or(learnt(Unit::Usd)),
+            credits,
+        }
     }
 
     /// What reservations come to, with the unpriced ones at the highest price seen.
     fn at_most(&self, held: Total, unit: Unit) -> Option<Decimal> {
         let Sum { known, unknown } = held.0[unit as usize];
-        let each = if unknown == 0 { Decimal::ZERO } else { self.highest.get(unit)? };
-        Some(known.saturating_add(each.saturating_mul(unknown.into())).normalize())
+        let each = if unknown == 0 {
+            Decimal::ZERO
+        } else {
+            self.highest.get(unit)?
+        };
+        Some(
+            known
+                .saturating_add(each.saturating_mul(unknown.into()))
+                .normalize(),
+        )
     }
 
     fn committed(&self, unit: Unit) -> Decimal {
-        let held =
-            [self.reserved, self.doubtful].map(|held| self.at_most(held, unit).unwrap_or(held.0[unit as usize].known));
-        held.into_iter().fold(self.charged.0[unit as usize].known, Decimal::saturating_add)
+        let held = [self.reserved, self.doubtful].map(|held| {
+            self.at_most(held, unit)
+                .unwrap_or(held.0[unit as usize].known)
+        });
+        held.into_iter()
+            .fold(self.charged.0[unit as usize].known, Decimal::saturating_add)
     }
 }
 
@@ -135,20 +155,37 @@ impl Books {
             Some(price) => Some(price),
             None if book.in_flight > 0 => return Admission::Wait,
             None if book.doubtful.of(cap.unit).unknown >= MOST_UNPRICED => {
-                let why = format!("{provider} has not said what a request costs in {}; give its price", cap.unit);
+                let why = format!(
+                    "{provider} has not said what a request costs in {}; give its price",
+                    cap.unit
+                );
                 return Admission::Stop(Error::new(ErrorKind::Limit, "PRICE_UNKNOWN", why));
             }
             None => None,
         };
-        let covered = || self.0.iter().filter(|(name, _)| cap.unit == Unit::Usd || *name == provider).map(|(_, b)| b);
-        let committed = covered().map(|book| book.committed(cap.unit)).fold(Decimal::ZERO, Decimal::saturating_add);
+        let covered = || {
+            self.0
+                .iter()
+                .filter(|(name, _)| cap.unit == Unit::Usd || *name == provider)
+                .map(|(_, b)| b)
+        };
+        let committed = covered()
+            .map(|book| book.committed(cap.unit))
+            .fold(Decimal::ZERO, Decimal::saturating_add);
         let needed = price.or(quote.low.get(cap.unit));
-        if needed.map_or(committed < cap.value, |needed| committed.saturating_add(needed) <= cap.value) {
+        if needed.map_or(committed < cap.value, |needed| {
+            committed.saturating_add(needed) <= cap.value
+        }) {
             Admission::Go
-        } else if covered().map(|book| book.reserved.0[cap.unit as usize]).any(|held| held != Sum::default()) {
+        } else if covered()
+            .map(|book| book.reserved.0[cap.unit as usize])
+            .any(|held| held != Sum::default())
+        {
             Admission::Wait
         } else {
-            let at = needed.map(|value| format!(", at {},", Amount { value, ..cap })).unwrap_or_default();
+            let at = needed
+                .map(|value| format!(", at {},", Amount { value, ..cap }))
+                .unwrap_or_default();
             let why = format!("another request{at} could take the spend past the cap of {cap}");
             Admission::Stop(Error::new(ErrorKind::Limit, "SPEND_CAP", why))
         }
@@ -156,7 +193,9 @@ impl Books {
 
     /// The most that a request may cost: its quote, completed with the prices seen so far.
     pub fn price(&self, provider: &str, quote: Quote) -> Charge {
-        self.0.get(provider).map_or(quote.high, |book| book.price(quote))
+        self.0
+            .get(provider)
+            .map_or(quote.high, |book| book.price(quote))
     }
 
     /// Sets aside the most that a request may cost, and returns that amount.
@@ -171,14 +210,22 @@ impl Books {
     /// Gives back the reservation of a request that never left.
     pub fn release(&mut self, provider: &str, reserved: Charge) {
         let book = self.book(provider);
-        Unit::ALL.into_iter().for_each(|unit| book.reserved.of(unit).remove(reserved.get(unit)));
+        Unit::ALL
+            .into_iter()
+            .for_each(|unit| book.reserved.of(unit).remove(reserved.get(unit)));
         book.in_flight = book.in_flight.saturating_sub(1);
     }
 
     /// Replaces a reservation with the charge. Where that is unknown, the reservation keeps counting.
     ///
     /// `failure` is `None` for a delivered page.
-    pub fn settle(&mut self, provider: &str, reserved: Charge, charge: Charge, failure: Option<ErrorKind>) {
+    pub fn settle(
+        &mut self,
+        provider: &str,
+        reserved: Charge,
+        charge: Charge,
+        failure: Option<ErrorKind>,
+    ) {
         self.release(provider, reserved);
         let book = self.book(provider);
         let unconfirmed = failure == Some(ErrorKind::Unconfirmed);
@@ -194,9 +241,16 @@ impl Books {
         // A free failure says nothing about what a page costs.
         if failure.is_none() || charge.is_paid() {
             book.highest = Charge::from_fn(|unit| book.highest.get(unit).max(charge.get(unit)));
-            let beyond = |unit| charge.get(unit).filter(|&paid| reserved.get(unit).is_some_and(|held| paid > held));
+            let beyond = |unit| {
+                charge
+                    .get(unit)
+                    .filter(|&paid| reserved.get(unit).is_some_and(|held| paid > held))
+            };
             book.overrun = Charge::from_fn(|unit| book.overrun.get(unit).max(beyond(unit)));
-            let rate = charge.usd.zip(charge.credits).and_then(|(usd, credits)| usd.checked_div(credits));
+            let rate = charge
+                .usd
+                .zip(charge.credits)
+                .and_then(|(usd, credits)| usd.checked_div(credits));
             book.usd_per_credit = book.usd_per_credit.max(rate);
         }
     }
@@ -204,7 +258,9 @@ impl Books {
     /// Puts a request that was written off as unconfirmed back in flight, so that its late answer can settle it.
     pub fn revive(&mut self, provider: &str, reserved: Charge) {
         let book = self.book(provider);
-        Unit::ALL.into_iter().for_each(|unit| book.doubtful.of(unit).remove(reserved.get(unit)));
+        Unit::ALL
+            .into_iter()
+            .for_each(|unit| book.doubtful.of(unit).remove(reserved.get(unit)));
         book.unconfirmed = book.unconfirmed.saturating_sub(1);
         book.reserved.add(reserved);
         book.in_flight += 1;
@@ -241,24 +297,43 @@ mod tests {
     use super::*;
 
     fn charge(usd: &str, credits: &str) -> Charge {
-        Charge { usd: usd.parse().ok(), credits: credits.parse().ok() }
+        Charge {
+            usd: usd.parse().ok(),
+            credits: credits.parse().ok(),
+        }
     }
 
     fn verdict(books: &mut Books, cap: &str, provider: &str, quote: Charge) -> String {
-        match books.admit(cap.parse().unwrap(), provider, Quote { high: quote, ..Quote::default() }) {
+        match books.admit(
+            cap.parse().unwrap(),
+            provider,
+            Quote {
+                high: quote,
+                ..Quote::default()
+            },
+        ) {
             Admission::Stop(error) => error.code().to_owned(),
             other => format!("{other:?}"),
         }
     }
 
     fn reserve(books: &mut Books, provider: &str, high: Charge) -> Charge {
-        books.reserve(provider, Quote { high, ..Quote::default() })
+        books.reserve(
+            provider,
+            Quote {
+                high,
+                ..Quote::default()
+            },
+        )
     }
 
     #[test]
     fn an_open_price_is_never_taken_for_less_than_its_listed_least() {
         let (mut books, dear) = (Books::default(), Quote::credits(25, None));
-        assert!(matches!(books.admit("24credits".parse().unwrap(), "a", dear), Admission::Stop(_)));
+        assert!(matches!(
+            books.admit("24credits".parse().unwrap(), "a", dear),
+            Admission::Stop(_)
+        ));
         buy(&mut books, "a", Charge::UNKNOWN, Charge::credits(1));
         assert_eq!(books.reserve("a", dear), Charge::credits(25));
     }
@@ -274,11 +349,23 @@ mod tests {
         let first = reserve(&mut books, "a", quote);
         assert_eq!(verdict(&mut books, "50credits", "a", quote), "Go");
         let second = reserve(&mut books, "a", quote);
-        assert_eq!((verdict(&mut books, "50credits", "a", quote).as_str(), books.in_flight("a")), ("Wait", 2));
+        assert_eq!(
+            (
+                verdict(&mut books, "50credits", "a", quote).as_str(),
+                books.in_flight("a")
+            ),
+            ("Wait", 2)
+        );
         books.settle("a", first, Charge::ZERO, Some(ErrorKind::Target));
         assert_eq!(verdict(&mut books, "50credits", "a", quote), "Go");
         books.settle("a", second, Charge::credits(26), None);
-        assert_eq!((verdict(&mut books, "51credits", "a", quote).as_str(), books.in_flight("a")), ("SPEND_CAP", 0));
+        assert_eq!(
+            (
+                verdict(&mut books, "51credits", "a", quote).as_str(),
+                books.in_flight("a")
+            ),
+            ("SPEND_CAP", 0)
+        );
         assert_eq!(verdict(&mut books, "52credits", "a", quote), "Go");
     }
 
@@ -289,13 +376,25 @@ mod tests {
         books.settle("a", held, Charge::UNKNOWN, Some(ErrorKind::Unconfirmed));
         assert_eq!(verdict(&mut books, "9credits", "a", quote), "SPEND_CAP");
         let spend = &books.spend()[0];
-        assert_eq!((spend.charged, spend.unconfirmed, spend.possible), (Charge::ZERO, 1, quote));
+        assert_eq!(
+            (spend.charged, spend.unconfirmed, spend.possible),
+            (Charge::ZERO, 1, quote)
+        );
         books.revive("a", held);
-        assert_eq!((verdict(&mut books, "9credits", "a", quote).as_str(), books.in_flight("a")), ("Wait", 1));
+        assert_eq!(
+            (
+                verdict(&mut books, "9credits", "a", quote).as_str(),
+                books.in_flight("a")
+            ),
+            ("Wait", 1)
+        );
         books.settle("a", held, charge("0.1", "1"), None);
         assert_eq!(verdict(&mut books, "6credits", "a", quote), "Go");
         let spend = &books.spend()[0];
-        assert_eq!((spend.charged, spend.unconfirmed, spend.possible), (charge("0.1", "1"), 0, Charge::ZERO));
+        assert_eq!(
+            (spend.charged, spend.unconfirmed, spend.possible),
+            (charge("0.1", "1"), 0, Charge::ZERO)
+        );
     }
 
     #[test]
@@ -306,10 +405,18 @@ mod tests {
         let held = reserve(&mut books, "a", quote);
         assert_eq!(verdict(&mut books, "1usd", "a", quote), "Wait");
         books.settle("a", held, Charge::ZERO, Some(ErrorKind::Target));
-        assert_eq!(reserve(&mut books, "a", quote), Charge::UNKNOWN, "a free failure is no price");
+        assert_eq!(
+            reserve(&mut books, "a", quote),
+            Charge::UNKNOWN,
+            "a free failure is no price"
+        );
         books.settle("a", quote, Charge::UNKNOWN, Some(ErrorKind::Unconfirmed));
         buy(&mut books, "a", quote, charge("0.4", ""));
-        assert_eq!(verdict(&mut books, "1.1usd", "a", quote), "SPEND_CAP", "the lost request counts at that price");
+        assert_eq!(
+            verdict(&mut books, "1.1usd", "a", quote),
+            "SPEND_CAP",
+            "the lost request counts at that price"
+        );
         assert_eq!(verdict(&mut books, "1.2usd", "a", quote), "Go");
     }
 
@@ -320,7 +427,10 @@ mod tests {
             assert_eq!(verdict(&mut books, "1usd", "a", Charge::UNKNOWN), "Go");
             buy(&mut books, "a", Charge::UNKNOWN, Charge::UNKNOWN);
         }
-        assert_eq!(verdict(&mut books, "1usd", "a", Charge::UNKNOWN), "PRICE_UNKNOWN");
+        assert_eq!(
+            verdict(&mut books, "1usd", "a", Charge::UNKNOWN),
+            "PRICE_UNKNOWN"
+        );
         assert_eq!(books.spend()[0].charged, Charge::UNKNOWN);
     }
 
@@ -328,8 +438,14 @@ mod tests {
     fn dollars_are_reserved_for_the_dearest_setup() {
         let mut books = Books::default();
         buy(&mut books, "a", Charge::credits(25), charge("0.005", "5"));
-        assert_eq!(reserve(&mut books, "a", Charge::credits(25)), charge("0.025", "25"));
-        assert_eq!(reserve(&mut books, "a", Charge::credits(1)), charge("0.001", "1"));
+        assert_eq!(
+            reserve(&mut books, "a", Charge::credits(25)),
+            charge("0.025", "25")
+        );
+        assert_eq!(
+            reserve(&mut books, "a", Charge::credits(1)),
+            charge("0.001", "1")
+        );
     }
 
     #[test]

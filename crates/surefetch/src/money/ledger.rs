@@ -14,19 +14,35 @@ pub(crate) struct Ledger {
 
 impl Ledger {
     pub fn new(cap: Option<Amount>) -> Ledger {
-        Ledger { cap, books: Mutex::default(), settled: Notify::new() }
+        Ledger {
+            cap,
+            books: Mutex::default(),
+            settled: Notify::new(),
+        }
     }
 
     /// Waits until the request fits under the cap, or until it is clear that it never will.
-    pub async fn reserve(&self, provider: &'static str, quote: Quote) -> Result<Reservation<'_>, Error> {
+    pub async fn reserve(
+        &self,
+        provider: &'static str,
+        quote: Quote,
+    ) -> Result<Reservation<'_>, Error> {
         loop {
             let settled = self.settled.notified();
             {
                 let mut books = self.books.lock();
-                match self.cap.map_or(Admission::Go, |cap| books.admit(cap, provider, quote)) {
+                match self
+                    .cap
+                    .map_or(Admission::Go, |cap| books.admit(cap, provider, quote))
+                {
                     Admission::Go => {
                         let held = books.reserve(provider, quote);
-                        return Ok(Reservation { ledger: self, provider, held, outcome: None });
+                        return Ok(Reservation {
+                            ledger: self,
+                            provider,
+                            held,
+                            outcome: None,
+                        });
                     }
                     Admission::Stop(error) => return Err(error),
                     Admission::Wait => {}

@@ -54,13 +54,22 @@ impl FromStr for Amount {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let lower = text.trim().to_ascii_lowercase();
-        let (number, unit) = if let Some(number) = lower.strip_suffix("usd").or(lower.strip_prefix('$')) {
-            (number, Unit::Usd)
-        } else {
-            (lower.strip_suffix("credits").or(lower.strip_suffix("credit")).unwrap_or(""), Unit::Credits)
-        };
+        let (number, unit) =
+            if let Some(number) = lower.strip_suffix("usd").or(lower.strip_prefix('$')) {
+                (number, Unit::Usd)
+            } else {
+                (
+                    lower
+                        .strip_suffix("credits")
+                        .or(lower.strip_suffix("credit"))
+                        .unwrap_or(""),
+                    Unit::Credits,
+                )
+            };
         let value = exact(number).ok_or_else(|| {
-            Error::bad_option(format!("`{text}` is not an amount; write a number and a unit, as in 5usd or 500credits"))
+            Error::bad_option(format!(
+                "`{text}` is not an amount; write a number and a unit, as in 5usd or 500credits"
+            ))
         })?;
         Ok(Amount { value, unit })
     }
@@ -86,9 +95,15 @@ pub struct Charge {
 
 impl Charge {
     /// Nothing is known.
-    pub const UNKNOWN: Charge = Charge { usd: None, credits: None };
+    pub const UNKNOWN: Charge = Charge {
+        usd: None,
+        credits: None,
+    };
     /// Known to be nothing.
-    pub const ZERO: Charge = Charge { usd: Some(Decimal::ZERO), credits: Some(Decimal::ZERO) };
+    pub const ZERO: Charge = Charge {
+        usd: Some(Decimal::ZERO),
+        credits: Some(Decimal::ZERO),
+    };
 
     /// The amount in one unit.
     pub fn get(&self, unit: Unit) -> Option<Decimal> {
@@ -100,7 +115,10 @@ impl Charge {
 
     /// A charge made of one amount for each unit.
     pub fn from_fn(mut amount: impl FnMut(Unit) -> Option<Decimal>) -> Charge {
-        Charge { usd: amount(Unit::Usd), credits: amount(Unit::Credits) }
+        Charge {
+            usd: amount(Unit::Usd),
+            credits: amount(Unit::Credits),
+        }
     }
 
     /// This charge, `count` times over.
@@ -115,11 +133,19 @@ impl Charge {
 
     /// The known amounts.
     pub fn amounts(&self) -> impl Iterator<Item = Amount> {
-        Unit::ALL.into_iter().filter_map(|unit| Some(Amount { value: self.get(unit)?, unit }))
+        Unit::ALL.into_iter().filter_map(|unit| {
+            Some(Amount {
+                value: self.get(unit)?,
+                unit,
+            })
+        })
     }
 
     pub(crate) fn credits(credits: u32) -> Charge {
-        Charge { usd: None, credits: Some(credits.into()) }
+        Charge {
+            usd: None,
+            credits: Some(credits.into()),
+        }
     }
 }
 
@@ -143,10 +169,16 @@ pub struct Quote {
 }
 
 impl Quote {
-    pub(crate) const FREE: Quote = Quote { low: Charge::ZERO, high: Charge::ZERO };
+    pub(crate) const FREE: Quote = Quote {
+        low: Charge::ZERO,
+        high: Charge::ZERO,
+    };
 
     pub(crate) fn credits(low: u32, high: Option<u32>) -> Quote {
-        Quote { low: Charge::credits(low), high: high.map(Charge::credits).unwrap_or_default() }
+        Quote {
+            low: Charge::credits(low),
+            high: high.map(Charge::credits).unwrap_or_default(),
+        }
     }
 }
 
@@ -158,10 +190,15 @@ pub(crate) fn exact(text: &str) -> Option<Decimal> {
         return None;
     }
     let value = match text.split_once(['e', 'E']) {
-        Some((digits, _)) => Decimal::from_str_exact(digits).and_then(|_| Decimal::from_scientific(text)),
+        Some((digits, _)) => {
+            Decimal::from_str_exact(digits).and_then(|_| Decimal::from_scientific(text))
+        }
         None => Decimal::from_str_exact(text),
     };
-    value.ok().filter(|value| *value <= LARGEST.into()).map(|value| value.normalize())
+    value
+        .ok()
+        .filter(|value| *value <= LARGEST.into())
+        .map(|value| value.normalize())
 }
 
 #[cfg(test)]
@@ -170,22 +207,48 @@ mod tests {
 
     #[test]
     fn amounts_are_read_without_rounding() {
-        for (text, read) in [("0.0015", "0.0015"), ("1.5e-3", "0.0015"), (" 7 ", "7"), ("0.10", "0.1")] {
+        for (text, read) in [
+            ("0.0015", "0.0015"),
+            ("1.5e-3", "0.0015"),
+            (" 7 ", "7"),
+            ("0.10", "0.1"),
+        ] {
             assert_eq!(exact(text).unwrap().to_string(), read);
         }
-        assert_eq!(exact("0.1234567890123456789").unwrap().to_string(), "0.1234567890123456789");
-        for text in ["", "-1", "1_0", "abc", "1e-40", "1e99", "NaN", "0.12345678901234567890123456789012"] {
+        assert_eq!(
+            exact("0.1234567890123456789").unwrap().to_string(),
+            "0.1234567890123456789"
+        );
+        for text in [
+            "",
+            "-1",
+            "1_0",
+            "abc",
+            "1e-40",
+            "1e99",
+            "NaN",
+            "0.12345678901234567890123456789012",
+        ] {
             assert_eq!(exact(text), None, "{text}");
         }
     }
 
     #[test]
     fn an_amount_needs_a_unit() {
-        for (text, shown) in [("5usd", "5 usd"), ("$0.50", "0.5 usd"), ("500 Credits", "500 credits")] {
+        for (text, shown) in [
+            ("5usd", "5 usd"),
+            ("$0.50", "0.5 usd"),
+            ("500 Credits", "500 credits"),
+        ] {
             assert_eq!(text.parse::<Amount>().unwrap().to_string(), shown);
         }
         for text in ["5", "usd", "-5usd", "5eur"] {
-            assert!(text.parse::<Amount>().unwrap_err().to_string().contains("5usd or 500credits"));
+            assert!(
+                text.parse::<Amount>()
+                    .unwrap_err()
+                    .to_string()
+                    .contains("5usd or 500credits")
+            );
         }
     }
 }

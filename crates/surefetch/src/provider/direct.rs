@@ -24,14 +24,28 @@ pub(super) static SPEC: Spec = Spec {
 
 fn build(request: &Request, _: Endpoint<'_>) -> Result<Order, Error> {
     let options = &request.options;
-    wire::refuse_others(SPEC.name, request, std::slice::from_ref(&request.method), &[Format::Html])?;
+    wire::refuse_others(
+        SPEC.name,
+        request,
+        std::slice::from_ref(&request.method),
+        &[Format::Html],
+    )?;
     wire::refuse(
         SPEC.name,
         &[
-            (options.render || options.wait_for.is_some(), "`render` or `wait_for`: it has no browser"),
-            (options.premium || options.country.is_some(), "`premium` or `country`: it has no proxies"),
+            (
+                options.render || options.wait_for.is_some(),
+                "`render` or `wait_for`: it has no browser",
+            ),
+            (
+                options.premium || options.country.is_some(),
+                "`premium` or `country`: it has no proxies",
+            ),
             (options.extract, "structured extraction; use selectors"),
-            (!options.params.is_empty(), "a provider's parameters; leave them out"),
+            (
+                !options.params.is_empty(),
+                "a provider's parameters; leave them out",
+            ),
         ],
     )?;
     let mut outgoing = Outgoing::new(request.method.clone(), crate::parse_url(&request.url)?);

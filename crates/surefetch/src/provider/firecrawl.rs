@@ -25,8 +25,12 @@ pub(super) static SPEC: Spec = Spec {
 const SERVER_TIMEOUT_MS: u64 = 60_000;
 const MARGIN_MS: u64 = 30_000;
 const X_COM_CREDITS: u32 = 30;
-const PASSING: [&str; 4] =
-    ["UNKNOWN_ERROR", "SCRAPE_ALL_ENGINES_FAILED", "SCRAPE_PDF_PREFETCH_FAILED", "SCRAPE_PDF_ANTIBOT_ERROR"];
+const PASSING: [&str; 4] = [
+    "UNKNOWN_ERROR",
+    "SCRAPE_ALL_ENGINES_FAILED",
+    "SCRAPE_PDF_PREFETCH_FAILED",
+    "SCRAPE_PDF_ANTIBOT_ERROR",
+];
 const SITE_REFUSED: [&str; 5] = [
     "UNSUPPORTED_SITE",
     "SAFE_MODE_BLOCKED",
@@ -36,27 +40,53 @@ const SITE_REFUSED: [&str; 5] = [
 ];
 
 fn member(format: Format) -> &'static str {
-    if format == Format::Html { "rawHtml" } else { format.as_str() }
+    if format == Format::Html {
+        "rawHtml"
+    } else {
+        format.as_str()
+    }
 }
 
 fn build(request: &Request, endpoint: Endpoint<'_>) -> Result<Order, Error> {
     let options = &request.options;
-    wire::refuse_others(SPEC.name, request, &[Method::GET], &[Format::Html, Format::Markdown, Format::Screenshot])?;
+    wire::refuse_others(
+        SPEC.name,
+        request,
+        &[Method::GET],
+        &[Format::Html, Format::Markdown, Format::Screenshot],
+    )?;
     wire::refuse(
         SPEC.name,
         &[
-            (options.render, "`render` on request: it decides by itself, so leave that out"),
+            (
+                options.render,
+                "`render` on request: it decides by itself, so leave that out",
+            ),
             (options.extract, "structured extraction; use selectors"),
         ],
     )?;
     let mut envelope = Envelope::passing(request)?;
-    let headers: Map<_, _> = options.headers.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
+    let headers: Map<_, _> = options
+        .headers
+        .iter()
+        .map(|(name, value)| (name.clone(), json!(value)))
+        .collect();
     envelope.set("headers", (!headers.is_empty()).then_some(headers))?;
     envelope.set("proxy", options.premium.then_some("enhanced"))?;
-    envelope
-        .set("location", options.country.as_ref().map(|country| json!({"country": country.to_ascii_uppercase()})))?;
-    envelope
-        .set("actions", options.wait_for.as_ref().map(|selector| json!([{"type": "wait", "selector": selector}])))?;
+    envelope.set(
+        "location",
+        options
+            .country
+            .as_ref()
+            .map(|country| json!({"country": country.to_ascii_uppercase()})),
+    )?;
+    envelope.set(
+        "actions",
+        options
+            .wait_for
+            .as_ref()
+            .map(|selector| json!([{"type": "wait", "selector": selector}])),
+    )?;
     envelope.default_to("formats", [member(options.format)]);
     envelope.default_to("maxAge", 0);
     envelope.default_to("onlyMainContent", false);
@@ -64,13 +94,26 @@ fn build(request: &Request, endpoint: Endpoint<'_>) -> Result<Order, Error> {
     envelope.default_to("parsers", json!([]));
     envelope.default_to("timeout", SERVER_TIMEOUT_MS);
 
-    let server_timeout = envelope.0.get("timeout").and_then(Value::as_u64).unwrap_or(SERVER_TIMEOUT_MS);
-    let host = crate::parse_url(&request.url)?.host_str().map(|host| format!(".{host}")).unwrap_or_default();
-    let credits = if host.ends_with(".x.com") || host.ends_with(".twitter.com") { X_COM_CREDITS } else { 1 };
+    let server_timeout = envelope
+        .0
+        .get("timeout")
+        .and_then(Value::as_u64)
+        .unwrap_or(SERVER_TIMEOUT_MS);
+    let host = crate::parse_url(&request.url)?
+        .host_str()
+        .map(|host| format!(".{host}"))
+        .unwrap_or_default();
+    let credits = if host.ends_with(".x.com") || host.ends_with(".twitter.com") {
+        X_COM_CREDITS
+    } else {
+        1
+    };
     Ok(Order {
         outgoing: envelope.post(endpoint.url).bearer(endpoint.key)?,
         quote: Quote::credits(credits, options.params.is_empty().then_some(credits)),
-        timeout: Some(Duration::from_millis(server_timeout.min(300_000) + MARGIN_MS)),
+        timeout: Some(Duration::from_millis(
+            server_timeout.min(300_000) + MARGIN_MS,
+        )),
     })
 }
 
@@ -93,10 +136,15 @@ fn read_page(request: &Request, data: &Json<'_>, reading: &mut Reading) {
     reading.hints.crowded = metadata.get("concurrencyLimited") == Some(true);
     reading.judge_target(metadata.get("statusCode"));
     // With the caller's own `formats`, the whole answer is the body.
-    let Some(content) = data.text(member(format)).filter(|_| !request.options.params.contains_key("formats")) else {
+    let Some(content) = data
+        .text(member(format))
+        .filter(|_| !request.options.params.contains_key("formats"))
+    else {
         return;
     };
-    let pdf = metadata.text("contentType").filter(|content_type| content_type.starts_with("application/pdf"));
+    let pdf = metadata
+        .text("contentType")
+        .filter(|content_type| content_type.starts_with("application/pdf"));
     if format == Format::Screenshot {
         reading.link = Some(content);
     } else if pdf.is_none() || reading.set_base64(&content, pdf).is_none() {
@@ -108,7 +156,9 @@ fn failure(request: &Request, answer: &Answer, json: &Json<'_>) -> Error {
     let fail = |kind| wire::failure(kind, answer, json.text("code"), json.text("error"));
     let code = json.text("code").unwrap_or_default();
     let error = match (answer.status, code.as_str()) {
-        (_, "SCRAPE_PROMPT_INJECTION_DETECTED" | "SCRAPE_LOCKDOWN_CACHE_MISS") => fail(ErrorKind::Target).charged(),
+        (_, "SCRAPE_PROMPT_INJECTION_DETECTED" | "SCRAPE_LOCKDOWN_CACHE_MISS") => {
+            fail(ErrorKind::Target).charged()
+        }
         (401 | 402, _) => fail(ErrorKind::Account),
         (403, code) if SITE_REFUSED.contains(&code) => fail(ErrorKind::Target).blocked(),
         (408, _) => fail(ErrorKind::Target).again(),
@@ -122,7 +172,14 @@ fn failure(request: &Request, answer: &Answer, json: &Json<'_>) -> Error {
     };
     // Opt-in threat scans and injection checks are billed even when the scrape fails.
     let scanned = request.options.params.iter().any(|(name, value)| {
-        format!("{name}{value}").to_ascii_lowercase().contains("threat") || value.contains("PromptInjection")
+        format!("{name}{value}")
+            .to_ascii_lowercase()
+            .contains("threat")
+            || value.contains("PromptInjection")
     });
-    if scanned && error.kind() == ErrorKind::Target { error.charged() } else { error }
+    if scanned && error.kind() == ErrorKind::Target {
+        error.charged()
+    } else {
+        error
+    }
 }

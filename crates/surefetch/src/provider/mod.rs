@@ -79,11 +79,17 @@ impl Provider {
     /// Where requests go. A base URL with no path gets the provider's usual one.
     pub(crate) fn endpoint(self, base: &Url) -> Url {
         let usual = Url::parse(self.0.base_url).expect("a provider's base URL is valid");
-        let path = if base.path() == "/" { usual.path() } else { base.path() }.trim_end_matches('/');
+        let path = if base.path() == "/" {
+            usual.path()
+        } else {
+            base.path()
+        }
+        .trim_end_matches('/');
         let mut endpoint = base.clone();
         endpoint.set_path(&format!(
             "{}/{}",
-            path.strip_suffix(&format!("/{}", self.0.leaf)).unwrap_or(path),
+            path.strip_suffix(&format!("/{}", self.0.leaf))
+                .unwrap_or(path),
             self.0.leaf
         ));
         endpoint
@@ -95,10 +101,20 @@ impl FromStr for Provider {
 
     fn from_str(name: &str) -> Result<Provider, Error> {
         let plain = |name: &str| name.trim().replace(['-', '_'], "").to_ascii_lowercase();
-        Provider::ALL.iter().copied().find(|provider| plain(provider.name()) == plain(name)).ok_or_else(|| {
-            let names: Vec<_> = Provider::ALL.iter().map(|provider| provider.name()).collect();
-            Error::bad_option(format!("`{name}` is no provider; choose from {}", names.join(", ")))
-        })
+        Provider::ALL
+            .iter()
+            .copied()
+            .find(|provider| plain(provider.name()) == plain(name))
+            .ok_or_else(|| {
+                let names: Vec<_> = Provider::ALL
+                    .iter()
+                    .map(|provider| provider.name())
+                    .collect();
+                Error::bad_option(format!(
+                    "`{name}` is no provider; choose from {}",
+                    names.join(", ")
+                ))
+            })
     }
 }
 

@@ -24,18 +24,30 @@ pub(super) static SPEC: Spec = Spec {
 fn build(request: &Request, endpoint: Endpoint<'_>) -> Result<Order, Error> {
     let options = &request.options;
     wire::refuse_others(SPEC.name, request, &[Method::GET], &[Format::Html])?;
-    let typed = options.render || options.premium || options.country.is_some() || options.wait_for.is_some();
+    let typed = options.render
+        || options.premium
+        || options.country.is_some()
+        || options.wait_for.is_some();
     wire::refuse(
         SPEC.name,
         &[
-            (typed, "`render`, `premium`, `country` or `wait_for` by those names; pass its own parameters instead"),
-            (!options.headers.is_empty(), "custom headers by any known name; pass its own parameters instead"),
+            (
+                typed,
+                "`render`, `premium`, `country` or `wait_for` by those names; pass its own parameters instead",
+            ),
+            (
+                !options.headers.is_empty(),
+                "custom headers by any known name; pass its own parameters instead",
+            ),
             (options.extract, "structured extraction; use selectors"),
         ],
     )?;
     let mut envelope = Envelope::passing(request)?;
     envelope.default_to("mode", "auto");
-    Ok(Order::new(envelope.post(endpoint.url).bearer(endpoint.key)?, Quote::default()))
+    Ok(Order::new(
+        envelope.post(endpoint.url).bearer(endpoint.key)?,
+        Quote::default(),
+    ))
 }
 
 fn read(_: &Request, answer: &Answer) -> Reading {
@@ -48,8 +60,14 @@ fn read(_: &Request, answer: &Answer) -> Reading {
     match (answer.is_success(), json.get("success")) {
         (true, Some(true)) => {
             // The member that holds the page is not documented. With none, the whole answer is kept.
-            let top = ["html", "content", "body"].into_iter().find_map(|name| json.get(name));
-            let nested = || ["html", "content"].into_iter().find_map(|name| json.object("data").get(name));
+            let top = ["html", "content", "body"]
+                .into_iter()
+                .find_map(|name| json.get(name));
+            let nested = || {
+                ["html", "content"]
+                    .into_iter()
+                    .find_map(|name| json.object("data").get(name))
+            };
             if let Some(page) = top.or_else(nested) {
                 reading.set_text(page, Format::Html);
             }
@@ -63,9 +81,16 @@ fn read(_: &Request, answer: &Answer) -> Reading {
 fn failure(answer: &Answer, error: &Json<'_>) -> Error {
     let fail = |kind| wire::failure(kind, answer, error.text("code"), error.text("message"));
     match answer.status {
-        424 if error.get("free") == Some(false) => wire::from_gateway(fail(ErrorKind::Target), error),
+        424 if error.get("free") == Some(false) => {
+            wire::from_gateway(fail(ErrorKind::Target), error)
+        }
         401 | 402 => fail(ErrorKind::Account),
-        429 if error.text("code").is_some_and(|code| code == "RATE_LIMITED") => fail(ErrorKind::Service).busy(),
+        429 if error
+            .text("code")
+            .is_some_and(|code| code == "RATE_LIMITED") =>
+        {
+            fail(ErrorKind::Service).busy()
+        }
         429 | 502 | 504 => fail(ErrorKind::Service).again(),
         500.. | 300..400 => fail(ErrorKind::Service),
         400 => fail(ErrorKind::Request),

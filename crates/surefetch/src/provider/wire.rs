@@ -18,7 +18,11 @@ use crate::money::exact;
 use crate::transport::{Answer, Outgoing};
 use crate::{Body, Error, ErrorKind, Format, Page, PageOptions, Quote, Request};
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~');
 const LONGEST_MESSAGE: usize = 300;
 pub(crate) const JSON: &str = "application/json";
 
@@ -37,14 +41,22 @@ pub(crate) struct Order {
 
 impl Order {
     pub fn new(outgoing: Outgoing, quote: Quote) -> Order {
-        Order { outgoing, quote, timeout: None }
+        Order {
+            outgoing,
+            quote,
+            timeout: None,
+        }
     }
 }
 
 /// Refuses the first option that is set, since the provider would refuse or ignore it.
 pub(crate) fn refuse(provider: &str, unsupported: &[(bool, &str)]) -> Result<(), Error> {
     match unsupported.iter().find(|(is_set, _)| *is_set) {
-        Some((_, what)) => Err(Error::new(ErrorKind::Request, "UNSUPPORTED", format!("{provider} cannot do {what}"))),
+        Some((_, what)) => Err(Error::new(
+            ErrorKind::Request,
+            "UNSUPPORTED",
+            format!("{provider} cannot do {what}"),
+        )),
         None => Ok(()),
     }
 }
@@ -55,14 +67,22 @@ pub(crate) fn refuse_others(
     methods: &[Method],
     formats: &[Format],
 ) -> Result<(), Error> {
-    let Request { method, options, .. } = request;
+    let Request {
+        method, options, ..
+    } = request;
     if methods.contains(method) && formats.contains(&options.format) {
         return Ok(());
     }
     let formats: Vec<_> = formats.iter().map(|format| format.as_str()).collect();
     let (format, method_name) = (options.format.as_str(), format!("a {method} to the target"));
     refuse(provider, &[(!methods.contains(method), &method_name)])?;
-    refuse(provider, &[(true, &format!("the format {format}; choose from {}", formats.join(", ")))])
+    refuse(
+        provider,
+        &[(
+            true,
+            &format!("the format {format}; choose from {}", formats.join(", ")),
+        )],
+    )
 }
 
 pub(crate) fn encode(text: &str) -> PercentEncode<'_> {
@@ -70,11 +90,15 @@ pub(crate) fn encode(text: &str) -> PercentEncode<'_> {
 }
 
 pub(crate) fn is_on(value: &str) -> bool {
-    ["true", "1", "t"].iter().any(|on| value.trim().eq_ignore_ascii_case(on))
+    ["true", "1", "t"]
+        .iter()
+        .any(|on| value.trim().eq_ignore_ascii_case(on))
 }
 
 fn clash(name: &str) -> Error {
-    Error::bad_option(format!("the parameter `{name}` is also set by another option or by the client; leave it out"))
+    Error::bad_option(format!(
+        "the parameter `{name}` is also set by another option or by the client; leave it out"
+    ))
 }
 
 /// A provider's options, in the form in which they are sent.
@@ -89,7 +113,10 @@ impl Query {
             if ours.iter().any(|ours| ours.eq_ignore_ascii_case(name)) {
                 return Err(clash(name));
             }
-            query.0.insert(name.clone(), comma_list(value).unwrap_or_else(|| value.clone()));
+            query.0.insert(
+                name.clone(),
+                comma_list(value).unwrap_or_else(|| value.clone()),
+            );
         }
         Ok(query)
     }
@@ -103,7 +130,14 @@ impl Query {
     }
 
     pub fn country(&mut self, name: &str, options: &PageOptions) -> Result<(), Error> {
-        self.set(name, options.country.as_ref().map(|country| country.to_ascii_lowercase()).as_deref())
+        self.set(
+            name,
+            options
+                .country
+                .as_ref()
+                .map(|country| country.to_ascii_lowercase())
+                .as_deref(),
+        )
     }
 
     pub fn flag(&mut self, name: &str, on: bool) -> Result<(), Error> {
@@ -111,7 +145,10 @@ impl Query {
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+        self.0
+            .get(name)
+            .map(|value| value.trim())
+            .filter(|value| !value.is_empty())
     }
 
     pub fn is_on(&self, name: &str) -> bool {
@@ -120,8 +157,14 @@ impl Query {
 
     /// A request that relays the target's method, body and content type. The target's URL goes last.
     pub fn relay(&self, request: &Request, endpoint: &Url) -> Result<Outgoing, Error> {
-        let pairs = self.0.iter().map(|(name, value)| (name.as_str(), value)).chain([("url", &request.url)]);
-        let pairs: Vec<_> = pairs.map(|(name, value)| format!("{}={}", encode(name), encode(value))).collect();
+        let pairs = self
+            .0
+            .iter()
+            .map(|(name, value)| (name.as_str(), value))
+            .chain([("url", &request.url)]);
+        let pairs: Vec<_> = pairs
+            .map(|(name, value)| format!("{}={}", encode(name), encode(value)))
+            .collect();
         let mut outgoing = Outgoing::new(request.method.clone(), endpoint.clone());
         outgoing.url.set_query(Some(&pairs.join("&")));
         outgoing.body = request.body.clone();
@@ -134,18 +177,29 @@ impl Query {
 
 /// A JSON list of plain values, as the one comma-joined value that a query takes.
 pub(crate) fn comma_list(value: &str) -> Option<String> {
-    let items = serde_json::from_str::<Vec<Value>>(value).ok().filter(|items| !items.is_empty())?;
+    let items = serde_json::from_str::<Vec<Value>>(value)
+        .ok()
+        .filter(|items| !items.is_empty())?;
     let text = |item| match item {
         Value::String(text) => Some(text),
         Value::Number(number) => Some(number.to_string()),
         _ => None,
     };
-    Some(items.into_iter().map(text).collect::<Option<Vec<_>>>()?.join(","))
+    Some(
+        items
+            .into_iter()
+            .map(text)
+            .collect::<Option<Vec<_>>>()?
+            .join(","),
+    )
 }
 
 /// The target's headers, but for `Content-Type`, which travels with the body.
 pub(crate) fn custom_headers(options: &PageOptions) -> impl Iterator<Item = &(String, String)> {
-    options.headers.iter().filter(|(name, _)| !name.eq_ignore_ascii_case("content-type"))
+    options
+        .headers
+        .iter()
+        .filter(|(name, _)| !name.eq_ignore_ascii_case("content-type"))
 }
 
 /// A JSON request body. The caller's parameters replace its defaults, but never what an option has set.
@@ -154,14 +208,20 @@ pub(crate) struct Envelope(pub Map<String, Value>);
 impl Envelope {
     pub fn passing(request: &Request) -> Result<Envelope, Error> {
         let value = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
-        let members = request.options.params.iter().map(|(name, text)| (name.clone(), value(text)));
+        let members = request
+            .options
+            .params
+            .iter()
+            .map(|(name, text)| (name.clone(), value(text)));
         let mut envelope = Envelope(members.collect());
         envelope.set("url", Some(request.url.as_str()))?;
         Ok(envelope)
     }
 
     pub fn set(&mut self, name: &str, value: Option<impl Into<Value>>) -> Result<(), Error> {
-        let Some(value) = value.map(Into::into) else { return Ok(()) };
+        let Some(value) = value.map(Into::into) else {
+            return Ok(());
+        };
         match self.0.insert(name.into(), value.clone()) {
             Some(passed) if passed != value => Err(clash(name)),
             _ => Ok(()),
@@ -179,17 +239,25 @@ impl Envelope {
 
 impl Outgoing {
     pub fn json(mut self, body: &impl serde::Serialize) -> Outgoing {
-        self.body = serde_json::to_vec(body).expect("our requests are plain data").into();
-        self.headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
+        self.body = serde_json::to_vec(body)
+            .expect("our requests are plain data")
+            .into();
+        self.headers
+            .insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
         self
     }
 
     /// Adds a header that must not be shown.
     pub fn secret(mut self, name: &str, value: &str) -> Result<Outgoing, Error> {
-        let bad = || Error::bad_option(format!("the value for the header `{name}` holds a character that it cannot"));
+        let bad = || {
+            Error::bad_option(format!(
+                "the value for the header `{name}` holds a character that it cannot"
+            ))
+        };
         let mut value = HeaderValue::try_from(value).map_err(|_| bad())?;
         value.set_sensitive(true);
-        self.headers.append(HeaderName::try_from(name).map_err(|_| bad())?, value);
+        self.headers
+            .append(HeaderName::try_from(name).map_err(|_| bad())?, value);
         Ok(self)
     }
 
@@ -212,7 +280,10 @@ impl<'a> Json<'a> {
     }
 
     pub fn object(&self, name: &str) -> Json<'a> {
-        self.0.get(name).map(|raw| Json::parse(raw.get().as_bytes())).unwrap_or_default()
+        self.0
+            .get(name)
+            .map(|raw| Json::parse(raw.get().as_bytes()))
+            .unwrap_or_default()
     }
 
     pub fn get<T: serde::Deserialize<'a>>(&self, name: &str) -> Option<T> {
@@ -222,7 +293,11 @@ impl<'a> Json<'a> {
     /// A string, or a number as it was written.
     pub fn text(&self, name: &str) -> Option<String> {
         let raw = self.0.get(name)?.get();
-        if raw.starts_with(|c: char| c.is_ascii_digit()) { Some(raw.into()) } else { self.get(name) }
+        if raw.starts_with(|c: char| c.is_ascii_digit()) {
+            Some(raw.into())
+        } else {
+            self.get(name)
+        }
     }
 
     pub fn amount(&self, name: &str) -> Option<Decimal> {
@@ -243,19 +318,38 @@ pub(crate) struct Reading {
 impl Reading {
     /// The answer taken as it stands: its body is the page.
     pub fn of(answer: &Answer) -> Reading {
-        let body = Body { bytes: answer.body.clone(), content_type: answer.header("content-type").map(Into::into) };
-        let page = Page { status: answer.status, body, headers: answer.headers.clone(), ..Page::default() };
-        Reading { page, failure: None, hints: Hints::default(), link: None }
+        let body = Body {
+            bytes: answer.body.clone(),
+            content_type: answer.header("content-type").map(Into::into),
+        };
+        let page = Page {
+            status: answer.status,
+            body,
+            headers: answer.headers.clone(),
+            ..Page::default()
+        };
+        Reading {
+            page,
+            failure: None,
+            hints: Hints::default(),
+            link: None,
+        }
     }
 
     /// Takes a page out of a JSON envelope, which has already decoded it.
     pub fn set_text(&mut self, text: String, format: Format) {
         let content_type = content_type(format).unwrap_or("text/html; charset=utf-8");
-        self.page.body = Body { bytes: text.into(), content_type: Some(content_type.into()) };
+        self.page.body = Body {
+            bytes: text.into(),
+            content_type: Some(content_type.into()),
+        };
     }
 
     pub fn set_base64(&mut self, text: &str, content_type: Option<String>) -> Option<()> {
-        self.page.body = Body { bytes: Bytes::from(BASE64_STANDARD.decode(text).ok()?), content_type };
+        self.page.body = Body {
+            bytes: Bytes::from(BASE64_STANDARD.decode(text).ok()?),
+            content_type,
+        };
         Some(())
     }
 
@@ -288,7 +382,9 @@ pub(crate) fn header_number<T: std::str::FromStr>(answer: &Answer, name: &str) -
 }
 
 fn status_text(status: u16) -> String {
-    let reason = StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
+    let reason = StatusCode::from_u16(status)
+        .ok()
+        .and_then(|status| status.canonical_reason());
     reason.map_or_else(|| status.to_string(), |reason| format!("{status} {reason}"))
 }
 
@@ -298,31 +394,55 @@ pub(crate) fn target_answered(status: u16) -> Error {
 }
 
 /// A failure in the provider's own words, or by its status where it gave none.
-pub(crate) fn failure(kind: ErrorKind, answer: &Answer, code: Option<String>, message: Option<String>) -> Error {
-    let code = code.filter(|code| !code.is_empty()).map(|code| one_line(&code));
-    let message = message.map(|message| one_line(&message)).filter(|message| !message.is_empty());
+pub(crate) fn failure(
+    kind: ErrorKind,
+    answer: &Answer,
+    code: Option<String>,
+    message: Option<String>,
+) -> Error {
+    let code = code
+        .filter(|code| !code.is_empty())
+        .map(|code| one_line(&code));
+    let message = message
+        .map(|message| one_line(&message))
+        .filter(|message| !message.is_empty());
     let error = Error::new(
         kind,
         code.unwrap_or_else(|| format!("HTTP_{}", answer.status)),
         message.unwrap_or_else(|| format!("the provider answered {}", status_text(answer.status))),
     );
-    if matches!(answer.status, 408 | 504) { error.timed_out() } else { error }
+    if matches!(answer.status, 408 | 504) {
+        error.timed_out()
+    } else {
+        error
+    }
 }
 
 /// A 2xx that is not the JSON that was due. It may well have been charged.
 pub(crate) fn unreadable(answer: &Answer) -> Error {
-    let why = format!("the provider answered {}, but not with the JSON that was due", status_text(answer.status));
-    Error::new(ErrorKind::Service, "UNREADABLE_ANSWER", why).charged().with_target_page()
+    let why = format!(
+        "the provider answered {}, but not with the JSON that was due",
+        status_text(answer.status)
+    );
+    Error::new(ErrorKind::Service, "UNREADABLE_ANSWER", why)
+        .charged()
+        .with_target_page()
 }
 
 /// A gateway's error, behind which the provider may have finished the work and charged it.
 pub(crate) fn in_doubt(error: Error) -> Error {
-    error.charged().with(|verdict| verdict.kind = ErrorKind::Unconfirmed)
+    error
+        .charged()
+        .with(|verdict| verdict.kind = ErrorKind::Unconfirmed)
 }
 
 /// A failure that our own gateway says was not free.
 pub(crate) fn from_gateway(error: Error, problem: &Json<'_>) -> Error {
-    if problem.get("kind") == Some(ErrorKind::Unconfirmed) { in_doubt(error) } else { error.charged() }
+    if problem.get("kind") == Some(ErrorKind::Unconfirmed) {
+        in_doubt(error)
+    } else {
+        error.charged()
+    }
 }
 
 /// A short error body that is plain text, not a page.
@@ -333,9 +453,16 @@ pub(crate) fn plain_text(answer: &Answer) -> Option<String> {
 
 /// Providers echo URLs in their messages. Queries and credentials must not reach a log, nor escapes a terminal.
 fn one_line(text: &str) -> String {
-    let text: String = text.chars().take(LONGEST_MESSAGE).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    let text: String = text
+        .chars()
+        .take(LONGEST_MESSAGE)
+        .map(|c| if c.is_control() { ' ' } else { c })
+        .collect();
     let words = text.split_whitespace().map(|word| {
-        let word = word.split_once('?').filter(|(_, query)| query.contains('=')).map_or(word, |(start, _)| start);
+        let word = word
+            .split_once('?')
+            .filter(|(_, query)| query.contains('='))
+            .map_or(word, |(start, _)| start);
         match (word.split_once("://"), word.rsplit_once('@')) {
             (Some((scheme, _)), Some((_, host))) => format!("{scheme}://{host}"),
             _ => word.to_owned(),

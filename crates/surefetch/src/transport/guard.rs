@@ -22,7 +22,9 @@ impl Reach {
         let address = address.to_canonical();
         match self {
             Reach::Public(allowed) if !is_public(address) && !allowed.contains(&address) => {
-                let why = format!("{address} is not a public address; a direct fetch goes there only if it is allowed");
+                let why = format!(
+                    "{address} is not a public address; a direct fetch goes there only if it is allowed"
+                );
                 Err(Error::new(ErrorKind::Request, "PRIVATE_ADDRESS", why))
             }
             _ => Ok(()),
@@ -44,15 +46,22 @@ fn literal_address(url: &Url) -> Option<IpAddr> {
 }
 
 pub(super) fn is_loopback(url: &Url) -> bool {
-    url.host_str() == Some("localhost") || literal_address(url).is_some_and(|ip| ip.to_canonical().is_loopback())
+    url.host_str() == Some("localhost")
+        || literal_address(url).is_some_and(|ip| ip.to_canonical().is_loopback())
 }
 
 fn is_public(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(v4) => {
-            let reserved =
-                matches!(v4.octets(), [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18..20, ..]);
-            !(reserved || v4.is_loopback() || v4.is_private() || v4.is_link_local() || v4.is_documentation())
+            let reserved = matches!(
+                v4.octets(),
+                [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18..20, ..]
+            );
+            !(reserved
+                || v4.is_loopback()
+                || v4.is_private()
+                || v4.is_link_local()
+                || v4.is_documentation())
         }
         IpAddr::V6(v6) => match v6.segments() {
             // NAT64 and 6to4 addresses lead to the IPv4 address inside them.
@@ -72,8 +81,10 @@ impl Resolve for Resolver {
     fn resolve(&self, name: Name) -> Resolving {
         let reach = self.0.clone();
         Box::pin(async move {
-            let found: Vec<SocketAddr> = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
-            let (allowed, refused): (Vec<_>, Vec<_>) = found.into_iter().partition(|a| reach.check(a.ip()).is_ok());
+            let found: Vec<SocketAddr> =
+                tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
+            let (allowed, refused): (Vec<_>, Vec<_>) =
+                found.into_iter().partition(|a| reach.check(a.ip()).is_ok());
             if let ([], [first, ..]) = (&allowed[..], &refused[..]) {
                 reach.check(first.ip())?;
             }
@@ -87,7 +98,9 @@ mod tests {
     use super::*;
 
     fn allows(reach: &Reach, host: &str) -> bool {
-        reach.check_url(&format!("http://{host}/").parse().unwrap()).is_ok()
+        reach
+            .check_url(&format!("http://{host}/").parse().unwrap())
+            .is_ok()
     }
 
     #[test]
@@ -100,7 +113,9 @@ mod tests {
             assert!(!allows(&public, host), "{host}");
             assert!(allows(&Reach::Anywhere, host));
         }
-        for host in "93.184.216.34 172.32.0.1 100.128.0.1 [2606:2800::1] [64:ff9b::5db8:d822]".split_whitespace() {
+        for host in "93.184.216.34 172.32.0.1 100.128.0.1 [2606:2800::1] [64:ff9b::5db8:d822]"
+            .split_whitespace()
+        {
             assert!(allows(&public, host), "{host}");
         }
     }

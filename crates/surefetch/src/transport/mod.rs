@@ -33,7 +33,12 @@ pub(crate) struct Outgoing {
 
 impl Outgoing {
     pub fn new(method: Method, url: Url) -> Outgoing {
-        Outgoing { method, url, headers: HeaderMap::new(), body: Bytes::new() }
+        Outgoing {
+            method,
+            url,
+            headers: HeaderMap::new(),
+            body: Bytes::new(),
+        }
     }
 }
 
@@ -48,7 +53,10 @@ pub(crate) struct Answer {
 
 impl Answer {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name).and_then(|value| str::from_utf8(value.as_bytes()).ok()).map(str::trim)
+        self.headers
+            .get(name)
+            .and_then(|value| str::from_utf8(value.as_bytes()).ok())
+            .map(str::trim)
     }
 
     pub fn is_success(&self) -> bool {
@@ -88,7 +96,12 @@ impl Http {
     }
 
     /// Tests give the builder names of their own.
-    fn on(builder: ClientBuilder, peer: Peer<'_>, connect_timeout: Duration, max_body: usize) -> Result<Http, Error> {
+    fn on(
+        builder: ClientBuilder,
+        peer: Peer<'_>,
+        connect_timeout: Duration,
+        max_body: usize,
+    ) -> Result<Http, Error> {
         // HTTP/2 would queue requests unseen, resend some, and put all in doubt when one connection breaks.
         let mut builder = builder
             .retry(reqwest::retry::never())
@@ -117,22 +130,33 @@ impl Http {
                 builder = builder.redirect(redirects_within(reach.clone()));
                 if *reach != Reach::Anywhere {
                     // A proxy would resolve names where the guard cannot see.
-                    builder = builder.no_proxy().dns_resolver(guard::Resolver(reach.clone()));
+                    builder = builder
+                        .no_proxy()
+                        .dns_resolver(guard::Resolver(reach.clone()));
                 }
                 reach.clone()
             }
         };
         let client = builder.build().map_err(|error| {
-            let why = format!("cannot set up TLS: {}; install your system's CA certificates", cause(&error));
+            let why = format!(
+                "cannot set up TLS: {}; install your system's CA certificates",
+                cause(&error)
+            );
             Error::new(ErrorKind::Network, "TLS", why)
         })?;
-        Ok(Http { client, reach, max_body })
+        Ok(Http {
+            client,
+            reach,
+            max_body,
+        })
     }
 
     /// The head is stored as soon as it comes, so that a failing body does not lose the charge.
     async fn exchange(&self, outgoing: &Outgoing, head: &mut Option<Answer>) -> Result<(), Error> {
         self.reach.check_url(&outgoing.url)?;
-        let mut request = self.client.request(outgoing.method.clone(), outgoing.url.clone());
+        let mut request = self
+            .client
+            .request(outgoing.method.clone(), outgoing.url.clone());
         request = request.headers(outgoing.headers.clone());
         if !outgoing.body.is_empty() {
             request = request.body(outgoing.body.clone());
@@ -140,7 +164,11 @@ impl Http {
             request = request.header(http::header::CONTENT_LENGTH, 0);
         }
         let mut response = request.send().await.map_err(classify)?;
-        let expected = response.content_length().unwrap_or(0).try_into().unwrap_or(usize::MAX);
+        let expected = response
+            .content_length()
+            .unwrap_or(0)
+            .try_into()
+            .unwrap_or(usize::MAX);
         let answer = head.insert(Answer {
             status: response.status().as_u16(),
             redirected_to: (*response.url() != outgoing.url).then(|| response.url().to_string()),
@@ -148,7 +176,10 @@ impl Http {
             body: Bytes::new(),
         });
         let too_large = || {
-            let why = format!("the answer is larger than {} bytes; raise `max_body` to keep it", self.max_body);
+            let why = format!(
+                "the answer is larger than {} bytes; raise `max_body` to keep it",
+                self.max_body
+            );
             Error::new(ErrorKind::Target, "BODY_TOO_LARGE", why).charged()
         };
         if expected > self.max_body {
@@ -182,7 +213,9 @@ impl Transport for Http {
 
 pub(crate) fn timed_out(timeout: Duration) -> Error {
     let why = format!("no whole answer came within {:.1} s", timeout.as_secs_f64());
-    Error::new(ErrorKind::Unconfirmed, "TIMEOUT", why).charged().timed_out()
+    Error::new(ErrorKind::Unconfirmed, "TIMEOUT", why)
+        .charged()
+        .timed_out()
 }
 
 fn redirects_within(reach: Reach) -> redirect::Policy {
@@ -205,7 +238,11 @@ fn classify(error: reqwest::Error) -> Error {
     }
     let cause = cause(&error);
     if error.is_builder() {
-        Error::new(ErrorKind::Request, "BAD_REQUEST", format!("the request cannot be sent: {cause}"))
+        Error::new(
+            ErrorKind::Request,
+            "BAD_REQUEST",
+            format!("the request cannot be sent: {cause}"),
+        )
     } else if !error.is_connect() {
         let why = format!("the connection broke after the request was sent: {cause}");
         Error::new(ErrorKind::Unconfirmed, "CONNECTION_LOST", why).charged()
@@ -213,21 +250,38 @@ fn classify(error: reqwest::Error) -> Error {
         .filter_map(|e| e.downcast_ref::<io::Error>())
         .any(|e| e.kind() == io::ErrorKind::InvalidData)
     {
-        Error::new(ErrorKind::Network, "TLS", format!("TLS failed: {cause}; check the address and its certificate"))
+        Error::new(
+            ErrorKind::Network,
+            "TLS",
+            format!("TLS failed: {cause}; check the address and its certificate"),
+        )
     } else {
-        let failure = Error::new(ErrorKind::Network, "CONNECT", format!("could not connect: {cause}")).again();
-        if error.is_timeout() { failure.timed_out() } else { failure }
+        let failure = Error::new(
+            ErrorKind::Network,
+            "CONNECT",
+            format!("could not connect: {cause}"),
+        )
+        .again();
+        if error.is_timeout() {
+            failure.timed_out()
+        } else {
+            failure
+        }
     }
 }
 
 /// Every cause. `io::Error` skips the error that it wraps when asked for its source, so that is asked for by name.
 fn chain(error: &reqwest::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
-    std::iter::successors(error.source(), |error| match error.downcast_ref::<io::Error>() {
-        Some(io) => io.get_ref().map(|inner| inner as _),
-        None => (*error).source(),
+    std::iter::successors(error.source(), |error| {
+        match error.downcast_ref::<io::Error>() {
+            Some(io) => io.get_ref().map(|inner| inner as _),
+            None => (*error).source(),
+        }
     })
 }
 
 fn cause(error: &reqwest::Error) -> String {
-    chain(error).last().map_or_else(|| error.to_string(), ToString::to_string)
+    chain(error)
+        .last()
+        .map_or_else(|| error.to_string(), ToString::to_string)
 }

@@ -9,16 +9,33 @@ use super::*;
 use crate::{Account, Client, Provider};
 
 async fn fetch_from_name(port: u16, resolve: impl Fn(ClientBuilder) -> ClientBuilder) -> Error {
-    let account = Account::new(Provider::ZENROWS, "key").base_url(format!("http://api.test:{port}/v1/"));
-    let client =
-        Client::builder(account).retry_max_wait(Duration::from_millis(1)).build_with(|peer, connect_timeout| {
-            Ok(Box::new(Http::on(resolve(reqwest::Client::builder().no_proxy()), peer, connect_timeout, 1000)?))
+    let account =
+        Account::new(Provider::ZENROWS, "key").base_url(format!("http://api.test:{port}/v1/"));
+    let client = Client::builder(account)
+        .retry_max_wait(Duration::from_millis(1))
+        .build_with(|peer, connect_timeout| {
+            Ok(Box::new(Http::on(
+                resolve(reqwest::Client::builder().no_proxy()),
+                peer,
+                connect_timeout,
+                1000,
+            )?))
         });
-    client.unwrap().fetch("https://shop.example/").await.unwrap_err()
+    client
+        .unwrap()
+        .fetch("https://shop.example/")
+        .await
+        .unwrap_err()
 }
 
 fn both(builder: ClientBuilder) -> ClientBuilder {
-    builder.resolve_to_addrs("api.test", &[SocketAddr::from((Ipv6Addr::LOCALHOST, 0)), ([127, 0, 0, 1], 0).into()])
+    builder.resolve_to_addrs(
+        "api.test",
+        &[
+            SocketAddr::from((Ipv6Addr::LOCALHOST, 0)),
+            ([127, 0, 0, 1], 0).into(),
+        ],
+    )
 }
 
 #[tokio::test]
@@ -26,14 +43,20 @@ async fn a_name_refused_on_every_address_was_not_sent() {
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let error = fetch_from_name(closed.local_addr().unwrap().port(), both).await;
-    assert_eq!((error.kind(), error.receipt().attempts, error.is_free()), (ErrorKind::Network, 3, true));
+    assert_eq!(
+        (error.kind(), error.receipt().attempts, error.is_free()),
+        (ErrorKind::Network, 3, true)
+    );
 }
 
 #[tokio::test]
 async fn one_address_that_got_as_far_as_sending_makes_it_unconfirmed() {
     let server = Replay::start([Act::close()]).await.unwrap();
     let error = fetch_from_name(server.url().parse::<Url>().unwrap().port().unwrap(), both).await;
-    assert_eq!((error.kind(), server.seen().len()), (ErrorKind::Unconfirmed, 1));
+    assert_eq!(
+        (error.kind(), server.seen().len()),
+        (ErrorKind::Unconfirmed, 1)
+    );
 }
 
 #[tokio::test]
@@ -45,6 +68,9 @@ async fn a_failing_resolver_sent_nothing() {
         }
     }
     let error = fetch_from_name(80, |builder| builder.dns_resolver(Failing)).await;
-    assert_eq!((error.kind(), error.receipt().attempts), (ErrorKind::Network, 3));
+    assert_eq!(
+        (error.kind(), error.receipt().attempts),
+        (ErrorKind::Network, 3)
+    );
     assert!(error.message().contains("name resolution"));
 }

@@ -62,9 +62,14 @@ impl NewCrawl {
             .flatten()
             .any(|n| !(1..=MOST_PAGES).contains(&n))
         {
-            return Err(Error::bad_option("`max_pages`, `max_items` and `depth` must be from 1 to 100,000"));
+            return Err(Error::bad_option(
+                "`max_pages`, `max_items` and `depth` must be from 1 to 100,000",
+            ));
         }
-        if !matches!(self.output_format, None | Some(Format::Html | Format::Markdown)) {
+        if !matches!(
+            self.output_format,
+            None | Some(Format::Html | Format::Markdown)
+        ) {
             return Err(Error::bad_option("a crawl's format is html or markdown"));
         }
         Ok(())
@@ -119,26 +124,51 @@ impl Crawls<'_> {
     /// Starts a crawl. Keep `key` until this returns, and pass the same one after a crash. A 429 is never retried.
     pub async fn create(self, crawl: &NewCrawl, key: &str) -> Result<Crawl, Error> {
         crawl.check()?;
-        self.0.json(self.0.request(Method::POST, &["crawls"])?.json(crawl).idempotent(key)?, Errand::Repeatable).await
+        self.0
+            .json(
+                self.0
+                    .request(Method::POST, &["crawls"])?
+                    .json(crawl)
+                    .idempotent(key)?,
+                Errand::Repeatable,
+            )
+            .await
     }
 
     /// Every crawl, newest first.
     pub async fn list(self) -> Result<Vec<Crawl>, Error> {
-        self.0.list(self.0.request(Method::GET, &["crawls"])?.query("limit", "100"), "crawls", |_| false).await
+        self.0
+            .list(
+                self.0
+                    .request(Method::GET, &["crawls"])?
+                    .query("limit", "100"),
+                "crawls",
+                |_| false,
+            )
+            .await
     }
 
     /// One crawl's state.
     pub async fn get(self, id: &str) -> Result<Crawl, Error> {
-        let outgoing = self.0.request(Method::GET, &["crawls", id])?.query("limit", "1");
+        let outgoing = self
+            .0
+            .request(Method::GET, &["crawls", id])?
+            .query("limit", "1");
         let mut crawl: Crawl = self.0.json(outgoing, Errand::Repeatable).await?;
-        crawl.other.retain(|member, _| member != "results" && member != "next_cursor");
+        crawl
+            .other
+            .retain(|member, _| member != "results" && member != "next_cursor");
         Ok(crawl)
     }
 
     /// The URLs kept so far. After a stop, pages in flight can add more for up to ten minutes.
     pub async fn results(self, id: &str) -> Result<Vec<Found>, Error> {
         let outgoing = self.0.request(Method::GET, &["crawls", id])?;
-        self.0.list(outgoing, "results", |page| page["status"] != "completed" && page["status"] != "failed").await
+        self.0
+            .list(outgoing, "results", |page| {
+                page["status"] != "completed" && page["status"] != "failed"
+            })
+            .await
     }
 
     /// A kept URL's page, if it has been fetched. It is free.
@@ -151,9 +181,19 @@ impl Crawls<'_> {
 
     /// Stops a crawl for good. `crawl_busy` is retried, since the crawl is then still spending.
     pub async fn stop(self, id: &str) -> Result<Crawl, Error> {
-        let stopped = self.0.json(self.0.request(Method::POST, &["crawls", id, "stop"])?, Errand::Repeatable).await;
+        let stopped = self
+            .0
+            .json(
+                self.0.request(Method::POST, &["crawls", id, "stop"])?,
+                Errand::Repeatable,
+            )
+            .await;
         stopped.map_err(|error| {
-            if error.may_pass() { error.advise("the crawl may still be spending, so stop it again") } else { error }
+            if error.may_pass() {
+                error.advise("the crawl may still be spending, so stop it again")
+            } else {
+                error
+            }
         })
     }
 }

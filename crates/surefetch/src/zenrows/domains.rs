@@ -38,19 +38,36 @@ pub struct DomainFailure {
 
 impl Api {
     /// Starts preparing a host, from one to five example pages on it. It uses one of the month's preparations.
-    pub async fn prepare_domain(&self, domain: &str, example_urls: &[String]) -> Result<Domain, Error> {
+    pub async fn prepare_domain(
+        &self,
+        domain: &str,
+        example_urls: &[String],
+    ) -> Result<Domain, Error> {
         if domain.trim().is_empty() || domain.contains('/') {
-            return Err(Error::bad_option("the domain must be a bare host, such as shop.example"));
+            return Err(Error::bad_option(
+                "the domain must be a bare host, such as shop.example",
+            ));
         }
         if !(1..=5).contains(&example_urls.len()) {
-            return Err(Error::bad_option("give one to five example URLs on that host"));
+            return Err(Error::bad_option(
+                "give one to five example URLs on that host",
+            ));
         }
         let body = json!({"domain": domain.trim(), "example_urls": example_urls});
-        self.json(self.request(Method::POST, &["extract", "prepared-domains"])?.json(&body), Errand::Once).await
+        self.json(
+            self.request(Method::POST, &["extract", "prepared-domains"])?
+                .json(&body),
+            Errand::Once,
+        )
+        .await
     }
 
     /// How far a host's preparation has come.
     pub async fn domain(&self, domain: &str) -> Result<Domain, Error> {
-        self.json(self.request(Method::GET, &["extract", "prepared-domains", domain.trim()])?, Errand::Once).await
+        self.json(
+            self.request(Method::GET, &["extract", "prepared-domains", domain.trim()])?,
+            Errand::Once,
+        )
+        .await
     }
 }

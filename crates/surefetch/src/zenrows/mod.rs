@@ -75,15 +75,28 @@ impl Usage {
 impl Api {
     /// Uses the client's first ZenRows account.
     pub fn new(client: &Client) -> Result<Api, Error> {
-        let lane = client.0.lanes.iter().find(|lane| lane.account.provider == Provider::ZENROWS);
-        let lane =
-            lane.ok_or_else(|| Error::bad_option("this needs a ZenRows account; choose the provider zenrows"))?;
+        let lane = client
+            .0
+            .lanes
+            .iter()
+            .find(|lane| lane.account.provider == Provider::ZENROWS);
+        let lane = lane.ok_or_else(|| {
+            Error::bad_option("this needs a ZenRows account; choose the provider zenrows")
+        })?;
         Ok(Api::of(client, lane))
     }
 
     pub(crate) fn of(client: &Client, lane: &Lane) -> Api {
-        let lane = client.0.lanes.iter().position(|other| std::ptr::eq(other, lane)).expect("the lane is the client's");
-        Api { client: client.clone(), lane }
+        let lane = client
+            .0
+            .lanes
+            .iter()
+            .position(|other| std::ptr::eq(other, lane))
+            .expect("the lane is the client's");
+        Api {
+            client: client.clone(),
+            lane,
+        }
     }
 
     /// The plan, credits and concurrency. It is free.
@@ -93,11 +106,21 @@ impl Api {
 
     /// The account's concurrency limit, if one try gets it.
     pub(crate) async fn cap(&self) -> Option<usize> {
-        self.usage_as(Errand::Once).await.ok()?.concurrency().0?.try_into().ok()
+        self.usage_as(Errand::Once)
+            .await
+            .ok()?
+            .concurrency()
+            .0?
+            .try_into()
+            .ok()
     }
 
     async fn usage_as(&self, errand: Errand) -> Result<Usage, Error> {
-        self.json(self.request(Method::GET, &["subscriptions", "self", "details"])?, errand).await
+        self.json(
+            self.request(Method::GET, &["subscriptions", "self", "details"])?,
+            errand,
+        )
+        .await
     }
 
     /// Batch: lists of URLs that ZenRows fetches by itself.
@@ -124,7 +147,11 @@ impl Api {
     fn batch_base(&self) -> Url {
         let endpoint = &self.lane().endpoint;
         let is_usual = endpoint.as_str() == Provider::ZENROWS.0.base_url;
-        if is_usual { BATCH_BASE.parse().expect("a valid URL") } else { endpoint.clone() }
+        if is_usual {
+            BATCH_BASE.parse().expect("a valid URL")
+        } else {
+            endpoint.clone()
+        }
     }
 
     fn request(&self, method: Method, path: &[&str]) -> Result<Outgoing, Error> {
@@ -133,31 +160,61 @@ impl Api {
 
     fn request_to(&self, mut url: Url, method: Method, path: &[&str]) -> Result<Outgoing, Error> {
         // An empty segment would turn a call on one thing into a call on all of them.
-        if path.iter().any(|segment| segment.trim().trim_matches('.').is_empty()) {
+        if path
+            .iter()
+            .any(|segment| segment.trim().trim_matches('.').is_empty())
+        {
             return Err(Error::bad_option("the id or domain is empty; name one"));
         }
-        url.path_segments_mut().expect("an http URL has a path").pop_if_empty().extend(path);
+        url.path_segments_mut()
+            .expect("an http URL has a path")
+            .pop_if_empty()
+            .extend(path);
         Outgoing::new(method, url).secret("x-api-key", self.lane().key())
     }
 
     /// Follows a link from an answer. The key goes along only for a path on the API's own origin.
     async fn follow(&self, base: &Url, link: &str) -> Result<Page, Error> {
-        let url = base.join(link).map_err(|cause| unexpected(&format!("a link that is not valid: {cause}")))?;
+        let url = base
+            .join(link)
+            .map_err(|cause| unexpected(&format!("a link that is not valid: {cause}")))?;
         // A presigned link carries its signature in the query.
-        if url.origin() == base.origin() && url.query().is_none() && url.path().starts_with(base.path()) {
-            let outgoing = Outgoing::new(Method::GET, url).secret("x-api-key", self.lane().key())?;
+        if url.origin() == base.origin()
+            && url.query().is_none()
+            && url.path().starts_with(base.path())
+        {
+            let outgoing =
+                Outgoing::new(Method::GET, url).secret("x-api-key", self.lane().key())?;
             return self.send(outgoing, Errand::Repeatable).await;
         }
         let read = crate::client::read_download;
-        self.client.0.errand(self.lane(), Outgoing::new(Method::GET, url), Errand::Repeatable, &read).await
+        self.client
+            .0
+            .errand(
+                self.lane(),
+                Outgoing::new(Method::GET, url),
+                Errand::Repeatable,
+                &read,
+            )
+            .await
     }
 
     async fn send(&self, outgoing: Outgoing, errand: Errand) -> Result<Page, Error> {
-        let creates_crawl = outgoing.method == Method::POST && outgoing.url.path().ends_with("/crawls");
-        self.client.0.errand(self.lane(), outgoing, errand, &|answer| read(answer, creates_crawl)).await
+        let creates_crawl =
+            outgoing.method == Method::POST && outgoing.url.path().ends_with("/crawls");
+        self.client
+            .0
+            .errand(self.lane(), outgoing, errand, &|answer| {
+                read(answer, creates_crawl)
+            })
+            .await
     }
 
-    async fn json<T: DeserializeOwned>(&self, outgoing: Outgoing, errand: Errand) -> Result<T, Error> {
+    async fn json<T: DeserializeOwned>(
+        &self,
+        outgoing: Outgoing,
+        errand: Errand,
+    ) -> Result<T, Error> {
         serde_json::from_slice(&self.send(outgoing, errand).await?.body.bytes)
             .map_err(|cause| unexpected(&cause.to_string()))
     }
@@ -173,14 +230,19 @@ impl Api {
     ) -> Result<Vec<T>, Error> {
         let (mut all, mut cursor) = (Vec::new(), None::<String>);
         loop {
-            let outgoing = cursor.iter().fold(first.clone(), |outgoing, cursor| outgoing.query("cursor", cursor));
+            let outgoing = cursor.iter().fold(first.clone(), |outgoing, cursor| {
+                outgoing.query("cursor", cursor)
+            });
             let mut page: Value = self.json(outgoing, Errand::Repeatable).await?;
             let items = page.get_mut(member).map(Value::take).unwrap_or_default();
             let items: Option<Vec<T>> =
                 serde_json::from_value(items).map_err(|cause| unexpected(&cause.to_string()))?;
             let before = all.len();
             all.extend(items.into_iter().flatten());
-            let next = page["next_cursor"].as_str().filter(|next| !next.is_empty()).map(String::from);
+            let next = page["next_cursor"]
+                .as_str()
+                .filter(|next| !next.is_empty())
+                .map(String::from);
             if next.is_none() || next == cursor || (all.len() == before && is_live(&page)) {
                 return Ok(all);
             }
@@ -197,7 +259,9 @@ impl Outgoing {
 
     fn idempotent(self, key: &str) -> Result<Outgoing, Error> {
         if key.is_empty() || key.len() > 128 {
-            return Err(Error::bad_option("an idempotency key has 1 to 128 characters"));
+            return Err(Error::bad_option(
+                "an idempotency key has 1 to 128 characters",
+            ));
         }
         self.secret("idempotency-key", key)
     }
@@ -214,18 +278,17 @@ fn read(answer: &Answer, creates_crawl: bool) -> Reading {
     let fail = |kind| describe(kind, answer, &problem);
     reading.failure = Some(match answer.status {
         401..=403 => fail(ErrorKind::Account),
-        404 => fail(ErrorKind::Request)
-            .advise("check the id or the domain: this account has no such thing, or it was deleted"),
+        404 => fail(ErrorKind::Request).advise(
+            "check the id or the domain: this account has no such thing, or it was deleted",
+        ),
         409 if code == "idempotency_request_in_flight" => fail(ErrorKind::Service).again(),
-        429 if creates_crawl || LASTING_LIMITS.contains(&code.as_str()) => {
-            fail(ErrorKind::Account).advise("the account is at a limit; let a running job end, or stop one")
-        }
+        429 if creates_crawl || LASTING_LIMITS.contains(&code.as_str()) => fail(ErrorKind::Account)
+            .advise("the account is at a limit; let a running job end, or stop one"),
         429 | 502..=504 => fail(ErrorKind::Service).again(),
         500.. => fail(ErrorKind::Service),
         _ => match problem.get::<Vec<Value>>("invalid_tasks").as_deref() {
-            Some([first, ..]) => {
-                fail(ErrorKind::Request).advise(&format!("task {} is {}", first["index"], first["reason"]))
-            }
+            Some([first, ..]) => fail(ErrorKind::Request)
+                .advise(&format!("task {} is {}", first["index"], first["reason"])),
             _ => fail(ErrorKind::Request),
         },
     });
@@ -233,5 +296,9 @@ fn read(answer: &Answer, creates_crawl: bool) -> Reading {
 }
 
 fn unexpected(what: &str) -> Error {
-    Error::new(ErrorKind::Service, "UNREADABLE_ANSWER", format!("ZenRows sent an answer that cannot be read: {what}"))
+    Error::new(
+        ErrorKind::Service,
+        "UNREADABLE_ANSWER",
+        format!("ZenRows sent an answer that cannot be read: {what}"),
+    )
 }

@@ -27,8 +27,9 @@ fn body() -> impl Strategy<Value = Vec<u8>> {
         (0..700).prop_map(Value::from),
         text().prop_map(Value::from)
     ];
-    let json = leaf
-        .prop_recursive(3, 30, 8, |inner| proptest::collection::vec((MEMBERS, inner), 0..8).prop_map(Value::from_iter));
+    let json = leaf.prop_recursive(3, 30, 8, |inner| {
+        proptest::collection::vec((MEMBERS, inner), 0..8).prop_map(Value::from_iter)
+    });
     prop_oneof![1 => any::<Vec<u8>>(), 4 => json.prop_map(|json| json.to_string().into_bytes())]
 }
 

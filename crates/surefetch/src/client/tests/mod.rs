@@ -22,7 +22,12 @@ const KEY: &str = "k3y-that/must+not-leak";
 const URL: &str = "https://shop.example/p/7";
 
 fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 fn secs(seconds: f64) -> Duration {
@@ -30,20 +35,41 @@ fn secs(seconds: f64) -> Duration {
 }
 
 fn answer(status: u16, headers: &[(&str, &str)], body: &str) -> Delivery {
-    let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-    Delivery::Answered(Answer { status, headers, body: body.to_owned().into(), redirected_to: None })
+    let headers = headers
+        .iter()
+        .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+        .collect();
+    Delivery::Answered(Answer {
+        status,
+        headers,
+        body: body.to_owned().into(),
+        redirected_to: None,
+    })
 }
 
 fn page() -> Delivery {
-    answer(200, &[("x-request-credits", "1"), ("x-request-cost", "0.001")], "<h1>Kettle</h1>")
+    answer(
+        200,
+        &[("x-request-credits", "1"), ("x-request-cost", "0.001")],
+        "<h1>Kettle</h1>",
+    )
 }
 
 /// A ZenRows problem.
 fn problem(status: u16, code: &str, headers: &[(&str, &str)]) -> Delivery {
-    let body = format!(r#"{{"code":"{code}","title":"No","type":"https://docs.zenrows.com/api-error-codes#{code}"}}"#);
+    let body = format!(
+        r#"{{"code":"{code}","title":"No","type":"https://docs.zenrows.com/api-error-codes#{code}"}}"#
+    );
     answer(
         status,
-        &[headers, &[("content-type", "application/problem+json"), ("x-request-id", "id-1")]].concat(),
+        &[
+            headers,
+            &[
+                ("content-type", "application/problem+json"),
+                ("x-request-id", "id-1"),
+            ],
+        ]
+        .concat(),
         &body,
     )
 }
@@ -53,7 +79,10 @@ fn refused() -> Delivery {
 }
 
 fn lost() -> Delivery {
-    Delivery::Lost(Error::new(ErrorKind::Unconfirmed, "CONNECTION_LOST", "reset").charged(), None)
+    Delivery::Lost(
+        Error::new(ErrorKind::Unconfirmed, "CONNECTION_LOST", "reset").charged(),
+        None,
+    )
 }
 
 type Serve = dyn Fn(usize, &Outgoing) -> BoxFuture<'static, Delivery> + Send + Sync;
@@ -66,12 +95,20 @@ struct Network {
 }
 
 impl Network {
-    fn new(serve: impl Fn(usize, &Outgoing) -> BoxFuture<'static, Delivery> + Send + Sync + 'static) -> Network {
-        Network { sent: Arc::default(), serve: Arc::new(serve) }
+    fn new(
+        serve: impl Fn(usize, &Outgoing) -> BoxFuture<'static, Delivery> + Send + Sync + 'static,
+    ) -> Network {
+        Network {
+            sent: Arc::default(),
+            serve: Arc::new(serve),
+        }
     }
 
     /// Each answer takes this long.
-    fn taking(seconds: f64, deliver: impl Fn(usize, &Outgoing) -> Delivery + Send + Sync + 'static) -> Network {
+    fn taking(
+        seconds: f64,
+        deliver: impl Fn(usize, &Outgoing) -> Delivery + Send + Sync + 'static,
+    ) -> Network {
         Network::new(move |nth, outgoing| {
             let delivery = deliver(nth, outgoing);
             Box::pin(async move {
@@ -88,7 +125,9 @@ impl Network {
     }
 
     fn client(&self, builder: Builder) -> Client {
-        builder.build_with(|_, _| Ok(Box::new(self.clone()))).unwrap()
+        builder
+            .build_with(|_, _| Ok(Box::new(self.clone())))
+            .unwrap()
     }
 
     fn count(&self) -> usize {
@@ -98,7 +137,9 @@ impl Network {
     /// When each request left, in seconds after the first.
     fn times(&self) -> Vec<f64> {
         let sent = self.sent.lock();
-        sent.iter().map(|(at, _)| (*at - sent[0].0).as_secs_f64()).collect()
+        sent.iter()
+            .map(|(at, _)| (*at - sent[0].0).as_secs_f64())
+            .collect()
     }
 }
 
@@ -107,7 +148,11 @@ impl Transport for Network {
         let nth = self.count();
         self.sent.lock().push((Instant::now(), outgoing.clone()));
         let served = tokio::time::timeout(timeout, (self.serve)(nth, outgoing));
-        Box::pin(async move { served.await.unwrap_or_else(|_| Delivery::Lost(timed_out(timeout), None)) })
+        Box::pin(async move {
+            served
+                .await
+                .unwrap_or_else(|_| Delivery::Lost(timed_out(timeout), None))
+        })
     }
 }
 
@@ -120,5 +165,9 @@ fn zenrows() -> Builder {
 }
 
 fn param(outgoing: &Outgoing, name: &str) -> Option<String> {
-    outgoing.url.query_pairs().find(|(found, _)| found == name).map(|(_, value)| value.into())
+    outgoing
+        .url
+        .query_pairs()
+        .find(|(found, _)| found == name)
+        .map(|(_, value)| value.into())
 }

@@ -17,7 +17,11 @@ async fn judge(
 ) -> String {
     let headers = headers.to_vec();
     let network = Network::always(move || answer(status, &headers, &body));
-    let Err(error) = network.client(Client::builder(account(provider))).fetch(request).await else {
+    let Err(error) = network
+        .client(Client::builder(account(provider)))
+        .fetch(request)
+        .await
+    else {
         return "ok".into();
     };
     let charge = if error.is_free() {
@@ -27,7 +31,12 @@ async fn judge(
     } else {
         "unknown"
     };
-    format!("{} {} {charge}{}", error.kind().as_str(), network.count(), if error.is_busy() { " busy" } else { "" })
+    format!(
+        "{} {} {charge}{}",
+        error.kind().as_str(),
+        network.count(),
+        if error.is_busy() { " busy" } else { "" }
+    )
 }
 
 /// Checks rows whose body `wrap` makes from each of the row's codes.
@@ -58,7 +67,11 @@ async fn zenrows_table() {
         (400, "REQS001 RESP008", "target 1 free"),
         (400, "REQS002 REQS004 REQS006 RESP004", "request 1 free"),
         (401, "AUTH001 AUTH002 auth003", "account 1 free"),
-        (402, "AUTH004 AUTH005 AUTH011 AUTH012 AUTH014", "account 1 free"),
+        (
+            402,
+            "AUTH004 AUTH005 AUTH011 AUTH012 AUTH014",
+            "account 1 free",
+        ),
         (402, "AUTH010", "request 1 free"),
         (403, "AUTH009 BLK0001", "account 1 free"),
         (403, "REQS007", "target 1 free"),
@@ -77,7 +90,13 @@ async fn zenrows_table() {
         (500, "ERR0001", "service 1 free"),
     ];
     check("zenrows", &[], coded, &rows).await;
-    check("zenrows", &[("x-request-credits", "1")], coded, &[(404, "RESP002", "target 1 paid"), (200, "", "ok")]).await;
+    check(
+        "zenrows",
+        &[("x-request-credits", "1")],
+        coded,
+        &[(404, "RESP002", "target 1 paid"), (200, "", "ok")],
+    )
+    .await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -91,7 +110,8 @@ async fn web_bypass_table() {
         (402, "INSUFFICIENT_BALANCE", "account 1 free"),
     ];
     check("web-bypass", &[], coded, &rows).await;
-    let billing = r#""billing":{"charge_usd":0.1234567890123456789,"balance_remaining_usd":"1.5e1"}"#;
+    let billing =
+        r#""billing":{"charge_usd":0.1234567890123456789,"balance_remaining_usd":"1.5e1"}"#;
     for member in [
         r#""html":"P""#,
         r#""html":1,"content":"P""#,
@@ -107,8 +127,18 @@ async fn web_bypass_table() {
             .fetch(URL)
             .await
             .unwrap();
-        assert_eq!(page.text(), if member.starts_with(r#""x""#) { &whole } else { "P" });
-        assert_eq!(format!("{} {}", page.receipt.charge, page.receipt.balance), "0.1234567890123456789 usd 15 usd");
+        assert_eq!(
+            page.text(),
+            if member.starts_with(r#""x""#) {
+                &whole
+            } else {
+                "P"
+            }
+        );
+        assert_eq!(
+            format!("{} {}", page.receipt.charge, page.receipt.balance),
+            "0.1234567890123456789 usd 15 usd"
+        );
     }
 }
 
@@ -127,16 +157,33 @@ async fn scrapingbee_table() {
         (500, "", "target 3 free"),
         (502, "", "unconfirmed 1 unknown"),
     ];
-    check("scrapingbee", &[], |text| json!({"message": text}).to_string(), &rows).await;
-    check("scrapingbee", &[("spb-auto-cost", "25")], str::to_owned, &[(404, "", "target 1 paid")]).await;
-    for (status, cost, expected) in
-        [(429, "1", "target 1 paid"), (401, "1", "target 1 paid"), (503, "0", "target 3 free")]
-    {
+    check(
+        "scrapingbee",
+        &[],
+        |text| json!({"message": text}).to_string(),
+        &rows,
+    )
+    .await;
+    check(
+        "scrapingbee",
+        &[("spb-auto-cost", "25")],
+        str::to_owned,
+        &[(404, "", "target 1 paid")],
+    )
+    .await;
+    for (status, cost, expected) in [
+        (429, "1", "target 1 paid"),
+        (401, "1", "target 1 paid"),
+        (503, "0", "target 3 free"),
+    ] {
         let (request, headers) = (
             Request::get(URL).param("transparent_status_code", true),
             [("spb-initial-status-code", "429"), ("spb-cost", cost)],
         );
-        assert_eq!(judge("scrapingbee", request, status, &headers, String::new()).await, expected);
+        assert_eq!(
+            judge("scrapingbee", request, status, &headers, String::new()).await,
+            expected
+        );
     }
 }
 
@@ -155,15 +202,32 @@ async fn scraperapi_table() {
     ];
     check("scraperapi", &[], str::to_owned, &rows).await;
     let blocked = [("sa-statuscode", "403"), ("sa-credit-cost", "1")];
-    check("scraperapi", &blocked, str::to_owned, &[(200, "", "target 1 paid"), (403, "", "target 1 paid")]).await;
+    check(
+        "scraperapi",
+        &blocked,
+        str::to_owned,
+        &[(200, "", "target 1 paid"), (403, "", "target 1 paid")],
+    )
+    .await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn firecrawl_table() {
     let scraped = |status: &str| {
-        format!(r#"{{"success":true,"data":{{"rawHtml":"P","metadata":{{"statusCode":{status},"creditsUsed":1}}}}}}"#)
+        format!(
+            r#"{{"success":true,"data":{{"rawHtml":"P","metadata":{{"statusCode":{status},"creditsUsed":1}}}}}}"#
+        )
     };
-    check("firecrawl", &[], scraped, &[(200, "200", "ok"), (200, "403 404 429 503", "target 1 paid")]).await;
+    check(
+        "firecrawl",
+        &[],
+        scraped,
+        &[
+            (200, "200", "ok"),
+            (200, "403 404 429 503", "target 1 paid"),
+        ],
+    )
+    .await;
     let rows = [
         (200, "SCRAPE_DNS_RESOLUTION_ERROR", "target 1 free"),
         (
@@ -182,7 +246,11 @@ async fn firecrawl_table() {
         (403, "SCRAPE_PROMPT_INJECTION_DETECTED", "target 1 unknown"),
         (404, "SCRAPE_NO_CACHED_DATA", "request 1 free"),
         (404, "SCRAPE_LOCKDOWN_CACHE_MISS", "target 1 unknown"),
-        (408, "SCRAPE_TIMEOUT CONCURRENCY_QUEUE_TIMEOUT", "target 3 free"),
+        (
+            408,
+            "SCRAPE_TIMEOUT CONCURRENCY_QUEUE_TIMEOUT",
+            "target 3 free",
+        ),
         (409, "", "request 1 unknown"),
         (413, "", "request 1 unknown"),
         (422, "", "request 1 unknown"),
@@ -192,7 +260,11 @@ async fn firecrawl_table() {
             "UNKNOWN_ERROR SCRAPE_ALL_ENGINES_FAILED SCRAPE_PDF_PREFETCH_FAILED SCRAPE_PDF_ANTIBOT_ERROR",
             "target 3 free",
         ),
-        (500, "SCRAPE_SSL_ERROR SCRAPE_SITE_ERROR SCRAPE_ACTION_ERROR SCRAPE_UNSUPPORTED_FILE_ERROR", "target 1 free"),
+        (
+            500,
+            "SCRAPE_SSL_ERROR SCRAPE_SITE_ERROR SCRAPE_ACTION_ERROR SCRAPE_UNSUPPORTED_FILE_ERROR",
+            "target 1 free",
+        ),
         (
             500,
             "SCRAPE_ZDR_VIOLATION_ERROR SCRAPE_PDF_INSUFFICIENT_TIME_ERROR SCRAPE_DNS_RESOLUTION_ERROR",
@@ -208,41 +280,87 @@ async fn firecrawl_table() {
 #[tokio::test(start_paused = true)]
 async fn zyte_table() {
     let scraped = |status: &str| format!(r#"{{"statusCode":{status},"httpResponseBody":"UA=="}}"#);
-    check("zyte", &[], scraped, &[(200, "200", "ok"), (200, "404 503", "target 1 unknown")]).await;
+    check(
+        "zyte",
+        &[],
+        scraped,
+        &[(200, "200", "ok"), (200, "404 503", "target 1 unknown")],
+    )
+    .await;
     let rows = [
-        (400, "/request/invalid /request/invalid-json", "request 1 free"),
+        (
+            400,
+            "/request/invalid /request/invalid-json",
+            "request 1 free",
+        ),
         (401, "/auth/not-valid /auth/key-not-found", "account 1 free"),
         (403, "/auth/account-suspended", "account 1 free"),
         (421, "/website/domain-unreachable", "target 1 free"),
         (422, "/request/unprocessable", "request 1 free"),
         (429, "/limits/over-user-limit", "service 3 free busy"),
-        (429, "/limits/over-domain-limit /limits/over-org-domain-limit", "target 3 free"),
+        (
+            429,
+            "/limits/over-domain-limit /limits/over-org-domain-limit",
+            "target 3 free",
+        ),
         (451, "/download/domain-forbidden", "target 1 free"),
         (500, "/server/timed-out /server/internal", "service 2 free"),
-        (503, "/limits/over-global-limit /extractor/over-global-limit", "service 3 free"),
+        (
+            503,
+            "/limits/over-global-limit /extractor/over-global-limit",
+            "service 3 free",
+        ),
         (520, "/download/temporary-error", "target 3 free"),
         (521, "/download/internal-error", "target 2 free"),
     ];
     check("zyte", &[], coded, &rows).await;
 
-    let priced =
-        Client::builder(account("zyte").price("0.01usd".parse().unwrap())).max_spend("0.025usd".parse().unwrap());
+    let priced = Client::builder(account("zyte").price("0.01usd".parse().unwrap()))
+        .max_spend("0.025usd".parse().unwrap());
     let client = Network::always(move || answer(200, &[], &scraped("200"))).client(priced);
     for _ in 0..2 {
-        assert_eq!(client.fetch(URL).await.unwrap().receipt.charge.to_string(), "unknown");
+        assert_eq!(
+            client.fetch(URL).await.unwrap().receipt.charge.to_string(),
+            "unknown"
+        );
     }
     assert_eq!(client.fetch(URL).await.unwrap_err().code(), "SPEND_CAP");
 }
 
 #[tokio::test(start_paused = true)]
 async fn scrapfly_table() {
-    let (free, paid) = (&[("x-scrapfly-api-cost", "0")], &[("x-scrapfly-api-cost", "1")]);
-    let scraped = |status: &str| format!(r#"{{"result":{{"content":"P","format":"text","status_code":{status}}}}}"#);
-    check("scrapfly", paid, scraped, &[(200, "200", "ok"), (200, "404 403 429 503", "target 1 paid")]).await;
-    check("scrapfly", free, scraped, &[(200, "403", "target 1 free"), (200, "429 503", "target 3 free")]).await;
+    let (free, paid) = (
+        &[("x-scrapfly-api-cost", "0")],
+        &[("x-scrapfly-api-cost", "1")],
+    );
+    let scraped = |status: &str| {
+        format!(r#"{{"result":{{"content":"P","format":"text","status_code":{status}}}}}"#)
+    };
+    check(
+        "scrapfly",
+        paid,
+        scraped,
+        &[
+            (200, "200", "ok"),
+            (200, "404 403 429 503", "target 1 paid"),
+        ],
+    )
+    .await;
+    check(
+        "scrapfly",
+        free,
+        scraped,
+        &[
+            (200, "403", "target 1 free"),
+            (200, "429 503", "target 3 free"),
+        ],
+    )
+    .await;
 
-    let failed =
-        |code: &str| json!({"result": {"error": {"code": format!("ERR::{code}"), "retryable": true}}}).to_string();
+    let failed = |code: &str| {
+        json!({"result": {"error": {"code": format!("ERR::{code}"), "retryable": true}}})
+            .to_string()
+    };
     let shield = "ASP::SHIELD_PROTECTION_FAILED ASP::SHIELD_EXPIRED ASP::TIMEOUT ASP::CAPTCHA_ERROR ASP::CAPTCHA_TIMEOUT ASP::UNABLE_TO_SOLVE_CAPTCHA";
     let final_shield = "ASP::SHIELD_ERROR ASP::SHIELD_NOT_ELIGIBLE ASP::UPSTREAM_UNEXPECTED_RESPONSE COST_BUDGET_LIMIT";
     let billed = "DOM_SELECTOR_NOT_FOUND DOM_SELECTOR_INVALID DOM_SELECTOR_INVISIBLE JAVASCRIPT_EXECUTION SCENARIO_EXECUTION \
@@ -251,16 +369,33 @@ async fn scrapfly_table() {
         "scrapfly",
         free,
         failed,
-        &[(422, shield, "target 3 free"), (422, final_shield, "target 1 free"), (503, "", "service 3 free")],
+        &[
+            (422, shield, "target 3 free"),
+            (422, final_shield, "target 1 free"),
+            (503, "", "service 3 free"),
+        ],
     )
     .await;
-    check("scrapfly", paid, failed, &[(422, shield, "target 1 paid"), (422, billed, "target 1 paid")]).await;
+    check(
+        "scrapfly",
+        paid,
+        failed,
+        &[
+            (422, shield, "target 1 paid"),
+            (422, billed, "target 1 paid"),
+        ],
+    )
+    .await;
     let passing = "NETWORK_ERROR DRIVER_CRASHED DRIVER_TIMEOUT DRIVER_INSUFFICIENT_RESOURCES NO_BROWSER_AVAILABLE PROXY::TIMEOUT \
         PROXY::UNAVAILABLE PROXY::RESOURCES_SATURATION";
     let lasting = "BAD_PROTOCOL DOMAIN_NOT_ALLOWED SSL_ERROR NETWORK_SERVER_DISCONNECTED COUNTRY_NOT_AVAILABLE_FOR_TARGET \
         PLATFORM_NOT_AVAILABLE_FOR_TARGET SCENARIO_DEADLINE_OVERFLOW TIMEOUT_TOO_LOW_FOR_TARGET PROXY::POOL_NOT_AVAILABLE_FOR_TARGET";
     let rows = [
-        (400, "CONFIG_ERROR PROXY::POOL_NOT_FOUND PROXY::POOL_UNAVAILABLE_COUNTRY", "request 1 free"),
+        (
+            400,
+            "CONFIG_ERROR PROXY::POOL_NOT_FOUND PROXY::POOL_UNAVAILABLE_COUNTRY",
+            "request 1 free",
+        ),
         (401, "", "account 1 free"),
         (403, "", "account 1 free"),
         (402, "ACCOUNT::PAYMENT_REQUIRED", "account 1 free"),
@@ -275,7 +410,11 @@ async fn scrapfly_table() {
             "THROTTLE::MAX_CONCURRENT_REQUEST_EXCEEDED THROTTLE::MAX_REQUEST_RATE_EXCEEDED SESSION::CONCURRENT_ACCESS",
             "target 3 free",
         ),
-        (429, "THROTTLE::MAX_API_CREDIT_BUDGET_EXCEEDED", "target 1 free"),
+        (
+            429,
+            "THROTTLE::MAX_API_CREDIT_BUDGET_EXCEEDED",
+            "target 1 free",
+        ),
         (
             429,
             "QUOTA_LIMIT_REACHED BALANCE_REQUIRED_FOR_EXTRA PROJECT_QUOTA_LIMIT_REACHED ACCOUNT::SUSPENDED",
@@ -291,13 +430,28 @@ async fn scrapfly_table() {
 
 #[tokio::test(start_paused = true)]
 async fn a_linked_page_is_fetched_and_the_key_stays_on_its_origin() {
-    for (link, key) in [("https://api.scrapfly.io/scrape/large/1", Some(KEY)), ("https://storage.example/1", None)] {
-        let first = json!({"result": {"content": link, "format": "clob", "status_code": 200}}).to_string();
+    for (link, key) in [
+        ("https://api.scrapfly.io/scrape/large/1", Some(KEY)),
+        ("https://storage.example/1", None),
+    ] {
+        let first =
+            json!({"result": {"content": link, "format": "clob", "status_code": 200}}).to_string();
         let network = Network::taking(0.0, move |nth, _| {
-            answer(200, &[("x-scrapfly-api-cost", "9")], if nth == 0 { &first } else { "BIG" })
+            answer(
+                200,
+                &[("x-scrapfly-api-cost", "9")],
+                if nth == 0 { &first } else { "BIG" },
+            )
         });
-        let page = network.client(Client::builder(account("scrapfly"))).fetch(URL).await.unwrap();
-        assert_eq!((&*page.text(), page.receipt.charge.to_string().as_str()), ("BIG", "9 credits"));
+        let page = network
+            .client(Client::builder(account("scrapfly")))
+            .fetch(URL)
+            .await
+            .unwrap();
+        assert_eq!(
+            (&*page.text(), page.receipt.charge.to_string().as_str()),
+            ("BIG", "9 credits")
+        );
         assert_eq!(param(&network.sent.lock()[1].1, "key").as_deref(), key);
     }
 }
@@ -309,14 +463,27 @@ async fn sent(provider: &str, request: Request) -> Result<(String, String), Stri
     let (_, quote) = client.quotes(&request).map_err(|error| error.to_string())?[0];
     client.fetch(request).await.unwrap_err();
     let (_, outgoing) = network.sent.lock().remove(0);
-    let options = outgoing.url.query_pairs().filter(|(_, value)| value != KEY && value != URL);
-    let mut shown = options.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("&");
+    let options = outgoing
+        .url
+        .query_pairs()
+        .filter(|(_, value)| value != KEY && value != URL);
+    let mut shown = options
+        .map(|(name, value)| format!("{name}={value}"))
+        .collect::<Vec<_>>()
+        .join("&");
     if let Ok(Value::Object(mut body)) = serde_json::from_slice(&outgoing.body) {
         assert_eq!(body.remove("url").unwrap(), URL);
         shown = json!(body).to_string();
     }
-    let credits = |charge: crate::Charge| charge.credits.map_or("?".into(), |credits| credits.to_string());
-    Ok((format!("{} {shown}", outgoing.url.path()), format!("{}-{}", credits(quote.low), credits(quote.high))))
+    let credits = |charge: crate::Charge| {
+        charge
+            .credits
+            .map_or("?".into(), |credits| credits.to_string())
+    };
+    Ok((
+        format!("{} {shown}", outgoing.url.path()),
+        format!("{}-{}", credits(quote.low), credits(quote.high)),
+    ))
 }
 
 #[tokio::test(start_paused = true)]
@@ -330,14 +497,24 @@ async fn defaults_are_cheap_fresh_and_whole_and_options_are_priced() {
             "/v1/ js_render=true&premium_proxy=true&proxy_country=de",
             "25-25",
         ),
-        ("zenrows", get().auto().country("de").param("js_render", false), "/v1/ mode=auto&proxy_country=de", "10-25"),
+        (
+            "zenrows",
+            get().auto().country("de").param("js_render", false),
+            "/v1/ mode=auto&proxy_country=de",
+            "10-25",
+        ),
         (
             "zenrows",
             get().format(Format::Pdf).header("Referer", 123),
             "/v1/ custom_headers=true&js_render=true&response_type=pdf",
             "5-5",
         ),
-        ("zenrows", get().param("allowed_status_codes", json!([404, 503])), "/v1/ allowed_status_codes=404,503", "1-1"),
+        (
+            "zenrows",
+            get().param("allowed_status_codes", json!([404, 503])),
+            "/v1/ allowed_status_codes=404,503",
+            "1-1",
+        ),
         (
             "web-bypass",
             get().param("wait", 5).param("note", "x"),
@@ -345,22 +522,42 @@ async fn defaults_are_cheap_fresh_and_whole_and_options_are_priced() {
             "?-?",
         ),
         ("scrapingbee", get(), "/api/v1/ render_js=false", "1-1"),
-        ("scrapingbee", get().auto().param("max_cost", 10), "/api/v1/ max_cost=10&mode=auto", "1-10"),
+        (
+            "scrapingbee",
+            get().auto().param("max_cost", 10),
+            "/api/v1/ max_cost=10&mode=auto",
+            "1-10",
+        ),
         (
             "scrapingbee",
             get().render().param("stealth_proxy", true),
             "/api/v1/ render_js=true&stealth_proxy=true",
             "75-75",
         ),
-        ("scraperapi", get().render().format(Format::Markdown), "/ output_format=markdown&render=true", "10-?"),
+        (
+            "scraperapi",
+            get().render().format(Format::Markdown),
+            "/ output_format=markdown&render=true",
+            "10-?",
+        ),
         (
             "firecrawl",
             get(),
             r#"/v2/scrape {"formats":["rawHtml"],"maxAge":0,"onlyMainContent":false,"parsers":[],"timeout":60000}"#,
             "1-1",
         ),
-        ("zyte", get(), r#"/v1/extract {"httpResponseBody":true,"httpResponseHeaders":true}"#, "?-?"),
-        ("zyte", get().render().country("de"), r#"/v1/extract {"browserHtml":true,"geolocation":"DE"}"#, "?-?"),
+        (
+            "zyte",
+            get(),
+            r#"/v1/extract {"httpResponseBody":true,"httpResponseHeaders":true}"#,
+            "?-?",
+        ),
+        (
+            "zyte",
+            get().render().country("de"),
+            r#"/v1/extract {"browserHtml":true,"geolocation":"DE"}"#,
+            "?-?",
+        ),
         (
             "scrapfly",
             get().premium().header("X-A", "b"),
@@ -368,7 +565,10 @@ async fn defaults_are_cheap_fresh_and_whole_and_options_are_priced() {
             "25-?",
         ),
     ] {
-        assert_eq!(sent(provider, request).await, Ok((wire.into(), price.into())));
+        assert_eq!(
+            sent(provider, request).await,
+            Ok((wire.into(), price.into()))
+        );
     }
 }
 
@@ -380,27 +580,58 @@ async fn what_a_provider_would_refuse_or_ignore_is_refused_first() {
         ("zenrows", get().country("de"), "`country` without"),
         ("zenrows", get().premium().country("germany"), "two letters"),
         ("zenrows", get().auto().wait_for(".a"), "`wait_for` without"),
-        ("zenrows", get().param("js_instructions", "[{}]"), "js_instructions"),
-        ("zenrows", get().param("response_type", "html"), "response_type"),
-        ("zenrows", get().format(Format::Screenshot).param("outputs", "links"), "`outputs`"),
+        (
+            "zenrows",
+            get().param("js_instructions", "[{}]"),
+            "js_instructions",
+        ),
+        (
+            "zenrows",
+            get().param("response_type", "html"),
+            "response_type",
+        ),
+        (
+            "zenrows",
+            get().format(Format::Screenshot).param("outputs", "links"),
+            "`outputs`",
+        ),
         ("zenrows", get().param("URL", "x"), "also set"),
-        ("zenrows", get().render().param("js_render", false), "also set"),
+        (
+            "zenrows",
+            get().render().param("js_render", false),
+            "also set",
+        ),
         ("zenrows", get().header("A", "b\r\nc: d"), "line break"),
         ("zenrows", get().header("Host", "x"), "one connection"),
         ("zenrows", get().body("x"), "no body"),
         ("zenrows", Request::new(Method::DELETE, URL), "DELETE"),
         ("zenrows", Request::get("ftp://shop.example/"), "http://"),
-        ("zenrows", get().render().param("screenshot_fullpage", true), "format screenshot"),
-        ("scrapingbee", get().render().param("stealth_proxy", true).header("A", "b"), "custom headers"),
+        (
+            "zenrows",
+            get().render().param("screenshot_fullpage", true),
+            "format screenshot",
+        ),
+        (
+            "scrapingbee",
+            get().render().param("stealth_proxy", true).header("A", "b"),
+            "custom headers",
+        ),
         ("web-bypass", get().render(), "its own parameters"),
         ("web-bypass", Request::new(Method::POST, URL), "POST"),
-        ("scrapingbee", Request::new(Method::POST, URL).render(), "POST"),
+        (
+            "scrapingbee",
+            Request::new(Method::POST, URL).render(),
+            "POST",
+        ),
         ("scraperapi", get().auto(), "`auto`"),
         ("firecrawl", get().format(Format::Pdf), "format pdf"),
         ("zyte", get().format(Format::Markdown), "format markdown"),
         ("scrapfly", get().wait_for(".a"), "`wait_for` without"),
         ("direct", get().render(), "no browser"),
     ] {
-        assert!(sent(provider, request).await.unwrap_err().contains(cause), "{provider}: {cause}");
+        assert!(
+            sent(provider, request).await.unwrap_err().contains(cause),
+            "{provider}: {cause}"
+        );
     }
 }

@@ -25,12 +25,14 @@ fn simulated(cap: usize, headers: bool) -> (Network, Arc<Mutex<Seen>>) {
             self.0.lock().in_flight -= 1;
         }
     }
-    let seen = Arc::new(Mutex::new(Seen { cap, ..Seen::default() }));
+    let seen = Arc::new(Mutex::new(Seen {
+        cap,
+        ..Seen::default()
+    }));
     let shared = seen.clone();
     let network = Network::new(move |nth, outgoing| {
         let Some(url) = param(outgoing, "url") else {
-            let usage =
-                serde_json::json!({"plan": {"products": {"api": {"concurrency": {"limit": headers.then_some(cap)}}}}});
+            let usage = serde_json::json!({"plan": {"products": {"api": {"concurrency": {"limit": headers.then_some(cap)}}}}});
             return Box::pin(async move { answer(200, &[], &usage.to_string()) });
         };
         let (shared, is_dead) = (shared.clone(), url.contains("//dead"));
@@ -38,17 +40,31 @@ fn simulated(cap: usize, headers: bool) -> (Network, Arc<Mutex<Seen>>) {
             let (slot, limit, free, is_dead) = {
                 let seen = &mut *shared.lock();
                 let slot = (seen.in_flight < seen.cap).then(|| Slot(shared.clone()));
-                *if slot.is_some() { &mut seen.in_flight } else { &mut seen.rejected } += 1;
+                *if slot.is_some() {
+                    &mut seen.in_flight
+                } else {
+                    &mut seen.rejected
+                } += 1;
                 seen.peak = seen.peak.max(seen.in_flight);
                 let is_dead = is_dead && seen.heals_at.is_none_or(|at| Instant::now() < at);
-                (slot, seen.cap.to_string(), seen.cap.saturating_sub(seen.in_flight).to_string(), is_dead)
+                (
+                    slot,
+                    seen.cap.to_string(),
+                    seen.cap.saturating_sub(seen.in_flight).to_string(),
+                    is_dead,
+                )
             };
-            let hints =
-                &[("concurrency-limit", &*limit), ("concurrency-remaining", &*free)][..if headers { 2 } else { 0 }];
+            let hints = &[
+                ("concurrency-limit", &*limit),
+                ("concurrency-remaining", &*free),
+            ][..if headers { 2 } else { 0 }];
             let (took, delivery) = match slot {
                 None => (0.002, problem(429, "AUTH006", hints)),
                 Some(_) if is_dead => (5.0, problem(504, "CTX0002", hints)),
-                Some(_) => (0.7 + 0.6 * fastrand::Rng::with_seed(nth as u64).f64(), answer(200, hints, "")),
+                Some(_) => (
+                    0.7 + 0.6 * fastrand::Rng::with_seed(nth as u64).f64(),
+                    answer(200, hints, ""),
+                ),
             };
             sleep(secs(took)).await;
             delivery
@@ -58,17 +74,29 @@ fn simulated(cap: usize, headers: bool) -> (Network, Arc<Mutex<Seen>>) {
 }
 
 fn urls(count: usize, host: impl Fn(usize) -> String) -> Vec<String> {
-    (0..count).map(|n| format!("https://{}.example/{n}", host(n))).collect()
+    (0..count)
+        .map(|n| format!("https://{}.example/{n}", host(n)))
+        .collect()
 }
 
 /// The positions of the pages that are delivered within this time.
 async fn delivered(client: &Client, urls: Vec<String>, seconds: f64) -> Vec<usize> {
-    let results = client.fetch_all(stream::iter(urls)).take_until(sleep(secs(seconds)));
-    results.filter_map(async |(position, result)| result.is_ok().then_some(position)).collect().await
+    let results = client
+        .fetch_all(stream::iter(urls))
+        .take_until(sleep(secs(seconds)));
+    results
+        .filter_map(async |(position, result)| result.is_ok().then_some(position))
+        .collect()
+        .await
 }
 
 fn simulate<T>(work: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(work)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap()
+        .block_on(work)
 }
 
 proptest! {
@@ -125,15 +153,29 @@ proptest! {
 async fn a_failing_host_drops_to_a_probe_and_recovers() {
     let (network, seen) = simulated(20, true);
     seen.lock().heals_at = Some(Instant::now() + secs(45.0));
-    let pages = delivered(&network.client(zenrows()), urls(4000, |n| ["dead", "live"][n / 2000].into()), 100.0).await;
+    let pages = delivered(
+        &network.client(zenrows()),
+        urls(4000, |n| ["dead", "live"][n / 2000].into()),
+        100.0,
+    )
+    .await;
     let healed = pages.iter().filter(|position| **position < 2000).count();
-    assert!(pages.len() > 1850 && healed > 250, "{} pages, {healed} from the healed host", pages.len());
+    assert!(
+        pages.len() > 1850 && healed > 250,
+        "{} pages, {healed} from the healed host",
+        pages.len()
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_failing_host_takes_every_slot_when_nobody_else_wants_one() {
     let (network, _) = simulated(10, true);
-    delivered(&network.client(zenrows().concurrency(10)), urls(500, |_| "dead".into()), 49.0).await;
+    delivered(
+        &network.client(zenrows().concurrency(10)),
+        urls(500, |_| "dead".into()),
+        49.0,
+    )
+    .await;
     assert!(network.count() >= 98, "{}", network.count());
 }
 
@@ -150,8 +192,14 @@ async fn the_limit_follows_a_cap_that_shrinks_and_grows() {
         }
         limits
     };
-    let (pages, limits) = tokio::join!(delivered(&client, urls(2000, |_| "a".into()), 25.0), squeeze);
-    assert!(limits[0] == 40 && (11..=13).contains(&limits[1]) && limits[2] == 40, "{limits:?}");
+    let (pages, limits) = tokio::join!(
+        delivered(&client, urls(2000, |_| "a".into()), 25.0),
+        squeeze
+    );
+    assert!(
+        limits[0] == 40 && (11..=13).contains(&limits[1]) && limits[2] == 40,
+        "{limits:?}"
+    );
     assert!(seen.lock().rejected * 10 < pages.len());
 }
 
@@ -162,30 +210,52 @@ async fn a_client_that_starts_later_gets_a_share() {
         let (early, late) = (network.client(zenrows()), network.client(zenrows()));
         let late = async {
             sleep(secs(10.0)).await;
-            delivered(&late, urls(4000, |_| "b".into()), 60.0).await.len()
+            delivered(&late, urls(4000, |_| "b".into()), 60.0)
+                .await
+                .len()
         };
         let (early, late) = tokio::join!(delivered(&early, urls(4000, |_| "a".into()), 70.0), late);
         let (all, rejected) = (early.len() + late, seen.lock().rejected);
-        assert!(late * 100 >= cap * 60 * 15 && all * 100 >= cap * 70 * 90, "cap {cap}: {late} of {all}");
-        assert!(rejected * 10 <= all || cap < 10, "cap {cap}: {rejected} rejected for {all}");
+        assert!(
+            late * 100 >= cap * 60 * 15 && all * 100 >= cap * 70 * 90,
+            "cap {cap}: {late} of {all}"
+        );
+        assert!(
+            rejected * 10 <= all || cap < 10,
+            "cap {cap}: {rejected} rejected for {all}"
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_long_queue_learns_the_cap_before_the_first_answer() {
     let (network, seen) = simulated(40, true);
-    assert!(delivered(&network.client(zenrows()), urls(100, |_| "a".into()), 0.5).await.is_empty());
+    assert!(
+        delivered(&network.client(zenrows()), urls(100, |_| "a".into()), 0.5)
+            .await
+            .is_empty()
+    );
     assert_eq!((seen.lock().peak, network.count()), (40, 41));
 }
 
 #[tokio::test(start_paused = true)]
 async fn per_host_and_rate_hold() {
     let (network, seen) = simulated(40, true);
-    delivered(&network.client(zenrows().per_host(3)), urls(100, |n| format!("h{}", n % 2)), 10.0).await;
+    delivered(
+        &network.client(zenrows().per_host(3)),
+        urls(100, |n| format!("h{}", n % 2)),
+        10.0,
+    )
+    .await;
     assert_eq!(seen.lock().peak, 6);
 
     let (network, _) = simulated(40, true);
-    delivered(&network.client(zenrows().concurrency(9).rate(120, secs(60.0))), urls(500, |_| "a".into()), 59.9).await;
+    delivered(
+        &network.client(zenrows().concurrency(9).rate(120, secs(60.0))),
+        urls(500, |_| "a".into()),
+        59.9,
+    )
+    .await;
     assert_eq!(network.count(), 120);
 }
 
@@ -193,8 +263,20 @@ async fn per_host_and_rate_hold() {
 async fn callers_take_turns_however_many_hosts_each_has() {
     for hosts in [1, 500] {
         let client = simulated(5, true).0.client(zenrows());
-        let (heavy, light) = (Call { caller: 1, ..Call::default() }, Call { caller: 2, ..Call::default() });
-        let requests: Vec<_> = urls(500, |n| format!("h{}", n % hosts)).into_iter().map(Into::into).collect();
+        let (heavy, light) = (
+            Call {
+                caller: 1,
+                ..Call::default()
+            },
+            Call {
+                caller: 2,
+                ..Call::default()
+            },
+        );
+        let requests: Vec<_> = urls(500, |n| format!("h{}", n % hosts))
+            .into_iter()
+            .map(Into::into)
+            .collect();
         let (started, one) = (Instant::now(), "https://h0.example/".into());
         let other = "https://other.example/".into();
         tokio::select! {
@@ -217,6 +299,18 @@ async fn a_stream_reads_and_buys_only_a_bounded_way_ahead_of_its_reader() {
     let mut results = network.client(zenrows()).fetch_all(endless);
     results.next().await.unwrap().1.unwrap();
     sleep(secs(1000.0)).await;
-    assert!(network.count() < 100 && *read.lock() < 4200, "{} bought, {} read", network.count(), read.lock());
-    assert_eq!(results.take(300).filter(|(_, result)| std::future::ready(result.is_ok())).count().await, 300);
+    assert!(
+        network.count() < 100 && *read.lock() < 4200,
+        "{} bought, {} read",
+        network.count(),
+        read.lock()
+    );
+    assert_eq!(
+        results
+            .take(300)
+            .filter(|(_, result)| std::future::ready(result.is_ok()))
+            .count()
+            .await,
+        300
+    );
 }

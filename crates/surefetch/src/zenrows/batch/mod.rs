@@ -24,10 +24,22 @@ impl Batch<'_> {
     pub async fn submit(self, submission: &Submission, key: &str) -> Result<Job, Error> {
         let mut body = serde_json::to_value(submission).expect("a submission is plain data");
         body["external_id"] = submission.external_id.as_deref().unwrap_or(key).into();
-        match self.call(self.request(Method::POST, &["jobs"])?.json(&body).idempotent(key)?).await {
+        match self
+            .call(
+                self.request(Method::POST, &["jobs"])?
+                    .json(&body)
+                    .idempotent(key)?,
+            )
+            .await
+        {
             // The job may exist although its answer was lost. A new key would then pay for it twice.
-            Err(error) if error.code() == "idempotency_key_conflict" && submission.external_id.is_none() => {
-                self.find(key).await?.ok_or_else(|| error.advise("the first call may still be running; try again soon"))
+            Err(error)
+                if error.code() == "idempotency_key_conflict"
+                    && submission.external_id.is_none() =>
+            {
+                self.find(key).await?.ok_or_else(|| {
+                    error.advise("the first call may still be running; try again soon")
+                })
             }
             result => result,
         }
@@ -35,12 +47,22 @@ impl Batch<'_> {
 
     /// The newest job with this `external_id`.
     pub async fn find(self, external_id: &str) -> Result<Option<Job>, Error> {
-        Ok(self.jobs().await?.into_iter().find(|job| job.external_id.as_deref() == Some(external_id)))
+        Ok(self
+            .jobs()
+            .await?
+            .into_iter()
+            .find(|job| job.external_id.as_deref() == Some(external_id)))
     }
 
     /// Every job, newest first.
     pub async fn jobs(self) -> Result<Vec<Job>, Error> {
-        self.0.list(self.request(Method::GET, &["jobs"])?.query("limit", "100"), "jobs", |_| false).await
+        self.0
+            .list(
+                self.request(Method::GET, &["jobs"])?.query("limit", "100"),
+                "jobs",
+                |_| false,
+            )
+            .await
     }
 
     /// One job, with its latest run.
@@ -50,14 +72,31 @@ impl Batch<'_> {
 
     /// Halts a job and **erases its results**.
     pub async fn delete(self, id: &str) -> Result<(), Error> {
-        self.0.send(self.request(Method::DELETE, &["jobs", id])?, Errand::Repeatable).await.map(drop)
+        self.0
+            .send(
+                self.request(Method::DELETE, &["jobs", id])?,
+                Errand::Repeatable,
+            )
+            .await
+            .map(drop)
     }
 
     /// Adds tasks to an open job. `last` closes it.
-    pub async fn add_tasks(self, id: &str, tasks: &[Task], last: bool, key: &str) -> Result<Run, Error> {
+    pub async fn add_tasks(
+        self,
+        id: &str,
+        tasks: &[Task],
+        last: bool,
+        key: &str,
+    ) -> Result<Run, Error> {
         let body = json!({"tasks": tasks, "last_batch": last});
-        let added: Job =
-            self.call(self.request(Method::POST, &["jobs", id, "tasks"])?.json(&body).idempotent(key)?).await?;
+        let added: Job = self
+            .call(
+                self.request(Method::POST, &["jobs", id, "tasks"])?
+                    .json(&body)
+                    .idempotent(key)?,
+            )
+            .await?;
         Ok(added.latest_run.unwrap_or_default())
     }
 
@@ -87,17 +126,34 @@ impl Batch<'_> {
             Rerun::Pending => "pending",
             Rerun::PendingAndFailed => "failed,pending",
         };
-        self.call(self.request(Method::POST, &["jobs", id, "rerun"])?.query("status", status).idempotent(key)?).await
+        self.call(
+            self.request(Method::POST, &["jobs", id, "rerun"])?
+                .query("status", status)
+                .idempotent(key)?,
+        )
+        .await
     }
 
     /// Every run of a job, newest first.
     pub async fn runs(self, id: &str) -> Result<Vec<Run>, Error> {
-        self.0.list(self.request(Method::GET, &["jobs", id, "runs"])?, "runs", |_| false).await
+        self.0
+            .list(
+                self.request(Method::GET, &["jobs", id, "runs"])?,
+                "runs",
+                |_| false,
+            )
+            .await
     }
 
     /// Every task of the latest run.
     pub async fn results(self, id: &str) -> Result<Vec<Row>, Error> {
-        self.0.list(self.request(Method::GET, &["jobs", id, "results"])?, "results", |_| false).await
+        self.0
+            .list(
+                self.request(Method::GET, &["jobs", id, "results"])?,
+                "results",
+                |_| false,
+            )
+            .await
     }
 
     /// A finished task's page. It is free, and never sends the key to a presigned link.
@@ -105,17 +161,23 @@ impl Batch<'_> {
     /// A link lasts two hours. Once it is refused, this fails with the code `LINK_EXPIRED`: list the results again.
     pub async fn content(self, id: &str, row: &Row) -> Result<Page, Error> {
         let mut page = match row.result_url.as_deref().filter(|link| !link.is_empty()) {
-            Some(link) => self.0.follow(&self.0.batch_base(), link).await.map_err(|error| match error.code() {
-                "HTTP_400" | "HTTP_401" | "HTTP_403" | "HTTP_404" | "HTTP_410" => Error::new(
-                    ErrorKind::Service,
-                    "LINK_EXPIRED",
-                    "the link to the result has expired; list the results again",
-                ),
-                _ => error,
-            })?,
+            Some(link) => self
+                .0
+                .follow(&self.0.batch_base(), link)
+                .await
+                .map_err(|error| match error.code() {
+                    "HTTP_400" | "HTTP_401" | "HTTP_403" | "HTTP_404" | "HTTP_410" => Error::new(
+                        ErrorKind::Service,
+                        "LINK_EXPIRED",
+                        "the link to the result has expired; list the results again",
+                    ),
+                    _ => error,
+                })?,
             None => {
                 let path = ["jobs", id, "tasks", &row.task_id, "content"];
-                self.0.send(self.request(Method::GET, &path)?, Errand::Repeatable).await?
+                self.0
+                    .send(self.request(Method::GET, &path)?, Errand::Repeatable)
+                    .await?
             }
         };
         let made = row.content_type().map(Into::into);
@@ -125,62 +187,107 @@ impl Batch<'_> {
 
     /// Replaces a scheduled job's schedule.
     pub async fn set_schedule(self, id: &str, schedule: &Schedule) -> Result<Job, Error> {
-        self.call(self.request(Method::PUT, &["jobs", id, "schedule"])?.json(schedule)).await
+        self.call(
+            self.request(Method::PUT, &["jobs", id, "schedule"])?
+                .json(schedule),
+        )
+        .await
     }
 
     /// Pauses a schedule, or makes it active again.
     pub async fn pause_schedule(self, id: &str, paused: bool) -> Result<Job, Error> {
         let body = json!({"schedule_state": if paused { "paused" } else { "active" }});
-        self.call(self.request(Method::POST, &["jobs", id, "schedule", "state"])?.json(&body)).await
+        self.call(
+            self.request(Method::POST, &["jobs", id, "schedule", "state"])?
+                .json(&body),
+        )
+        .await
     }
 
     /// A job's webhook.
     pub async fn webhook(self, id: &str) -> Result<Webhook, Error> {
-        self.call(self.request(Method::GET, &["jobs", id, "webhook"])?).await
+        self.call(self.request(Method::GET, &["jobs", id, "webhook"])?)
+            .await
     }
 
     /// Sets a job's webhook.
     pub async fn set_webhook(self, id: &str, webhook: &Webhook) -> Result<Webhook, Error> {
-        self.call(self.request(Method::PUT, &["jobs", id, "webhook"])?.json(webhook)).await
+        self.call(
+            self.request(Method::PUT, &["jobs", id, "webhook"])?
+                .json(webhook),
+        )
+        .await
     }
 
     /// Removes a job's webhook.
     pub async fn delete_webhook(self, id: &str) -> Result<(), Error> {
-        self.0.send(self.request(Method::DELETE, &["jobs", id, "webhook"])?, Errand::Repeatable).await.map(drop)
+        self.0
+            .send(
+                self.request(Method::DELETE, &["jobs", id, "webhook"])?,
+                Errand::Repeatable,
+            )
+            .await
+            .map(drop)
     }
 
     /// Sends one test event, and says whether the receiver took it.
     pub async fn test_webhook(self, webhook: &Webhook) -> Result<bool, Error> {
-        let outcome: Value =
-            self.0.json(self.request(Method::POST, &["webhook", "test"])?.json(webhook), Errand::Once).await?;
+        let outcome: Value = self
+            .0
+            .json(
+                self.request(Method::POST, &["webhook", "test"])?
+                    .json(webhook),
+                Errand::Once,
+            )
+            .await?;
         Ok(outcome["delivered"] == true)
     }
 
     /// The ids of the signing keys.
     pub async fn signing_keys(self) -> Result<SigningKeys, Error> {
-        self.call(self.request(Method::GET, &["hmac", "keys"])?).await
+        self.call(self.request(Method::GET, &["hmac", "keys"])?)
+            .await
     }
 
     /// Makes a signing key. Its secret is shown only here. The first key is active at once; later ones are candidates.
     pub async fn rotate_signing_key(self) -> Result<super::webhook::SigningKey, Error> {
-        let made: Value = self.0.json(self.request(Method::POST, &["hmac", "keys", "rotate"])?, Errand::Once).await?;
+        let made: Value = self
+            .0
+            .json(
+                self.request(Method::POST, &["hmac", "keys", "rotate"])?,
+                Errand::Once,
+            )
+            .await?;
         let text = |member: &str| made[member].as_str().unwrap_or_default();
         super::webhook::SigningKey::new(text("kid"), text("secret"))
     }
 
     /// Makes the candidate key active, and drops the old one.
     pub async fn finish_rotation(self) -> Result<(), Error> {
-        self.0.send(self.request(Method::POST, &["hmac", "keys", "rotate", "finalize"])?, Errand::Once).await.map(drop)
+        self.0
+            .send(
+                self.request(Method::POST, &["hmac", "keys", "rotate", "finalize"])?,
+                Errand::Once,
+            )
+            .await
+            .map(drop)
     }
 
     /// Drops the candidate key.
     pub async fn cancel_rotation(self) -> Result<(), Error> {
-        self.0.send(self.request(Method::DELETE, &["hmac", "keys", "rotate"])?, Errand::Repeatable).await.map(drop)
+        self.0
+            .send(
+                self.request(Method::DELETE, &["hmac", "keys", "rotate"])?,
+                Errand::Repeatable,
+            )
+            .await
+            .map(drop)
     }
 
     /// Stop, close, pause and resume are harmless to repeat.
     async fn act<T: DeserializeOwned>(self, id: &str, action: &str) -> Result<T, Error> {
-        self.call(self.request(Method::POST, &["jobs", id, action])?).await
+        self.call(self.request(Method::POST, &["jobs", id, action])?)
+            .await
     }
 
     async fn call<T: DeserializeOwned>(self, outgoing: Outgoing) -> Result<T, Error> {

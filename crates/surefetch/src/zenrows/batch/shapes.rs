@@ -15,8 +15,14 @@ pub const LONGEST_URL: usize = 2048;
 const PARAMS: &str = "mode js_render js_instructions custom_headers premium_proxy proxy_country session_id \
     original_status allowed_status_codes wait_for wait block_resources json_response css_extractor autoparse extract \
     extract_fields response_type outputs";
-const FLAGS: [&str; 6] =
-    ["js_render", "custom_headers", "premium_proxy", "original_status", "json_response", "autoparse"];
+const FLAGS: [&str; 6] = [
+    "js_render",
+    "custom_headers",
+    "premium_proxy",
+    "original_status",
+    "json_response",
+    "autoparse",
+];
 
 /// A job to create.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -47,17 +53,41 @@ impl Submission {
         let mut params = Other::new();
         for (name, value) in query.0 {
             let is_known = PARAMS.split_whitespace().any(|known| known == name);
-            wire::refuse("ZenRows Batch", &[(!is_known, &format!("`{name}`; leave it out, or use `run`"))])?;
-            let value = if FLAGS.contains(&name.as_str()) { wire::is_on(&value).into() } else { value.into() };
+            wire::refuse(
+                "ZenRows Batch",
+                &[(!is_known, &format!("`{name}`; leave it out, or use `run`"))],
+            )?;
+            let value = if FLAGS.contains(&name.as_str()) {
+                wire::is_on(&value).into()
+            } else {
+                value.into()
+            };
             params.insert(name, value);
         }
         if !options.headers.is_empty() {
-            let headers = options.headers.iter().map(|(name, value)| (name.clone(), value.as_str().into()));
+            let headers = options
+                .headers
+                .iter()
+                .map(|(name, value)| (name.clone(), value.as_str().into()));
             params.insert("custom_headers".into(), Value::Object(headers.collect()));
         }
-        wire::refuse("ZenRows Batch", &[(tasks.len() > MOST_TASKS, "over 100,000 URLs in one job; split the list")])?;
-        let settings = (!params.is_empty()).then(|| ("zenrows_params".into(), params.into())).into_iter().collect();
-        Ok(Submission { tasks, settings, quote, ..Submission::default() })
+        wire::refuse(
+            "ZenRows Batch",
+            &[(
+                tasks.len() > MOST_TASKS,
+                "over 100,000 URLs in one job; split the list",
+            )],
+        )?;
+        let settings = (!params.is_empty())
+            .then(|| ("zenrows_params".into(), params.into()))
+            .into_iter()
+            .collect();
+        Ok(Submission {
+            tasks,
+            settings,
+            quote,
+            ..Submission::default()
+        })
     }
 
     /// Keeps the job open for [`Batch::add_tasks`](super::Batch::add_tasks).
@@ -69,14 +99,18 @@ impl Submission {
     /// Runs the job on a schedule, in place of at once. **Every run is billed.**
     pub fn scheduled(mut self, schedule: &Schedule) -> Submission {
         self.settings.insert("type".into(), "scheduled".into());
-        self.settings.insert("schedule".into(), serde_json::json!(schedule));
+        self.settings
+            .insert("schedule".into(), serde_json::json!(schedule));
         self
     }
 
     /// The least and the most that one run of these tasks costs, if every one is delivered.
     pub fn quote(&self) -> Quote {
         let count = self.tasks.len() as u64;
-        Quote { low: self.quote.low.times(count), high: self.quote.high.times(count) }
+        Quote {
+            low: self.quote.low.times(count),
+            high: self.quote.high.times(count),
+        }
     }
 }
 
@@ -200,9 +234,22 @@ pub struct Job {
 impl Job {
     /// What one of its tasks may cost, going by the job's parameters.
     pub fn task_quote(&self) -> Quote {
-        let params = self.other.get("zenrows_params").and_then(Value::as_object).into_iter().flatten();
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-        zenrows::quote(&wire::Query(params.map(|(name, value)| (name.clone(), text(value))).collect()))
+        let params = self
+            .other
+            .get("zenrows_params")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten();
+        let text = |value: &Value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from)
+        };
+        zenrows::quote(&wire::Query(
+            params
+                .map(|(name, value)| (name.clone(), text(value)))
+                .collect(),
+        ))
     }
 }
 
@@ -286,9 +333,13 @@ impl Row {
     /// Whether it failed and was still billed, as a target's 404 or 410 is. A rerun would pay again.
     pub fn is_charged_failure(&self) -> bool {
         let member = |name| self.error.as_ref().and_then(|problem| problem.get(name));
-        let code = member("code").and_then(Value::as_str).unwrap_or_default().to_ascii_uppercase();
+        let code = member("code")
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+            .to_ascii_uppercase();
         let status = member("status").and_then(Value::as_u64);
-        self.status == "failed" && (matches!(code.as_str(), "RESP002" | "RESP007") || matches!(status, Some(404 | 410)))
+        self.status == "failed"
+            && (matches!(code.as_str(), "RESP002" | "RESP007") || matches!(status, Some(404 | 410)))
     }
 
     pub(super) fn content_type(&self) -> Option<&'static str> {
