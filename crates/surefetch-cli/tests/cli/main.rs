@@ -5,6 +5,7 @@ mod crashes;
 mod fetch;
 mod fleet;
 mod gateway;
+mod identity;
 mod interop;
 mod mcp;
 mod outputs;
