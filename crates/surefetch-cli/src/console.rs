@@ -25,7 +25,7 @@ enum LogFormat {
 #[derive(Clone, Copy, Default, clap::Args)]
 #[command(next_help_heading = "Logs")]
 pub struct Logs {
-    /// Log each try and each result; twice, each retry decision too
+    /// Log each attempt and each call; twice, each retry decision too
     #[arg(short, long, action = ArgAction::Count, global = true, display_order = 900)]
     verbose: u8,
     /// Show errors only
@@ -51,10 +51,15 @@ pub struct Logs {
 
 impl Logs {
     pub fn start(self) {
-        let level = [Level::WARN, Level::INFO, Level::DEBUG][usize::from(self.verbose.min(2))];
+        let level = match self.verbose {
+            _ if self.quiet => Level::ERROR,
+            0 => Level::WARN,
+            1 => Level::INFO,
+            _ => Level::DEBUG,
+        };
         // Other crates' logs hold URLs, and so keys.
         let ours = Targets::new()
-            .with_target("surefetch", if self.quiet { Level::ERROR } else { level })
+            .with_target("surefetch", level)
             .with_target(module_path!(), Level::INFO);
         let layer = layer().with_writer(|| Stderr).with_target(false);
         let layer = if self.log_format == LogFormat::Json {
@@ -130,7 +135,13 @@ pub fn print(bytes: impl AsRef<[u8]>) -> io::Result<()> {
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
-    print(format!("{}\n", serde_json::to_string(value)?))
+    print(json_line(value)?)
+}
+
+pub fn json_line(value: &impl serde::Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(value)?;
+    line.push(b'\n');
+    Ok(line)
 }
 
 /// A count with its noun.

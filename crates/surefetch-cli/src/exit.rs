@@ -1,7 +1,7 @@
 //! Exit statuses, and the failures that lead to them.
 
-use surefetch::ErrorKind;
-use surefetch_job::{Outcome, Outcomes};
+use surefetch::{ErrorKind, Phrase, code};
+use surefetch_job::{InputError, Outcome, Outcomes, SelectorError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -33,8 +33,8 @@ impl Exit {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
+/// What the command says as it ends.
+#[derive(Debug)]
 pub struct Failure {
     pub exit: Exit,
     pub message: String,
@@ -59,34 +59,49 @@ impl Failure {
     }
 }
 
+/// Here, settings are flags.
+pub fn with_flags(phrase: &Phrase) -> String {
+    phrase.spelled(|setting| format!("--{}", setting.replace('_', "-")))
+}
+
 impl From<surefetch::Error> for Failure {
     fn from(error: surefetch::Error) -> Failure {
+        let was_sent = error.receipt().attempts > 0;
         let exit = match error.kind() {
-            ErrorKind::Request if error.receipt().attempts == 0 => {
-                return Failure::usage(as_flags(error.message()));
-            }
-            _ if error.code() == "DEADLINE" => Exit::Limit,
+            ErrorKind::Request if !was_sent => Exit::Usage,
+            _ if error.code() == code::DEADLINE => Exit::Limit,
             kind => Exit::of_kind(kind),
         };
         let advice = match error.kind() {
             ErrorKind::Account => ". Check the key and the balance",
-            _ if error.code() == "SPEND_CAP" => ". Raise --max-spend",
             ErrorKind::Unconfirmed => ". It was not sent again, since that could pay twice",
-            _ if error.may_pass() && error.receipt().attempts > 0 => {
-                ". It was free, and may work later"
-            }
+            _ if was_sent && error.is_transient() => ". It was free, and may work later",
             _ => "",
         };
-        Failure::new(exit, format!("{}{advice}", as_flags(&error.to_string())))
+        Failure::new(exit, with_flags(&error.full_text().then(advice)))
     }
 }
 
 impl From<surefetch_job::Error> for Failure {
     fn from(error: surefetch_job::Error) -> Failure {
-        match error {
-            surefetch_job::Error::Usage(message) => Failure::usage(as_flags(&message)),
-            surefetch_job::Error::Local(message) => Failure::new(Exit::Local, message),
-        }
+        let exit = if error.is_local() {
+            Exit::Local
+        } else {
+            Exit::Usage
+        };
+        Failure::new(exit, with_flags(&error.explanation()))
+    }
+}
+
+impl From<InputError> for Failure {
+    fn from(error: InputError) -> Failure {
+        surefetch_job::Error::from(error).into()
+    }
+}
+
+impl From<SelectorError> for Failure {
+    fn from(error: SelectorError) -> Failure {
+        surefetch_job::Error::from(error).into()
     }
 }
 
@@ -94,18 +109,4 @@ impl From<std::io::Error> for Failure {
     fn from(error: std::io::Error) -> Failure {
         surefetch_job::Error::from(error).into()
     }
-}
-
-/// The library names its options as a program writes them. Here they are flags.
-fn as_flags(message: &str) -> String {
-    let options = "auto render premium country wait_for format retry_max_wait retry_budget timeout deadline concurrency \
-        per_host rate max_spend max_body price base_url lease max_pages max_items depth";
-    options
-        .split_whitespace()
-        .fold(message.into(), |message, option| {
-            message.replace(
-                &format!("`{option}`"),
-                &format!("--{}", option.replace('_', "-")),
-            )
-        })
 }

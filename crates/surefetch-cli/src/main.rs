@@ -3,14 +3,10 @@
 mod args;
 mod commands;
 mod console;
-mod detached;
 mod exit;
-mod gateway;
-mod mcp;
 mod signals;
-mod zenrows;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use exit::{Exit, Failure};
 
@@ -44,11 +40,11 @@ enum Command {
     /// Show a job's outcomes, errors, timeouts and spend, by host
     Report(commands::report::Args),
     /// Serve the gateway, for clients in any language
-    Serve(gateway::Args),
+    Serve(commands::serve::Args),
     /// Serve MCP on standard input and output
-    Mcp(mcp::Args),
+    Mcp(commands::mcp::Args),
     /// The rest of the ZenRows API: usage, prepared domains, Batch and Crawl
-    Zenrows(zenrows::Args),
+    Zenrows(commands::zenrows::Args),
     /// Serve the simulated provider, for your own tests
     Sandbox(commands::sandbox::Args),
     /// Print a shell's completion script
@@ -84,11 +80,11 @@ fn dispatch(command: Command) -> Result<Exit, Failure> {
         Command::Extract(args) => runtime.block_on(commands::fetch::fetch(args, true)),
         Command::Export(args) => commands::export::export(&args),
         Command::Report(args) => commands::report::report(&args),
-        Command::Serve(args) => runtime.block_on(gateway::serve(args)),
-        Command::Mcp(args) => runtime.block_on(mcp::serve(args)),
-        Command::Zenrows(args) => runtime.block_on(zenrows::run(args)),
+        Command::Serve(args) => runtime.block_on(commands::serve::serve(args)),
+        Command::Mcp(args) => runtime.block_on(commands::mcp::serve(args)),
+        Command::Zenrows(args) => runtime.block_on(commands::zenrows::run(args)),
         Command::Sandbox(args) => runtime.block_on(commands::sandbox::serve(args)),
-        Command::Completions { shell } => commands::manual::completions(shell),
-        Command::Man { folder } => commands::manual::man(folder),
+        Command::Completions { shell } => commands::manual::completions(Cli::command(), shell),
+        Command::Man { folder } => commands::manual::man(Cli::command(), folder),
     }
 }

@@ -8,7 +8,7 @@ use surefetch::{Body, PageOptions};
 
 use crate::store::{Access, Kept, ListInfo, State, Store};
 use crate::{
-    Address, Ended, Error, Fetch, List, Outcome, Output, Record, Report, Result, Row, Run,
+    Address, Ended, Error, Fetch, List, ListRow, Outcome, Output, Record, Report, Result, Run,
     Selectors, export, to_json,
 };
 
@@ -43,7 +43,7 @@ impl Job {
     fn with(address: &Address, access: Access, lease: Option<Duration>) -> Result<Job> {
         let lease = lease.unwrap_or(DEFAULT_LEASE);
         if !(Duration::from_secs(1)..=Duration::from_secs(24 * 60 * 60)).contains(&lease) {
-            return Err(Error::Usage("`lease` must be from 1 s to 24 h".into()));
+            return Err(Error::BadLease);
         }
         let mut store = Store::open(address, access, lease)?;
         Ok(Job {
@@ -64,7 +64,7 @@ impl Job {
         selectors: &Selectors,
         made_up: bool,
     ) -> Result<()> {
-        selectors.check_format(options)?;
+        crate::check_selectable(selectors, options)?;
         let variant = variant(options, made_up);
         let info = ListInfo {
             fingerprint: hex::encode(digest(&format!("{}\n{variant}", list.fingerprint))),
@@ -74,8 +74,8 @@ impl Job {
             selectors: selectors.written().into(),
             ..ListInfo::default()
         };
-        let keyed = |row: Row| {
-            let key = row.identity().map(|url| page_key(&variant, url));
+        let keyed = |row: ListRow| {
+            let key = row.target.as_ref().ok().map(|url| page_key(&variant, url));
             (row, key)
         };
         self.list = Some(
@@ -92,7 +92,7 @@ impl Job {
 
     /// The selectors that the list was last loaded with.
     pub fn selectors(&self) -> Result<Selectors> {
-        Selectors::parse(&self.info()?.selectors)
+        Ok(Selectors::parse(&self.info()?.selectors)?)
     }
 
     /// Fetches what is missing, on `runtime`, and returns when all of it has an outcome or the run is stopped.
@@ -107,16 +107,13 @@ impl Job {
         options: &PageOptions,
         made_up: bool,
         run: Option<&Run>,
-    ) -> Result<impl Fn(&Row) -> bool + use<>> {
+    ) -> Result<impl Fn(&surefetch::Target) -> bool + use<>> {
         let (variant, settled) = (
             variant(options, made_up),
             self.store
                 .settled_keys(run.map(Run::reopen).unwrap_or_default())?,
         );
-        Ok(move |row: &Row| {
-            row.identity()
-                .is_some_and(|url| settled.contains(&page_key(&variant, url)))
-        })
+        Ok(move |url: &surefetch::Target| settled.contains(&page_key(&variant, url)))
     }
 
     /// Stores results that were bought elsewhere, each under a URL of the current list.
@@ -129,7 +126,7 @@ impl Job {
                 Outcome::Pending => State::Pending,
                 _ => State::Passing,
             };
-            if let Some(url) = Row::new(0, &url).identity() {
+            if let Ok(url) = &surefetch::Target::parse(&url) {
                 rows.push((
                     page_key(&variant, url),
                     state,
@@ -164,7 +161,7 @@ impl Job {
     ) -> Result<crate::Outcomes> {
         output.map_or(Ok(()), |output| self.check_output(output))?;
         let info = self.info()?.clone();
-        selectors.check_format(&info.options)?;
+        crate::check_selectable(selectors, &info.options)?;
         let (outcomes, missed) = export::export(&mut self.store, &info.layout, output, selectors)?;
         if self.is_writable {
             self.store.set_missed(&missed)?;
@@ -208,12 +205,7 @@ impl Job {
     }
 
     fn info(&self) -> Result<&ListInfo> {
-        let why = || {
-            Error::Usage(format!(
-                "the job {} has no list yet; start it with `run LIST`",
-                self.address
-            ))
-        };
+        let why = || Error::NoList(self.address.to_string());
         self.list.as_ref().ok_or_else(why)
     }
 }
@@ -230,6 +222,7 @@ fn variant(options: &PageOptions, made_up: bool) -> String {
         extract,
         headers,
         params,
+        ..
     } = options;
     let mut headers: Vec<_> = headers
         .iter()
@@ -242,8 +235,8 @@ fn variant(options: &PageOptions, made_up: bool) -> String {
     ))
 }
 
-fn page_key(variant: &str, url: &str) -> [u8; 16] {
-    digest(&[variant, url].concat())
+fn page_key(variant: &str, url: &surefetch::Target) -> [u8; 16] {
+    digest(&[variant, url.url().as_str()].concat())
 }
 
 pub(crate) fn digest(text: &str) -> [u8; 16] {

@@ -3,65 +3,43 @@
 //! A [`Job`] lives in one SQLite file or in PostgreSQL. [`Job::load`] gives it a [`List`], [`Job::run`] fetches what
 //! is missing, and [`Job::export`] and [`Job::report`] read it back for free. Every method blocks.
 
+mod duration;
+mod error;
 mod export;
 mod input;
 mod job;
+mod json;
 mod record;
 mod report;
 mod run;
-mod select;
+mod state_folder;
 mod store;
 
+pub use duration::{BadDuration, parse_duration};
+pub use error::Error;
+use error::Result;
 pub use export::{Output, Stdout};
-pub use input::{Layout, List, Reading, Row};
+pub use input::{FileFormat, InputError, Layout, List, ListRow, ReadOptions, Separator};
 pub use job::Job;
+use json::to_json;
 pub use record::{Fetch, Outcome, Problem, Record};
 pub use report::{
     FailedRows, Figures, HostFigures, Latency, Outcomes, ProviderFigures, Report, Spent,
     Unconfirmed,
 };
 pub use run::{Ended, Halt, Progress, RetryFailed, Run};
-pub use select::{Fields, Selectors, nests_too_deeply};
+pub use state_folder::StateFolder;
 pub use store::Address;
+pub use surefetch_page::{Fields, SelectorError, Selectors};
 
-/// The name of an account whose pages and charges are made up. They leave a job's books when it turns real.
-pub const SANDBOX: &str = "sandbox";
-
-/// Why a job could not go on. Each message names the cause and the next step.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// The input, an option or the job's address must change. Nothing was sent.
-    #[error("{0}")]
-    Usage(String),
-    /// A local failure, such as a full disk. The job can be resumed.
-    #[error("{0}")]
-    Local(String),
-}
-
-impl From<surefetch::Error> for Error {
-    fn from(error: surefetch::Error) -> Error {
-        Error::Usage(error.to_string())
+/// Refuses a format in which there are no elements to select.
+pub fn check_selectable(selectors: &Selectors, options: &surefetch::PageOptions) -> Result<()> {
+    if selectors.is_empty() || (options.format == surefetch::Format::Html && !options.extract) {
+        return Ok(());
     }
-}
-
-impl From<std::io::Error> for Error {
-    fn from(error: std::io::Error) -> Error {
-        Error::Local(format!(
-            "cannot write: {error}; make room or fix the path, then run the same command again"
-        ))
-    }
-}
-
-type Result<T, E = Error> = std::result::Result<T, E>;
-
-fn to_json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).expect("our own types are plain data")
+    Err(Error::SelectorsNeedHtml)
 }
 
 fn from_json<'a, T: serde::Deserialize<'a>>(text: &'a str) -> Result<T> {
-    serde_json::from_str(text).map_err(|cause| {
-        Error::Local(format!(
-            "the job is damaged: {cause}; restore it from a copy"
-        ))
-    })
+    Ok(serde_json::from_str(text)?)
 }

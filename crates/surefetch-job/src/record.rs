@@ -39,6 +39,16 @@ impl Outcome {
         Outcome::Pending,
     ];
 
+    /// The outcome of one call.
+    pub fn of(result: Result<&Page, &surefetch::Error>) -> Outcome {
+        match result {
+            Ok(_) => Outcome::Ok,
+            Err(error) if error.kind() == ErrorKind::Unconfirmed => Outcome::Unconfirmed,
+            Err(error) if error.code() == surefetch::code::BAD_URL => Outcome::Invalid,
+            Err(_) => Outcome::Failed,
+        }
+    }
+
     /// The name in records.
     pub fn as_str(self) -> &'static str {
         [
@@ -82,7 +92,11 @@ impl Problem {
 
 impl From<&surefetch::Error> for Problem {
     fn from(error: &surefetch::Error) -> Problem {
-        Problem::new(error.kind().as_str(), error.code(), error.message())
+        Problem::new(
+            error.kind().as_str(),
+            error.code(),
+            error.explanation().to_string(),
+        )
     }
 }
 
@@ -132,7 +146,7 @@ impl Fetch {
         let was_sent = receipt.attempts > 0;
         let fetch = Fetch {
             status,
-            provider: was_sent.then(|| receipt.provider.into()),
+            provider: was_sent.then(|| receipt.provider.to_string()),
             attempts: receipt.attempts,
             elapsed_ms: was_sent.then_some(receipt.elapsed.as_millis() as u64),
             fetched_at: Timestamp::from_second(Timestamp::now().as_second())
@@ -166,6 +180,9 @@ pub struct Record {
     pub input: IndexMap<String, Box<RawValue>>,
     /// What the selectors found.
     pub fields: Fields,
+    /// The required fields that the page lacks.
+    #[serde(skip)]
+    pub missing_fields: Vec<String>,
     /// The page: `body` if it is text, otherwise `body_base64`.
     #[serde(flatten, serialize_with = "text_or_base64")]
     pub body: Option<Body>,
@@ -179,12 +196,7 @@ impl Record {
         selectors: &Selectors,
     ) -> Record {
         let (fetch, body) = Fetch::of(result);
-        let outcome = match result.map_err(|error| (error.kind(), error.code())) {
-            Ok(_) => Outcome::Ok,
-            Err((ErrorKind::Unconfirmed, _)) => Outcome::Unconfirmed,
-            Err((_, "BAD_URL")) => Outcome::Invalid,
-            Err(_) => Outcome::Failed,
-        };
+        let outcome = Outcome::of(result);
         let mut record = Record {
             row: 1,
             url: url.into(),
@@ -198,7 +210,11 @@ impl Record {
     }
 
     /// The record as a line of JSON. Escaping the page is most of that work, so it is done with vector instructions.
-    pub fn into_json_line(mut self) -> Vec<u8> {
+    pub fn json_line(&self) -> Vec<u8> {
+        self.clone().into_json_line()
+    }
+
+    pub(crate) fn into_json_line(mut self) -> Vec<u8> {
         let body = self.body.clone();
         let Some(text) = body.as_ref().and_then(Body::as_text) else {
             return format!("{}\n", to_json(&self)).into();
@@ -219,8 +235,10 @@ impl Record {
         let Some(body) = self.body.as_ref().filter(|_| self.outcome == Outcome::Ok) else {
             return;
         };
-        let missed;
-        (self.fields, missed) = selectors.apply(&self.url, body);
+        let selection = selectors.apply(&self.url, body);
+        let missed = selection.missing;
+        self.fields = selection.fields;
+        self.missing_fields = missed.clone();
         if !missed.is_empty() {
             self.outcome = Outcome::ParseFailed;
             let why = format!(

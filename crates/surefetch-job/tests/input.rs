@@ -1,9 +1,9 @@
 //! Files as people really save them.
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 use surefetch::{Body, PageOptions};
-use surefetch_job::{Address, Job, List, Outcome, Reading, Record, Selectors};
+use surefetch_job::{Address, Job, List, ReadOptions, Record, Selectors};
 
 const CLEAN: &str = "sku,name,link\n00007,Café crème,https://a.example/p/7\n00008,\"Lamp, tall\",https://b.example/p?ids=1,2\n";
 const READ: [&str; 2] = [
@@ -15,18 +15,18 @@ const READ: [&str; 2] = [
 fn read_with(
     name: &str,
     bytes: impl AsRef<[u8]>,
-    reading: &Reading,
+    reading: &ReadOptions,
 ) -> Result<Vec<String>, String> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
     std::fs::write(&path, bytes).unwrap();
-    let list = List::open(&path, reading).map_err(|error| error.to_string())?;
+    let list = List::open(&path, reading).map_err(explain)?;
     let (mut job, none) = (
         Job::create(&Address::File(folder.path().join("job")), None).unwrap(),
         Selectors::default(),
     );
     job.load(&list, &PageOptions::default(), &none, false)
-        .map_err(|error| error.to_string())?;
+        .map_err(explain)?;
     let show = |record: Record| match record.fetch.error {
         Some(error) => error.message,
         None if record.input.is_empty() => record.url,
@@ -45,11 +45,11 @@ fn read_with(
 }
 
 fn read(name: &str, bytes: impl AsRef<[u8]>) -> Vec<String> {
-    read_with(name, bytes, &Reading::default()).unwrap()
+    read_with(name, bytes, &ReadOptions::default()).unwrap()
 }
 
 fn refusal(name: &str, bytes: impl AsRef<[u8]>) -> String {
-    read_with(name, bytes, &Reading::default()).unwrap_err()
+    read_with(name, bytes, &ReadOptions::default()).unwrap_err()
 }
 
 fn table(separator: &str) -> String {
@@ -128,15 +128,15 @@ fn a_workbook_and_json_lines_read_the_same() {
     let two = workbook.save_to_buffer().unwrap();
     assert!(
         refusal("list.xlsx", &two)
-            .contains("`Sheet2`, `Old` each hold URLs; choose one with --sheet")
+            .contains("`Sheet2`, `Old` each hold URLs; choose one with `sheet`")
     );
     assert_eq!(
         read_with(
             "list.xlsx",
             &two,
-            &Reading {
+            &ReadOptions {
                 sheet: Some("old".into()),
-                ..Reading::default()
+                ..ReadOptions::default()
             }
         )
         .unwrap(),
@@ -183,14 +183,14 @@ fn a_plain_list_is_never_split_inside_a_url() {
         read("urls.csv", "https://a.example/1,x\nhttps://a.example/2,y\n")[0],
         r#"https://a.example/1 {"column_2":"x"}"#
     );
-    assert!(refusal("list", urls.join("\n")).contains("--separator none"));
+    assert!(refusal("list", urls.join("\n")).contains("`separator` none"));
     assert_eq!(
         read_with(
             "list",
             urls.join("\n"),
-            &Reading {
-                separator: Some(None),
-                ..Reading::default()
+            &ReadOptions {
+                separator: Some(surefetch_job::Separator::None),
+                ..ReadOptions::default()
             }
         )
         .unwrap(),
@@ -289,7 +289,7 @@ fn no_row_vanishes_and_no_wrong_url_is_bought() {
             "list.csv",
             "https://a.example/1,a\nhttps://a.example/2,b\nhttps://a.example/3,c,d\n"
         )
-        .contains("--separator")
+        .contains("`separator`")
     );
 }
 
@@ -298,15 +298,15 @@ fn two_url_columns_are_named_and_the_user_chooses() {
     let both = "Page,Image,Shop\nhttps://a.example/1,https://a.example/1.jpg,a.example\n";
     assert!(
         refusal("list.csv", both)
-            .contains("`Page` and `Image` could each be the URLs; choose one with --url-column")
+            .contains("`Page` and `Image` could each be the URLs; choose one with `url_column`")
     );
     let choose = |column: &str| {
         read_with(
             "list.csv",
             both,
-            &Reading {
+            &ReadOptions {
                 url_column: Some(column.into()),
-                ..Reading::default()
+                ..ReadOptions::default()
             },
         )
     };
@@ -338,36 +338,72 @@ fn what_is_no_list_is_refused_with_the_cause() {
     }
 }
 
-proptest! {
-    #![proptest_config(Config { cases: 400, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+const CASES: u32 = 400;
 
-    #[test]
-    fn any_file_is_read_or_refused(
-        text in "(https://a\\.example/[0-9]|b\\.example|url|sep=|[,;\t|\"'{}:#]|[\r\n]| |é|\\{\"url\":){0,40}",
-        bytes in proptest::collection::vec(any::<u8>(), 0..3),
-        extension in "csv|txt|jsonl|x",
-    ) {
-        let file = tempfile::Builder::new().suffix(&format!(".{extension}")).tempfile().unwrap();
-        std::fs::write(&file, [&bytes, text.as_bytes()].concat()).unwrap();
-        if let Ok(list) = List::open(file.path(), &Reading::default()) {
+/// Runs seeded cases. `check` says whether its input was accepted, since refusing everything must not pass.
+fn check_cases<S: Strategy>(strategy: S, check: impl Fn(S::Value) -> bool) {
+    let config = Config {
+        cases: CASES,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let accepted = std::cell::Cell::new(0);
+    let count = |case| {
+        accepted.set(accepted.get() + u32::from(check(case)));
+        Ok(())
+    };
+    TestRunner::new(config).run(&strategy, count).unwrap();
+    assert!(
+        (CASES / 50..CASES).contains(&accepted.get()),
+        "{} accepted",
+        accepted.get()
+    );
+}
+
+#[test]
+fn any_file_is_read_or_refused() {
+    let text = "(https://a\\.example/[0-9]|b\\.example|url|sep=|[,;\t|\"'{}:#]|[\r\n]| |é|\\{\"url\":){0,40}";
+    let start = proptest::collection::vec(any::<u8>(), 0..3);
+    check_cases(
+        (start, text, "csv|txt|jsonl|x"),
+        |(start, text, extension)| {
+            let file = tempfile::Builder::new()
+                .suffix(&format!(".{extension}"))
+                .tempfile()
+                .unwrap();
+            std::fs::write(&file, [&start, text.as_bytes()].concat()).unwrap();
+            let Ok(list) = List::open(file.path(), &ReadOptions::default()) else {
+                return false;
+            };
             let mut last_line = 0;
-            let _ = list.read(|row| {
+            let read = list.read(|row| {
                 assert!(row.line > std::mem::replace(&mut last_line, row.line));
-                assert!(row.target.is_err() || surefetch::parse_url(&row.url).is_ok());
-                Ok(())
+                assert!(row.target.is_err() || surefetch::Target::parse(&row.url).is_ok());
+                Ok::<_, surefetch_job::InputError>(())
             });
-        }
-    }
+            read.is_ok()
+        },
+    );
+}
 
-    #[test]
-    fn any_selector_runs_on_any_page_or_is_refused(
-        selector in "[a-z?@\\[\\]]{0,3}=([a-z.#*>+~,@ \\[\\]='\\\\()]|:not\\(|:has\\(|:nth-child\\(2n|é){0,10}",
-        page in "(<[a-z/!]{1,6}( a=b)?>|[ -~]|\0){0,30}",
-    ) {
-        if let Ok(selectors) = Selectors::parse(&[selector]) {
-            let mut record = Record { outcome: Outcome::Ok, body: Some(Body { bytes: page.into(), content_type: None }), ..Record::default() };
-            record.select(&selectors);
-            prop_assert_eq!(record.fields.len(), 1);
-        }
-    }
+#[test]
+fn any_selector_runs_on_any_page_or_is_refused() {
+    let selector = "[a-z][a-z?@\\[\\]]{0,2}=([a-z.#*>+~,@ \\[\\]='\\\\()]|:not\\(|:has\\(|:nth-child\\(2n|é){0,10}";
+    let page = "(<[a-z/!]{1,6}( a=b)?>|[ -~]|\0){0,30}";
+    check_cases((selector, page), |(selector, page)| {
+        let Ok(selectors) = Selectors::parse(&[selector]) else {
+            return false;
+        };
+        let body = Body {
+            bytes: page.into(),
+            content_type: None,
+        };
+        assert_eq!(selectors.apply("https://a.example/", &body).fields.len(), 1);
+        true
+    });
+}
+
+fn explain(error: impl Into<surefetch_job::Error>) -> String {
+    error.into().explanation().to_string()
 }

@@ -81,7 +81,7 @@ pub(crate) struct Served {
 }
 
 #[derive(Debug, Default)]
-struct State {
+struct Books {
     bill: Bill,
     balance: Option<u64>,
     first_request: Option<Instant>,
@@ -92,15 +92,15 @@ struct State {
 pub(crate) struct Account {
     pub config: Config,
     pub site: Site,
-    state: Mutex<State>,
+    state: Mutex<Books>,
 }
 
 impl Account {
     pub fn new(config: Config) -> Account {
         Account {
-            state: Mutex::new(State {
+            state: Mutex::new(Books {
                 balance: config.balance,
-                ..State::default()
+                ..Books::default()
             }),
             site: Site::new(&config),
             config,
@@ -201,7 +201,8 @@ impl Account {
                     step,
                     Step::Ok | Step::NotFound | Step::Drop | Step::Hang | Step::Flood
                 ) {
-                    (credits, entry.purchases) = (price, entry.purchases + 1);
+                    credits = price;
+                    entry.purchases += 1;
                 }
                 state.bill.in_flight += 1;
                 latency = Some(took);

@@ -98,7 +98,7 @@ impl Drop for Sandbox {
 }
 
 /// A listener with a backlog deep enough for thousands of clients that connect at once.
-pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() {
         TcpSocket::new_v4()
     } else {

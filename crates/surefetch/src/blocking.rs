@@ -1,12 +1,21 @@
 //! The same client for programs without an async runtime.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::{Stream, StreamExt, stream};
 use tokio::runtime::{Builder, Runtime};
+use tokio::sync::mpsc;
 
-use crate::{Account, Error, ErrorKind, Page, Request, Spend};
+use crate::error::{Error, ErrorKind};
+use crate::money::Spend;
+use crate::page::Page;
+use crate::request::Request;
+use crate::route::Account;
+
+/// How many requests the input's thread may read ahead of the client.
+const HANDED_OVER: usize = 64;
 
 /// A [`crate::Client`] with a runtime of its own. Clones share both, and may be used from many threads.
 ///
@@ -31,11 +40,12 @@ impl Client {
             .enable_all()
             .build();
         let runtime = runtime.map_err(|cause| {
-            Error::new(
+            Error::unsent(
                 ErrorKind::Network,
                 "RUNTIME",
                 format!("cannot start: {cause}"),
             )
+            .with_source(cause)
         })?;
         Ok(Client {
             inner,
@@ -68,7 +78,7 @@ impl Client {
         self.runtime.block_on(self.inner.put(request, body))
     }
 
-    /// See [`crate::Client::fetch_all`].
+    /// See [`crate::Client::fetch_all`]. The requests are read on a thread of their own, so they may be slow to come.
     pub fn fetch_all<I>(
         &self,
         requests: I,
@@ -76,10 +86,8 @@ impl Client {
     where
         I: IntoIterator<Item: Into<Request> + Send, IntoIter: Send + 'static>,
     {
-        let (runtime, mut results) = (
-            self.runtime.clone(),
-            self.inner.fetch_all(stream::iter(requests)),
-        );
+        let runtime = self.runtime.clone();
+        let mut results = self.inner.fetch_all(read_on_thread(requests.into_iter()));
         std::iter::from_fn(move || runtime.block_on(results.next()))
     }
 
@@ -87,4 +95,26 @@ impl Client {
     pub fn spend(&self) -> Vec<Spend> {
         self.inner.spend()
     }
+}
+
+/// The iterator's items as a stream that never blocks. If the iterator panics, so does the stream, in the same place.
+fn read_on_thread(
+    items: impl Iterator<Item: Into<Request>> + Send + 'static,
+) -> impl Stream<Item = Request> + Send {
+    let (sender, mut receiver) = mpsc::channel(HANDED_OVER);
+    std::thread::spawn(move || {
+        let reading = AssertUnwindSafe(|| {
+            for item in items {
+                if sender.blocking_send(Ok(item.into())).is_err() {
+                    break;
+                }
+            }
+        });
+        if let Err(payload) = panic::catch_unwind(reading) {
+            // Nobody is left to tell if the results were dropped.
+            let _ = sender.blocking_send(Err(payload));
+        }
+    });
+    let received = stream::poll_fn(move |context| receiver.poll_recv(context));
+    received.map(|item| item.unwrap_or_else(|payload| panic::resume_unwind(payload)))
 }

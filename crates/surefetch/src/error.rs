@@ -1,15 +1,40 @@
-//! One error type, which says whose problem a failure is and what it cost.
+//! One error type, which says whose problem a failure is, what it cost and what to do next.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Page, Receipt};
+use crate::money::{Amount, BadAmount, Billing, OverCap};
+use crate::page::{Page, Receipt};
+use crate::phrase;
+use crate::phrase::{Phrase, Setting};
+
+/// Our own error codes that a program may want to tell apart. Most other codes are the providers'.
+pub mod code {
+    /// The URL cannot be fetched by any provider.
+    pub const BAD_URL: &str = "BAD_URL";
+    /// The caller stopped the call.
+    pub const CANCELLED: &str = "CANCELLED";
+    /// The deadline left no time for a request, or cut one short.
+    pub const DEADLINE: &str = "DEADLINE";
+    /// The process was stopped while the request was in flight.
+    pub const INTERRUPTED: &str = "INTERRUPTED";
+    /// A presigned link to a Batch result is too old.
+    pub const LINK_EXPIRED: &str = "LINK_EXPIRED";
+    /// Code panicked during the call.
+    pub const PANIC: &str = "PANIC";
+    /// The provider names no price, so the spend cap cannot be kept.
+    pub const PRICE_UNKNOWN: &str = "PRICE_UNKNOWN";
+    /// The request does not fit under the spend cap.
+    pub const SPEND_CAP: &str = "SPEND_CAP";
+}
 
 /// Whose problem a failure is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum ErrorKind {
     /// The key, the balance or a ban. Every later request would fail too.
     Account,
@@ -43,6 +68,21 @@ impl ErrorKind {
             ErrorKind::Cancelled => "cancelled",
         }
     }
+
+    /// Whether the failure says nothing about the page, since it would meet every other request too.
+    pub fn stops_all_calls(self) -> bool {
+        matches!(
+            self,
+            ErrorKind::Account | ErrorKind::Limit | ErrorKind::Cancelled
+        )
+    }
+
+    pub(crate) fn usual_retry(self) -> Retry {
+        match self {
+            ErrorKind::Account | ErrorKind::Service | ErrorKind::Network => Retry::Later,
+            _ => Retry::Never,
+        }
+    }
 }
 
 /// Why structured extraction gave no data.
@@ -59,82 +99,151 @@ pub enum ExtractFailure {
     NoDataExtracted,
 }
 
-/// How often a provider's answer says that the same request is worth sending again.
+/// When the same request is worth sending again. The client acts on it only if the failure was free.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Again {
+pub enum Retry {
+    /// It would fail in the same way.
     Never,
+    /// Not within this call, but a later one may succeed.
+    Later,
+    /// Within this call, but only once.
     Once,
-    Yes,
+    /// Within this call, as often as the client's options allow.
+    Now,
 }
 
 /// What the retry policy and failover need to know about a failure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Verdict {
+pub(crate) struct Diagnosis {
     pub kind: ErrorKind,
-    pub again: Again,
-    /// Known to have cost nothing.
-    pub free: bool,
+    pub billing: Billing,
+    pub retry: Retry,
     /// Provably the account's own concurrency limit.
-    pub busy: bool,
+    pub is_busy: bool,
     /// This provider cannot get the page, though another might.
-    pub blocked: bool,
-    /// Not worth an immediate retry, but a later run may succeed.
-    pub passing: bool,
-    /// The request may have reached the target.
-    pub reached: bool,
+    pub is_blocked: bool,
+    pub may_have_reached_target: bool,
     pub retry_after: Option<Duration>,
 }
 
 /// A failed call. Its text and `Debug` form never hold a key or a target's query string.
 #[derive(Clone)]
-pub struct Error(pub(crate) Box<Inner>);
+pub struct Error(pub(crate) Box<Details>);
 
 #[derive(Clone)]
-pub(crate) struct Inner {
-    pub verdict: Verdict,
+pub(crate) struct Details {
+    pub diagnosis: Diagnosis,
     pub code: String,
-    pub message: String,
+    pub message: Phrase,
+    pub hint: Option<Phrase>,
+    pub source: Option<Arc<dyn std::error::Error + Send + Sync>>,
     pub status: Option<u16>,
     pub timed_out: bool,
     pub extract: Option<ExtractFailure>,
     pub receipt: Receipt,
     pub answer: Option<Page>,
     /// The answer's body is the target's own page, not the provider's complaint.
-    pub from_target: bool,
+    pub has_target_page: bool,
 }
 
 impl Error {
-    /// An error for a request that was not sent, and so cost nothing.
-    pub fn new(kind: ErrorKind, code: impl Into<String>, message: impl Into<String>) -> Error {
-        let verdict = Verdict {
+    /// A failure, with what the provider's rules say about its cost. A charge in the answer itself overrules that.
+    pub fn new(
+        kind: ErrorKind,
+        billing: Billing,
+        code: impl Into<String>,
+        message: impl Into<Phrase>,
+    ) -> Error {
+        let diagnosis = Diagnosis {
             kind,
-            again: Again::Never,
-            free: true,
-            busy: false,
-            blocked: false,
-            passing: matches!(
-                kind,
-                ErrorKind::Account | ErrorKind::Service | ErrorKind::Network
-            ),
-            reached: false,
+            billing,
+            retry: kind.usual_retry(),
+            is_busy: false,
+            is_blocked: false,
+            may_have_reached_target: false,
             retry_after: None,
         };
-        Error(Box::new(Inner {
-            verdict,
+        Error(Box::new(Details {
+            diagnosis,
             code: code.into(),
             message: message.into(),
+            hint: None,
+            source: None,
             status: None,
             timed_out: false,
             extract: None,
-            receipt: Receipt::default(),
+            receipt: Receipt {
+                billing,
+                ..Receipt::default()
+            },
             answer: None,
-            from_target: false,
+            has_target_page: false,
         }))
+    }
+
+    /// A failure before anything was sent, which is therefore free.
+    pub fn unsent(kind: ErrorKind, code: impl Into<String>, message: impl Into<Phrase>) -> Error {
+        Error::new(kind, Billing::Free, code, message)
+    }
+
+    /// An option that cannot be honoured.
+    pub fn bad_option(message: impl Into<Phrase>) -> Error {
+        Error::unsent(ErrorKind::Request, "BAD_OPTION", message)
+    }
+
+    /// Sets the next step.
+    #[must_use]
+    pub fn with_hint(mut self, hint: impl Into<Phrase>) -> Error {
+        self.0.hint = Some(hint.into());
+        self
+    }
+
+    /// Sets the underlying error. It must not hold a key.
+    #[must_use]
+    pub fn with_source(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Error {
+        self.0.source = Some(Arc::new(source));
+        self
+    }
+
+    /// Sets when to send the request again. The default is [`Retry::Later`] for the kinds `Account`, `Service` and
+    /// `Network`, and [`Retry::Never`] for the others.
+    #[must_use]
+    pub fn with_retry(mut self, retry: Retry) -> Error {
+        self.0.diagnosis.retry = retry;
+        self
+    }
+
+    /// Says that the answer's body is worth keeping, since it is the target's page and not the provider's complaint.
+    #[must_use]
+    pub fn with_target_page(mut self) -> Error {
+        self.0.has_target_page = true;
+        self
+    }
+
+    /// Says that the account's slots are all taken, so that the client lowers its limit and tries again.
+    #[must_use]
+    pub fn busy(mut self) -> Error {
+        self.0.diagnosis.is_busy = true;
+        self.with_retry(Retry::Now)
+    }
+
+    /// Says that this provider cannot get the page, though another might.
+    #[must_use]
+    pub fn blocked(mut self) -> Error {
+        self.0.diagnosis.is_blocked = true;
+        self
+    }
+
+    /// Says that time ran out.
+    #[must_use]
+    pub fn timed_out(mut self) -> Error {
+        self.0.timed_out = true;
+        self
     }
 
     /// Whose problem this is.
     pub fn kind(&self) -> ErrorKind {
-        self.0.verdict.kind
+        self.0.diagnosis.kind
     }
 
     /// The provider's own code, `HTTP_<status>` where it gave none, or one of ours such as `TIMEOUT`.
@@ -143,8 +252,45 @@ impl Error {
     }
 
     /// The cause in words.
-    pub fn message(&self) -> &str {
+    pub fn message(&self) -> &Phrase {
         &self.0.message
+    }
+
+    /// The next step, where one is known.
+    pub fn hint(&self) -> Option<&Phrase> {
+        self.0.hint.as_ref()
+    }
+
+    /// The cause, followed by the next step.
+    pub fn explanation(&self) -> Phrase {
+        self.0.message.clone().with_hint(self.0.hint.clone())
+    }
+
+    /// The explanation, followed by the receipt if anything was sent. This is what `Display` shows.
+    pub fn full_text(&self) -> Phrase {
+        let Details {
+            code,
+            status,
+            receipt,
+            ..
+        } = &*self.0;
+        if receipt.attempts == 0 {
+            return self.explanation();
+        }
+        let mut facts = vec![format!(
+            "{} error {code} via {}",
+            self.kind().as_str(),
+            receipt.provider
+        )];
+        if let Some(status) = status {
+            facts.push(format!("status {status}"));
+        }
+        if let Some(id) = &receipt.request_id {
+            facts.push(format!("request id {id}"));
+        }
+        facts.push(format!("attempts {}", receipt.attempts));
+        facts.push(format!("charge {}", receipt.charge));
+        phrase![self.explanation(), " (", facts.join(", "), ")"]
     }
 
     /// The target's status where the provider reports it, otherwise the provider's.
@@ -164,7 +310,11 @@ impl Error {
 
     /// The target's own error page, where that is what the answer holds.
     pub fn target_page(&self) -> Option<&Page> {
-        self.answer().filter(|_| self.0.from_target)
+        if self.0.has_target_page {
+            self.answer()
+        } else {
+            None
+        }
     }
 
     /// Why structured extraction failed, if that is what happened.
@@ -172,25 +322,35 @@ impl Error {
         self.0.extract
     }
 
+    /// Whether the failure was charged.
+    pub fn billing(&self) -> Billing {
+        self.0.diagnosis.billing
+    }
+
     /// Whether the failure is known to have cost nothing.
     pub fn is_free(&self) -> bool {
-        self.0.verdict.free
+        self.billing() == Billing::Free
     }
 
     /// Whether the failure was free and the same request may succeed later.
-    pub fn may_pass(&self) -> bool {
-        let verdict = &self.0.verdict;
-        verdict.free && (verdict.passing || verdict.again != Again::Never)
+    pub fn is_transient(&self) -> bool {
+        self.is_free() && self.0.diagnosis.retry != Retry::Never
+    }
+
+    /// Whether the target itself answered 404 or 410.
+    pub fn is_gone(&self) -> bool {
+        let target_status = self.answer().and_then(|page| page.target_status);
+        self.kind() == ErrorKind::Target && matches!(target_status, Some(404 | 410))
     }
 
     /// Whether the request may have reached the target, which matters for a POST.
     pub fn may_have_reached_target(&self) -> bool {
-        self.0.verdict.reached
+        self.0.diagnosis.may_have_reached_target
     }
 
     /// Whether the provider turned the request away at the account's concurrency limit.
     pub fn is_busy(&self) -> bool {
-        self.0.verdict.busy
+        self.0.diagnosis.is_busy
     }
 
     /// Whether time ran out, here or at the provider.
@@ -200,98 +360,49 @@ impl Error {
 
     /// The wait that the answer asked for.
     pub fn retry_after(&self) -> Option<Duration> {
-        self.0.verdict.retry_after
+        self.0.diagnosis.retry_after
     }
+}
 
-    pub(crate) fn bad_option(message: impl Into<String>) -> Error {
-        Error::new(ErrorKind::Request, "BAD_OPTION", message)
+impl From<BadAmount> for Error {
+    fn from(bad: BadAmount) -> Error {
+        Error::bad_option(bad.to_string()).with_source(bad)
     }
+}
 
-    pub(crate) fn with(mut self, change: impl FnOnce(&mut Verdict)) -> Error {
-        change(&mut self.0.verdict);
-        self
-    }
-
-    /// The answer says "try again".
-    pub(crate) fn again(self) -> Error {
-        self.with(|verdict| verdict.again = Again::Yes)
-    }
-
-    /// The account's slots are all taken.
-    pub(crate) fn busy(self) -> Error {
-        self.again().with(|verdict| verdict.busy = true)
-    }
-
-    /// Not worth an immediate retry, but a later run may succeed.
-    pub(crate) fn may_pass_later(self) -> Error {
-        self.with(|verdict| verdict.passing = true)
-    }
-
-    /// Another provider might get the page.
-    pub(crate) fn blocked(self) -> Error {
-        self.with(|verdict| verdict.blocked = true)
-    }
-
-    /// The provider's rules say that this is, or may be, charged.
-    pub(crate) fn charged(self) -> Error {
-        self.with(|verdict| verdict.free = false)
-    }
-
-    pub(crate) fn timed_out(mut self) -> Error {
-        self.0.timed_out = true;
-        self
-    }
-
-    pub(crate) fn with_target_page(mut self) -> Error {
-        self.0.from_target = true;
-        self
-    }
-
-    /// Appends the next step to the message.
-    pub(crate) fn advise(mut self, advice: &str) -> Error {
-        self.0.message = format!("{}; {advice}", self.0.message.trim_end_matches('.'));
-        self
+impl From<OverCap> for Error {
+    fn from(over: OverCap) -> Error {
+        match over {
+            OverCap::DoesNotFit { cap, price } => {
+                let at = match price {
+                    Some(value) => format!(", at {},", Amount { value, ..cap }),
+                    None => String::new(),
+                };
+                let why = format!("another request{at} could take the spend past the cap of {cap}");
+                Error::unsent(ErrorKind::Limit, code::SPEND_CAP, why)
+                    .with_hint(phrase!["raise ", Setting("max_spend")])
+            }
+            OverCap::PriceUnknown { provider, unit } => {
+                let why = format!("{provider} has not said what a request costs in {unit}");
+                Error::unsent(ErrorKind::Limit, code::PRICE_UNKNOWN, why)
+                    .with_hint(phrase!["give its ", Setting("price")])
+            }
+        }
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Inner {
-            message,
-            code,
-            status,
-            receipt,
-            ..
-        } = &*self.0;
-        f.write_str(message)?;
-        if receipt.attempts == 0 {
-            return Ok(());
-        }
-        write!(
-            f,
-            " ({} error {code} via {}",
-            self.kind().as_str(),
-            receipt.provider
-        )?;
-        if let Some(status) = status {
-            write!(f, ", status {status}")?;
-        }
-        if let Some(id) = &receipt.request_id {
-            write!(f, ", request id {id}")?;
-        }
-        write!(
-            f,
-            ", attempts {}, charge {})",
-            receipt.attempts, receipt.charge
-        )
+        self.full_text().fmt(f)
     }
 }
 
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Inner {
-            message,
+        let Details {
             code,
+            message,
+            hint,
             status,
             receipt,
             ..
@@ -300,10 +411,16 @@ impl fmt::Debug for Error {
             .field("kind", &self.kind())
             .field("code", code)
             .field("message", message)
+            .field("hint", hint)
             .field("status", status)
             .field("receipt", receipt)
             .finish()
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        let source = self.0.source.as_deref()?;
+        Some(source)
+    }
+}

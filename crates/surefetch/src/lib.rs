@@ -13,35 +13,51 @@
 //! ```
 //!
 //! - [`Client`] fetches one page, or many with [`Client::fetch_all`].
-//! - [`Error`] says whose problem a failure is, and what it cost.
+//! - [`Error`] says whose problem a failure is, what it cost and what to do next.
 //! - [`zenrows`] covers the rest of that API: usage, prepared domains, Batch and Crawl.
+//! - [`provider`] and [`transport`] are for adding a provider or a network layer of your own.
+//! - [`Gate`] and [`money`] are for keeping a spend cap outside the process, as a job does.
 //! - The `blocking` feature adds a client for programs without an async runtime.
 //!
-//! Each try and each result is a `tracing` event with the target `surefetch`.
+//! Each attempt and each call is a `tracing` event with the target `surefetch`.
 
+mod attempt;
 #[cfg(feature = "blocking")]
 pub mod blocking;
 mod client;
 mod error;
 mod limit;
-mod money;
+pub mod money;
+mod name;
 mod page;
-mod provider;
+mod phrase;
+pub mod provider;
 mod request;
-mod retry;
-mod transport;
+mod route;
+mod setup;
+mod tier;
+pub mod transport;
 pub mod zenrows;
 
 pub use bytes::Bytes;
-pub use http::Method;
+pub use http::{HeaderMap, Method};
 pub use rust_decimal::Decimal;
+pub use surefetch_page::Body;
 pub use tokio_util::sync::CancellationToken;
 
-pub use client::{Account, Builder, Call, Client, Intent, Try, Watcher};
-pub use error::{Error, ErrorKind, ExtractFailure};
+pub use attempt::{Attempt, Call, Clearance, Gate, Intent, Observer};
+pub use client::{Builder, Client};
+pub use error::{Error, ErrorKind, ExtractFailure, Retry, code};
 pub use limit::Load;
-pub use money::{Admission, Amount, Books, Charge, Quote, Spend, Total, Unit};
-pub use page::{Body, Page, Receipt};
+pub use money::{Amount, Billing, Charge, Quote, Spend, Unit};
+pub use name::Name;
+pub use page::{Page, Receipt};
+pub use phrase::{Phrase, Setting};
 pub use provider::Provider;
-pub use request::{Format, PageOptions, Request, host_of, is_hop_by_hop, parse_url};
+pub use request::{
+    Format, PageKey, PageOptions, Request, Target, Variant, is_hop_by_hop, parse_switch,
+};
+pub use route::{Account, SANDBOX};
+pub use setup::Setup;
+pub use tier::Tier;
 pub use transport::Reach;

@@ -2,104 +2,51 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use bytes::Bytes;
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use http::HeaderMap;
-use regex_lite::Regex;
 use serde::Deserialize;
+use surefetch_page::Body;
 
-use crate::Charge;
+use crate::money::{Billing, Charge};
+use crate::name::Name;
+use crate::tier::Tier;
 
-/// Who served a call, how many tries it took and what it cost.
-#[derive(Clone, Debug, Default)]
+/// Who served a call, how many attempts it took and what it cost.
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Receipt {
-    /// The provider that was tried last. Empty if none was.
-    pub provider: &'static str,
+    /// The account that was tried last. Empty if none was.
+    pub provider: Name,
+    /// The tier that was tried last.
+    pub tier: Tier,
     /// Requests made, over all providers.
     pub attempts: u32,
-    /// From the first try to the last answer.
+    /// From the first attempt to the last answer.
     pub elapsed: Duration,
     /// The provider's id for the last request.
     pub request_id: Option<String>,
+    /// Whether any of the attempts was, or may have been, charged.
+    pub billing: Billing,
     /// What the answers reported.
     pub charge: Charge,
     /// What is left, where the provider says.
     pub balance: Charge,
 }
 
-/// Bytes with their media type. They are decoded only on request.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Body {
-    /// The bytes, unchanged.
-    pub bytes: Bytes,
-    /// Their `Content-Type`, as the target or the chosen format gives it.
-    pub content_type: Option<String>,
-}
-
-impl Body {
-    /// The text, in the page's own charset: its byte-order mark, `Content-Type` or `<meta>` tag.
-    pub fn text(&self) -> Cow<'_, str> {
-        let declared = self.mime().and_then(|mime| {
-            Encoding::for_label(mime.get_param(mime::CHARSET)?.as_ref().as_bytes())
-        });
-        // A provider that renders a page sends UTF-8 under the site's old declaration.
-        let encoding = if declared.is_none_or(Encoding::is_ascii_compatible)
-            && str::from_utf8(&self.bytes).is_ok()
-        {
-            UTF_8
-        } else {
-            declared
-                .or_else(|| self.meta_charset())
-                .unwrap_or(WINDOWS_1252)
-        };
-        encoding.decode(&self.bytes).0
-    }
-
-    /// The text, unless the body is an image, a PDF or other binary data.
-    pub fn as_text(&self) -> Option<Cow<'_, str>> {
-        let mime = self.mime();
-        // ZenRows labels everything `text/plain`, so that label alone proves nothing.
-        let labelled_text = mime.as_ref().is_some_and(|mime| {
-            let subtype = mime.suffix().unwrap_or(mime.subtype());
-            (mime.type_() == mime::TEXT && subtype != mime::PLAIN)
-                || [mime::JSON, mime::XML, mime::JAVASCRIPT].contains(&subtype)
-                || mime
-                    .get_param(mime::CHARSET)
-                    .is_some_and(|charset| charset != mime::UTF_8)
-        });
-        let text = if labelled_text || self.meta_charset().is_some() {
-            self.text()
-        } else if mime.is_none_or(|mime| mime.type_() == mime::TEXT) {
-            Cow::Borrowed(str::from_utf8(&self.bytes).ok()?)
-        } else {
-            return None;
-        };
-        memchr::memchr(0, text.as_bytes()).is_none().then_some(text)
-    }
-
-    fn mime(&self) -> Option<mime::Mime> {
-        self.content_type.as_ref()?.parse().ok()
-    }
-
-    fn meta_charset(&self) -> Option<&'static Encoding> {
-        static META: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?i)<meta[^>]+charset\s*=\s*["']?([\w-]+)"#).expect("a valid pattern")
-        });
-        let head = String::from_utf8_lossy(&self.bytes[..self.bytes.len().min(1024)]);
-        Encoding::for_label(META.captures(&head)?[1].as_bytes()).map(Encoding::output_encoding)
-    }
-}
-
-impl fmt::Debug for Body {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Body")
-            .field("len", &self.bytes.len())
-            .field("content_type", &self.content_type)
-            .finish()
+impl Default for Receipt {
+    /// A receipt on which nothing is known yet.
+    fn default() -> Receipt {
+        Receipt {
+            provider: Name::default(),
+            tier: Tier::Plain,
+            attempts: 0,
+            elapsed: Duration::ZERO,
+            request_id: None,
+            billing: Billing::Unknown,
+            charge: Charge::UNKNOWN,
+            balance: Charge::UNKNOWN,
+        }
     }
 }
 
@@ -113,6 +60,10 @@ pub struct Page {
     pub body: Body,
     /// The target's URL after redirects, where the provider says.
     pub final_url: Option<String>,
+    /// The target's own status, where the provider reports it.
+    pub target_status: Option<u16>,
+    /// The target's own headers under their own names, as far as the provider relays them.
+    pub target_headers: HeaderMap,
     /// The provider's response headers.
     pub headers: HeaderMap,
     /// The provider, request id, attempts and charge.
@@ -131,9 +82,8 @@ impl Page {
         struct Extracted {
             parsed: serde_json::Value,
         }
-        serde_json::from_slice::<Extracted>(&self.body.bytes)
-            .ok()
-            .map(|extracted| extracted.parsed)
+        let extracted: Extracted = serde_json::from_slice(&self.body.bytes).ok()?;
+        Some(extracted.parsed)
     }
 }
 
@@ -151,52 +101,5 @@ impl fmt::Debug for Page {
             .field("body", body)
             .field("receipt", receipt)
             .finish()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn text(content_type: Option<&str>, bytes: &'static [u8]) -> Option<String> {
-        Body {
-            bytes: bytes.into(),
-            content_type: content_type.map(Into::into),
-        }
-        .as_text()
-        .map(Into::into)
-    }
-
-    #[test]
-    fn text_is_decoded_in_the_pages_own_charset() {
-        assert_eq!(
-            text(Some("text/html; charset=ISO-8859-1"), b"caf\xe9").unwrap(),
-            "café"
-        );
-        assert_eq!(
-            text(Some("text/html; charset=Shift_JIS"), b"\x93\xfa\x96\x7b").unwrap(),
-            "日本"
-        );
-        assert!(
-            text(Some("text/plain"), b"<meta charset='windows-1251'>\xe4\xe0")
-                .unwrap()
-                .ends_with("да")
-        );
-        assert_eq!(text(Some("text/html"), b"\xff\xfeh\0i\0").unwrap(), "hi");
-        assert_eq!(
-            text(Some("text/html; charset=latin1"), "café".as_bytes()).unwrap(),
-            "café"
-        );
-        assert_eq!(text(None, b"plain").unwrap(), "plain");
-    }
-
-    #[test]
-    fn binary_bodies_are_not_text_whatever_their_label() {
-        assert_eq!(text(Some("application/pdf"), b"%PDF-1.7"), None);
-        assert_eq!(
-            text(Some("text/plain; charset=utf-8"), b"\x89PNG\r\n"),
-            None
-        );
-        assert_eq!(text(Some("text/html"), b"%PDF\0\xff"), None);
     }
 }

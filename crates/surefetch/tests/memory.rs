@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use surefetch::{Account, Call, Client, Provider, Watcher};
+use surefetch::{Account, Call, Client, Observer, Provider};
 use surefetch_sandbox::replay::{Act, Replay};
 
 #[global_allocator]
@@ -14,7 +14,7 @@ static HEAP: peak_alloc::PeakAlloc = peak_alloc::PeakAlloc;
 #[derive(Default)]
 struct Waits(AtomicUsize);
 
-impl Watcher for Waits {
+impl Observer for Waits {
     fn waiting(&self, _: Duration) {
         self.0.fetch_add(1, Ordering::Relaxed);
     }
@@ -38,10 +38,8 @@ async fn retried_answers_are_not_kept_while_their_calls_wait() {
         "https://shop.example/".into(),
         HEAP.current_usage(),
     );
-    let call = Call {
-        watcher: Some(waits.clone()),
-        ..Call::default()
-    };
+    let mut call = Call::default();
+    call.observer = Some(waits.clone());
     let measure = async {
         while waits.0.load(Ordering::Relaxed) < 10 {
             tokio::time::sleep(Duration::from_millis(10)).await;

@@ -26,10 +26,11 @@ fn summary(error: &Error) -> String {
     let answer = error
         .answer()
         .map(|answer| (answer.text(), &answer.headers));
-    assert!(
-        !format!("{error} {error:?} {answer:?}").contains(KEY)
-            && std::error::Error::source(error).is_none()
-    );
+    let sources: Vec<_> =
+        std::iter::successors(std::error::Error::source(error), |cause| (*cause).source())
+            .collect();
+    let source_texts: Vec<_> = sources.iter().map(ToString::to_string).collect();
+    assert!(!format!("{error} {error:?} {answer:?} {sources:?} {source_texts:?}").contains(KEY));
     format!(
         "{} {} {}",
         error.kind().as_str(),
@@ -114,9 +115,10 @@ async fn a_refused_or_slow_connection_is_retried_but_not_for_a_post() {
 }
 
 #[tokio::test]
-async fn a_bad_certificate_is_final() {
+async fn a_bad_certificate_is_final_unless_its_root_is_given() {
+    use base64::prelude::{BASE64_STANDARD, Engine};
     use tokio_rustls::rustls::ServerConfig;
-    let made = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     let key = made.signing_key.serialize_der().try_into().unwrap();
     let config = ServerConfig::builder_with_provider(
         tokio_rustls::rustls::crypto::aws_lc_rs::default_provider().into(),
@@ -126,20 +128,53 @@ async fn a_bad_certificate_is_final() {
     .with_no_client_auth()
     .with_single_cert(vec![made.cert.der().clone()], key)
     .unwrap();
+    let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let client = at(&format!("https://{}", listener.local_addr().unwrap()))
-        .build()
-        .unwrap();
-    let serve = async {
-        tokio_rustls::TlsAcceptor::from(Arc::new(config))
+    let builder = at(&format!("https://{}", listener.local_addr().unwrap()));
+    let shake_hands = async || {
+        acceptor
             .accept(listener.accept().await.unwrap().0)
             .await
+            .is_ok()
     };
-    let error = tokio::join!(client.fetch(URL), serve).0.unwrap_err();
+
+    let client = builder.clone().build().unwrap();
+    let error = tokio::join!(client.fetch(URL), shake_hands())
+        .0
+        .unwrap_err();
     assert_eq!(
         (summary(&error).as_str(), error.is_free()),
         ("network TLS 1", true)
     );
+    assert!(std::error::Error::source(&error).is_some() && error.hint().is_some());
+
+    let pem = format!(
+        "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n",
+        BASE64_STANDARD.encode(made.cert.der())
+    );
+    let client = builder.clone().root_certificate(pem).build().unwrap();
+    assert!(tokio::join!(client.fetch(URL), shake_hands()).1);
+    assert!(
+        builder
+            .root_certificate("no PEM")
+            .build()
+            .unwrap_err()
+            .to_string()
+            .contains("`root_certificate`")
+    );
+}
+
+#[tokio::test]
+async fn requests_go_through_the_proxy_that_is_given() {
+    let proxy = Replay::start([ok()]).await.unwrap();
+    at("http://api.test/v1/")
+        .proxy(proxy.url())
+        .build()
+        .unwrap()
+        .fetch(URL)
+        .await
+        .unwrap();
+    assert!(proxy.seen()[0].target().starts_with("http://api.test/v1/?"));
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use surefetch::zenrows::batch::{
     Cadence, Calendar, Rate, Rerun, Schedule, Submission, Task, Webhook,
 };
 use surefetch::zenrows::crawl::NewCrawl;
-use surefetch::{Account, Client, ErrorKind, Format, PageOptions, Provider};
+use surefetch::{Account, Client, ErrorKind, Format, PageOptions, Provider, Request};
 use surefetch_sandbox::replay::{Act, Replay};
 use surefetch_sandbox::{Config, Sandbox};
 
@@ -291,10 +291,7 @@ async fn open_jobs_schedules_webhooks_and_signing_keys() {
 
 #[test]
 fn batch_options_are_checked_and_priced() {
-    let auto = PageOptions {
-        auto: true,
-        ..PageOptions::default()
-    };
+    let auto = Request::get("").auto().options;
     assert_eq!(
         Submission::new(tasks(4), &auto)
             .unwrap()
@@ -303,14 +300,94 @@ fn batch_options_are_checked_and_priced() {
             .to_string(),
         "100 credits"
     );
-    let screenshot = PageOptions {
-        format: Format::Screenshot,
-        ..PageOptions::default()
-    };
+    let screenshot = Request::get("").format(Format::Screenshot).options;
     assert!(
         Submission::new(tasks(1), &screenshot)
             .unwrap_err()
             .to_string()
             .contains("screenshot")
     );
+}
+
+#[tokio::test]
+async fn a_clients_cap_covers_batches_crawls_and_fetches_together() {
+    for cap in ["30credits", "0.021usd"] {
+        let sandbox = Sandbox::start(Config::default()).await.unwrap();
+        let account = Account::new(Provider::ZENROWS, KEY).base_url(sandbox.url());
+        let client = Client::builder(account)
+            .max_spend(cap.parse().unwrap())
+            .build()
+            .unwrap();
+        let api = Api::new(&client).unwrap();
+        let batch = api.batch();
+        let hourly = Schedule::Every {
+            rate: Rate {
+                every: 1,
+                unit: "hour".into(),
+            },
+        };
+
+        let open = batch.submit(&submission(20).open(), "a").await.unwrap();
+        batch
+            .submit(&submission(20).open(), "a")
+            .await
+            .expect("the same key starts nothing new");
+        let refusals = [
+            batch.submit(&submission(11), "b").await.err(),
+            batch
+                .submit(&submission(1).scheduled(&hourly), "c")
+                .await
+                .err(),
+            batch.set_schedule(&open.job_id, &hourly).await.err(),
+            batch
+                .add_tasks(&open.job_id, &tasks(11), true, "d")
+                .await
+                .err(),
+            api.crawl()
+                .create(&NewCrawl::new("https://shop.example/", 1), "e")
+                .await
+                .err(),
+        ];
+        for refusal in refusals {
+            assert_eq!(refusal.unwrap().code(), "SPEND_CAP", "{cap}");
+        }
+        batch
+            .add_tasks(&open.job_id, &tasks(10), true, "f")
+            .await
+            .unwrap();
+        assert_eq!(
+            client
+                .fetch("https://shop.example/")
+                .await
+                .unwrap_err()
+                .code(),
+            "SPEND_CAP"
+        );
+        assert_eq!(batch.jobs().await.unwrap().len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_submission_counts_against_the_cap_unless_it_was_surely_refused() {
+    for (script, next_code) in [
+        (vec![problem(400, "bad")], "bad"),
+        (vec![Act::close(), problem(400, "bad")], "SPEND_CAP"),
+    ] {
+        let server = Replay::start(script).await.unwrap();
+        let builder = Client::builder(Account::new(Provider::ZENROWS, KEY).base_url(server.url()));
+        let client = builder
+            .max_spend("5credits".parse().unwrap())
+            .build()
+            .unwrap();
+        let api = Api::new(&client).unwrap();
+        api.batch().submit(&submission(5), "a").await.unwrap_err();
+        assert_eq!(
+            api.batch()
+                .submit(&submission(5), "b")
+                .await
+                .unwrap_err()
+                .code(),
+            next_code
+        );
+    }
 }

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use surefetch::{Account, Amount, Builder, Client, Provider, Reach};
-use surefetch_job::SANDBOX;
+use surefetch::{Amount, Builder, Client, Reach, Setup};
 use surefetch_sandbox::{Config, Sandbox};
 
 use super::values;
@@ -26,16 +25,16 @@ pub struct ClientArgs {
     /// The most that one request costs, for a provider that does not report the cap's unit
     #[arg(long, value_name = "[PROVIDER=]AMOUNT", global = true)]
     price: Vec<String>,
-    /// Retries after the first try, of free failures only [default: 2]
+    /// Retries after the first attempt, of free failures only [default: 2]
     #[arg(long, value_name = "N", global = true, allow_negative_numbers = true)]
     retries: Option<u32>,
-    /// The longest random wait between tries [default: 30s]
+    /// The longest random wait between attempts [default: 30s]
     #[arg(long, value_name = "TIME", value_parser = values::duration, global = true, allow_negative_numbers = true)]
     retry_max_wait: Option<Duration>,
-    /// No retry starts later than this after the first try [default: 90s]
+    /// No retry starts later than this after the first attempt [default: 90s]
     #[arg(long, value_name = "TIME", value_parser = values::duration, global = true, allow_negative_numbers = true)]
     retry_budget: Option<Duration>,
-    /// The limit for one try [default: above the provider's own]
+    /// The limit for one attempt [default: above the provider's own]
     #[arg(long, value_name = "TIME", value_parser = values::duration, global = true, allow_negative_numbers = true)]
     timeout: Option<Duration>,
     /// The limit for a whole call, or a whole run
@@ -58,20 +57,10 @@ pub struct ClientArgs {
     max_body: Option<usize>,
 }
 
-/// A client, and what stands behind it.
+/// A client, and the sandbox that it needs running.
 pub struct Connected {
     pub client: Client,
-    /// Each account's name and wire format, in order.
-    pub providers: Vec<(&'static str, Provider)>,
-    /// Tells this choice of providers and base URLs from others.
-    pub identity: String,
-    sandbox: Option<Sandbox>,
-}
-
-impl Connected {
-    pub fn is_made_up(&self) -> bool {
-        self.sandbox.is_some()
-    }
+    _sandbox: Option<Sandbox>,
 }
 
 impl ClientArgs {
@@ -82,146 +71,70 @@ impl ClientArgs {
         }
     }
 
-    /// A client for the user's own URLs.
-    pub async fn connect(&self) -> Result<Connected, Failure> {
-        self.connect_with(Reach::Anywhere, true).await
+    /// The accounts, for the user's own URLs.
+    pub fn setup(&self) -> Setup {
+        let mut setup = Setup::default();
+        setup.providers = self.provider.clone();
+        setup.base_url = self.base_url.clone();
+        setup.prices = self.price.clone();
+        setup
     }
 
-    /// Without `needs_keys`, a missing key is no error, and the client is good for quotes only.
-    pub async fn connect_with(&self, reach: Reach, needs_keys: bool) -> Result<Connected, Failure> {
-        let (providers, mut sandbox) = (self.providers()?, None);
-        let paid = || {
-            providers
-                .iter()
-                .filter(|(name, provider)| *name != SANDBOX && *provider != Provider::DIRECT)
-        };
-        if self.base_url.is_some() && paid().count() != 1 {
-            return Err(Failure::usage(
-                "--base-url is for one paid provider; for several, set SUREFETCH_<PROVIDER>_BASE_URL",
-            ));
+    pub async fn connect(&self) -> Result<Connected, Failure> {
+        self.connect_with(self.setup()).await
+    }
+
+    pub async fn connect_with(&self, mut setup: Setup) -> Result<Connected, Failure> {
+        let mut sandbox = None;
+        if setup.names_sandbox() {
+            console::announce("Using the sandbox: its pages and charges are made up.");
+            let started = Sandbox::start(Config {
+                latency: Duration::from_millis(100),
+                ..Config::default()
+            })
+            .await?;
+            setup.sandbox_url = Some(started.url());
+            sandbox = Some(started);
         }
-        let mut builder: Option<Builder> = None;
-        for &(name, provider) in &providers {
-            let mut account = if name == SANDBOX {
-                console::announce("Using the sandbox: its pages and charges are made up.");
-                let config = Config {
-                    latency: Duration::from_millis(100),
-                    ..Config::default()
-                };
-                let url = sandbox.insert(Sandbox::start(config).await?).url();
-                Account::new(provider, "the-sandbox-takes-any-key")
-                    .base_url(url)
-                    .named(SANDBOX)
-            } else if provider == Provider::DIRECT {
-                Account::direct(reach.clone())
-            } else {
-                let account = Account::from_env(provider).or_else(|error| {
-                    if needs_keys {
-                        Err(error)
-                    } else {
-                        Ok(Account::new(provider, "-"))
-                    }
-                })?;
-                self.base_url.iter().fold(account, Account::base_url)
-            };
-            if let Some(price) = self
-                .price_of(name)?
-                .filter(|_| provider != Provider::DIRECT)
-            {
-                account = account.price(price);
-            }
-            builder = Some(match builder {
-                Some(builder) => builder.failover(account),
-                None => Client::builder(account),
-            });
-        }
-        let client = self
-            .apply_policy(builder.expect("there is a provider"))
-            .build()?;
-        let bases: Vec<_> = std::env::vars_os()
-            .filter(|(name, _)| name.to_string_lossy().ends_with("_BASE_URL"))
-            .collect();
+        let client = self.with_policy(setup.builder()?).build()?;
         Ok(Connected {
             client,
-            identity: format!("{providers:?} {:?} {bases:?}", self.base_url),
-            providers,
-            sandbox,
+            _sandbox: sandbox,
         })
     }
 
-    fn apply_policy(&self, builder: Builder) -> Builder {
-        fn set<T>(
-            builder: Builder,
-            value: Option<T>,
-            option: fn(Builder, T) -> Builder,
-        ) -> Builder {
-            value.into_iter().fold(builder, option)
+    fn with_policy(&self, mut builder: Builder) -> Builder {
+        if let Some(retries) = self.retries {
+            builder = builder.retries(retries);
         }
-        let builder = set(builder, self.retries, Builder::retries);
-        let builder = set(builder, self.retry_max_wait, Builder::retry_max_wait);
-        let builder = set(builder, self.retry_budget, Builder::retry_budget);
-        let builder = set(builder, self.timeout, Builder::timeout);
-        let builder = set(builder, self.deadline, Builder::deadline);
-        let builder = set(builder, self.concurrency, Builder::concurrency);
-        let builder = set(builder, self.per_host, Builder::per_host);
-        let builder = set(builder, self.rate, |builder, (requests, per)| {
-            builder.rate(requests, per)
-        });
-        let builder = set(builder, self.max_spend, Builder::max_spend);
-        set(builder, self.max_body, Builder::max_body).resend_unconfirmed(self.resend_unconfirmed)
-    }
-
-    fn providers(&self) -> Result<Vec<(&'static str, Provider)>, Failure> {
-        let named = |name: &String| match name.parse::<Provider>() {
-            _ if name.trim().eq_ignore_ascii_case(SANDBOX) => Ok((SANDBOX, Provider::ZENROWS)),
-            Ok(provider) => Ok((provider.name(), provider)),
-            Err(error) => Err(Failure::usage(format!("{error}, {SANDBOX}"))),
-        };
-        if !self.provider.is_empty() {
-            return self.provider.iter().map(named).collect();
+        if let Some(wait) = self.retry_max_wait {
+            builder = builder.retry_max_wait(wait);
         }
-        let paid = || {
-            Provider::ALL
-                .iter()
-                .filter_map(|provider| Some((*provider, provider.key_variable()?)))
-        };
-        let with_keys: Vec<_> = paid()
-            .filter(|(provider, _)| Account::from_env(*provider).is_ok())
-            .collect();
-        let listed = |providers: &[(Provider, &str)]| {
-            providers
-                .iter()
-                .map(|(provider, variable)| format!("{} ({variable})", provider.name()))
-                .collect::<Vec<_>>()
-                .join(", ")
-        };
-        match with_keys[..] {
-            [(provider, _)] => Ok(vec![(provider.name(), provider)]),
-            [] => Err(Failure::usage(format!(
-                "no provider's key is set. Set one for {}; or pass --provider direct, or --provider sandbox for made-up pages",
-                listed(&paid().collect::<Vec<_>>())
-            ))),
-            _ => Err(Failure::usage(format!(
-                "keys are set for {}; choose with --provider",
-                listed(&with_keys)
-            ))),
+        if let Some(budget) = self.retry_budget {
+            builder = builder.retry_budget(budget);
         }
-    }
-
-    fn price_of(&self, provider: &str) -> Result<Option<Amount>, Failure> {
-        let mut found = None;
-        for text in &self.price {
-            let (name, amount) = match text.split_once('=') {
-                Some((name, amount)) => (name.parse::<Provider>()?.name(), amount.parse()?),
-                None => (provider, text.parse()?),
-            };
-            found = if name == provider {
-                Some(amount)
-            } else {
-                found
-            };
+        if let Some(timeout) = self.timeout {
+            builder = builder.timeout(timeout);
         }
-        Ok(found)
+        if let Some(deadline) = self.deadline {
+            builder = builder.deadline(deadline);
+        }
+        if let Some(most) = self.concurrency {
+            builder = builder.concurrency(most);
+        }
+        if let Some(most) = self.per_host {
+            builder = builder.per_host(most);
+        }
+        if let Some(cap) = self.max_spend {
+            builder = builder.max_spend(cap);
+        }
+        if let Some(bytes) = self.max_body {
+            builder = builder.max_body(bytes);
+        }
+        if let Some((requests, per)) = self.rate {
+            builder = builder.rate(requests, per);
+        }
+        builder.resend_unconfirmed(self.resend_unconfirmed)
     }
 }
 

@@ -37,29 +37,15 @@ pub struct PageArgs {
 
 impl PageArgs {
     pub fn options(&self) -> Result<PageOptions, Failure> {
-        let PageArgs {
-            auto,
-            render,
-            premium,
-            format,
-            ..
-        } = *self;
-        let (country, wait_for) = (self.country.clone(), self.wait_for.clone());
-        let mut options = PageOptions {
-            auto,
-            render,
-            premium,
-            country,
-            wait_for,
-            format,
-            ..PageOptions::default()
-        };
+        let mut options = PageOptions::default();
+        options.auto = self.auto;
+        options.render = self.render;
+        options.premium = self.premium;
+        options.country = self.country.clone();
+        options.wait_for = self.wait_for.clone();
+        options.format = self.format;
         for (name, value) in &self.params {
-            options
-                .params
-                .entry(name.clone())
-                .and_modify(|list| *list = format!("{list},{value}"))
-                .or_insert(value.clone());
+            options.append_param(name, value);
         }
         for header in &self.headers {
             // The message leaves the header out, since it may be a secret.

@@ -3,81 +3,65 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
-use jiff::{Span, SpanRelativeTo};
+use surefetch_job::{Separator, parse_duration};
 
 /// `90` (seconds), `1.5s`, `250ms`, `2m` or `7d`.
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let text = text.trim();
-    let with_unit = if text.ends_with(|c: char| c.is_ascii_digit()) {
-        format!("{text}s")
-    } else {
-        text.to_lowercase()
-    };
-    let span = with_unit
-        .parse::<Span>()
-        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    span.ok()
-        .and_then(|span| span.try_into().ok())
-        .ok_or_else(|| "write a duration as 90 (seconds), 1.5s, 250ms, 2m or 7d".into())
+    parse_duration(text).map_err(|bad| bad.to_string())
 }
 
 /// `600/min`, `10/s` or `1000/h`.
 pub fn rate(text: &str) -> Result<(u32, Duration), String> {
-    let parts = text.split_once('/').and_then(|(requests, per)| {
-        let per = if per.starts_with(|c: char| c.is_ascii_digit()) {
-            per.into()
-        } else {
-            format!("1{per}")
-        };
-        Some((requests.trim().parse().ok()?, duration(&per).ok()?))
-    });
-    parts.ok_or_else(|| "write a rate as 600/min, 10/s or 1000/h".into())
+    const FORM: &str = "write a rate as 600/min, 10/s or 1000/h";
+    let (requests, per) = text.split_once('/').ok_or(FORM)?;
+    let requests = requests.trim().parse().map_err(|_| FORM)?;
+    let per = if per.starts_with(|c: char| c.is_ascii_digit()) {
+        per.into()
+    } else {
+        format!("1{per}")
+    };
+    Ok((requests, duration(&per).map_err(|_| FORM)?))
 }
 
 /// `1048576`, `500kB` or `64MiB`.
 pub fn size(text: &str) -> Result<usize, String> {
-    let bytes = text
-        .parse::<bytesize::ByteSize>()
-        .ok()
-        .and_then(|size| size.as_u64().try_into().ok());
-    bytes.ok_or_else(|| "write a size as 1048576 (bytes), 500kB or 64MiB".into())
+    const FORM: &str = "write a size as 1048576 (bytes), 500kB or 64MiB";
+    let size: bytesize::ByteSize = text.parse().map_err(|_| FORM)?;
+    size.as_u64().try_into().map_err(|_| FORM.into())
 }
 
 pub fn share(text: &str) -> Result<f64, String> {
-    text.parse()
-        .ok()
-        .filter(|share| (0.0..=1.0).contains(share))
-        .ok_or_else(|| "write a share from 0 to 1, as 0.25".into())
+    match text.parse() {
+        Ok(share) if (0.0..=1.0).contains(&share) => Ok(share),
+        _ => Err("write a share from 0 to 1, as 0.25".into()),
+    }
 }
 
 /// `127.0.0.1:8080`, `localhost:8080`, or a port on loopback.
 pub fn address(text: &str) -> Result<SocketAddr, String> {
-    let on_loopback = text
-        .trim_start_matches(':')
-        .parse()
-        .ok()
-        .map(|port: u16| ([127, 0, 0, 1], port).into());
-    on_loopback
-        .or_else(|| text.to_socket_addrs().ok()?.min())
-        .ok_or_else(|| "write an address as 127.0.0.1:8080".into())
+    const FORM: &str = "write an address as 127.0.0.1:8080";
+    if let Ok(port) = text.trim_start_matches(':').parse() {
+        return Ok(SocketAddr::from(([127, 0, 0, 1], port)));
+    }
+    // IPv4 addresses sort first.
+    text.to_socket_addrs()
+        .map_err(|_| FORM)?
+        .min()
+        .ok_or(FORM.into())
 }
 
 pub fn name_and_value(text: &str) -> Result<(String, String), String> {
-    let pair = text
-        .split_once('=')
-        .filter(|(name, _)| !name.trim().is_empty());
-    pair.map(|(name, value)| (name.trim().into(), value.into()))
-        .ok_or_else(|| "write it as NAME=VALUE".into())
+    match text.split_once('=') {
+        Some((name, value)) if !name.trim().is_empty() => Ok((name.trim().into(), value.into())),
+        _ => Err("write it as NAME=VALUE".into()),
+    }
 }
-
-#[derive(Clone, Copy)]
-pub struct Separator(pub Option<u8>);
 
 pub fn separator(text: &str) -> Result<Separator, String> {
     match text.as_bytes() {
-        b"none" => Ok(Separator(None)),
-        b"tab" | br"\t" => Ok(Separator(Some(b'\t'))),
-        [byte] if !b"\"\r\n".contains(byte) => Ok(Separator(Some(*byte))),
+        b"none" => Ok(Separator::None),
+        b"tab" | br"\t" => Ok(Separator::Byte(b'\t')),
+        [byte] if !b"\"\r\n".contains(byte) => Ok(Separator::Byte(*byte)),
         _ => Err("write one character, `tab` or `none`".into()),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
 use surefetch::{PageOptions, Quote};
-use surefetch_job::{Address, Job, Layout, List, Row, Run};
+use surefetch_job::{Address, Job, Layout, List, ListRow, Run};
 
 use crate::console::{self, count};
 use crate::exit::{Exit, Failure};
@@ -24,7 +24,7 @@ impl Survey {
     /// `visit` sees the first row of each URL, and may find fault with it.
     pub fn of(
         list: &List,
-        mut visit: impl FnMut(&Row) -> Result<(), String>,
+        mut visit: impl FnMut(&ListRow) -> Result<(), String>,
     ) -> Result<Survey, Failure> {
         // Two hashes stand for each URL, so that a million take little memory.
         let (mut survey, mut seen, hashers) = (
@@ -32,7 +32,7 @@ impl Survey {
             HashSet::new(),
             [RandomState::new(), RandomState::new()],
         );
-        let note = |(count, shown): &mut (u64, Vec<String>), row: &Row, why: &str| {
+        let note = |(count, shown): &mut (u64, Vec<String>), row: &ListRow, why: &str| {
             *count += 1;
             let url: String = row.url.chars().take(100).collect();
             shown.extend(
@@ -49,7 +49,7 @@ impl Survey {
                 Ok(_) => visit(&row)
                     .unwrap_or_else(|why| note(&mut survey.invalid, &row, &format!(" ({why})"))),
             }
-            Ok(())
+            Ok::<_, Failure>(())
         })?;
         Ok(survey)
     }
@@ -107,7 +107,7 @@ pub fn show(
     list: &List,
     address: &Address,
     (options, made_up): (&PageOptions, bool),
-    quotes: &[(&str, Quote)],
+    quotes: &[(surefetch::Name, Quote)],
     run: &Run,
 ) -> Result<Exit, Failure> {
     let exists = if let Address::File(path) = address {
@@ -122,7 +122,7 @@ pub fn show(
     let survey = Survey::of(list, |row| {
         *if is_settled
             .as_ref()
-            .is_some_and(|is_settled| is_settled(row))
+            .is_some_and(|is_settled| row.target.as_ref().is_ok_and(is_settled))
         {
             &mut settled
         } else {

@@ -3,8 +3,8 @@
 use std::io::Read;
 use std::path::PathBuf;
 
-use surefetch::{Call, CancellationToken, Error, ErrorKind, Method, Request};
-use surefetch_job::{Outcome, Output, Record};
+use surefetch::{Billing, Call, CancellationToken, Error, ErrorKind, Method, Request, code};
+use surefetch_job::{Output, Record, check_selectable};
 
 use crate::args::{ClientArgs, PageArgs, SelectArgs};
 use crate::exit::{Exit, Failure};
@@ -34,94 +34,100 @@ pub struct Args {
 }
 
 pub async fn fetch(args: Args, extract: bool) -> Result<Exit, Failure> {
-    let method = args.method.unwrap_or(if args.data.is_some() {
+    let usual_method = if args.data.is_some() {
         Method::POST
     } else {
         Method::GET
-    });
-    let mut request = Request::new(method, args.url.trim())
+    };
+    let mut request = Request::new(args.method.unwrap_or(usual_method), args.url.trim());
+    request = request
         .options(args.page.options()?)
-        .body(body(args.data)?);
+        .body(read_body(args.data)?);
     request.options.extract = extract;
     let selectors = args.select.parse()?;
-    selectors.check_format(&request.options)?;
-    let file = args
+    check_selectable(&selectors, &request.options)?;
+    let mut file = args
         .output
         .filter(|path| path != "-" && path != "/dev/stdout");
-    file.as_deref().map(Output::check_file).transpose()?;
+    if let Some(path) = &file {
+        Output::check_file(path)?;
+    }
     let connected = args.client.connect().await?;
 
-    let (call, abort) = (Call::default(), CancellationToken::new());
+    let call = Call::default();
+    let abort = CancellationToken::new();
     signals::watch(
         call.stop.clone(),
         abort.clone(),
         "Waiting for the page, which is being paid for. Again stops at once.",
     )?;
-    let cut_off = || {
-        Err(Error::new(
-            ErrorKind::Unconfirmed,
-            "INTERRUPTED",
-            "interrupted in flight; the request may still be charged",
-        ))
-    };
-    let result = abort
+    let result = match abort
         .run_until_cancelled(connected.client.fetch_with(&request, &call))
         .await
-        .unwrap_or_else(cut_off);
-
-    let record = Record::of(&request.url, result.as_ref(), &selectors);
-
-    let bytes = match &result {
-        _ if args.json => Some(record.clone().into_json_line().into()),
-        Ok(_) if !selectors.is_empty() => Some(
-            format!(
-                "{}\n",
-                serde_json::to_string(&record.fields).map_err(std::io::Error::from)?
-            )
-            .into(),
-        ),
-        // A target's error page that was paid for is not thrown away.
-        _ => record.body.map(|body| body.bytes),
-    };
-    match (bytes, file) {
-        (Some(bytes), Some(file)) if result.is_ok() || args.json => {
-            Output::write_file(&file, &bytes).inspect_err(|_| {
-                // The page is paid for, so it goes where it still can.
-                let _ = console::print(&bytes);
-            })?
-        }
-        (Some(bytes), _) => console::print(bytes)?,
-        (None, _) => {}
-    }
-    result.map_err(|error| {
-        if abort.is_cancelled() {
-            Failure::new(Exit::Interrupted, error.message())
-        } else {
-            error.into()
-        }
-    })?;
-    match record.fetch.error {
-        Some(missed) if record.outcome == Outcome::ParseFailed => {
-            let names = missed.message.split(';').next().unwrap_or_default();
-            Err(Failure::new(
-                Exit::NotAllOk,
-                format!("{names}; add --json to see the page beside the fields"),
+    {
+        Some(result) => result,
+        None => {
+            let why = "interrupted in flight; the request may still be charged";
+            Err(Error::new(
+                ErrorKind::Unconfirmed,
+                Billing::Unknown,
+                code::INTERRUPTED,
+                why,
             ))
         }
-        _ => Ok(Exit::Ok),
+    };
+
+    let record = Record::of(&request.url, result.as_ref(), &selectors);
+    let missing = record.missing_fields.join(", ");
+    if args.json {
+        write(&record.json_line(), file)?;
+    } else if result.is_ok() && !selectors.is_empty() {
+        write(&console::json_line(&record.fields)?, file)?;
+    } else if let Some(body) = &record.body {
+        // A target's error page that was paid for is shown, but does not replace a file.
+        if result.is_err() {
+            file = None;
+        }
+        write(&body.bytes, file)?;
+    }
+    match result {
+        Err(error) if abort.is_cancelled() => {
+            Err(Failure::new(Exit::Interrupted, &**error.message()))
+        }
+        Err(error) => Err(error.into()),
+        Ok(_) if missing.is_empty() => Ok(Exit::Ok),
+        Ok(_) => {
+            let why =
+                format!("no match for {missing}; add --json to see the page beside the fields");
+            Err(Failure::new(Exit::NotAllOk, why))
+        }
     }
 }
 
-fn body(data: Option<String>) -> Result<Vec<u8>, Failure> {
+fn write(bytes: &[u8], file: Option<PathBuf>) -> Result<(), Failure> {
+    let Some(path) = file else {
+        return Ok(console::print(bytes)?);
+    };
+    if let Err(error) = Output::write_file(&path, bytes) {
+        // The page is paid for, so it goes where it still can.
+        let _ = console::print(bytes);
+        return Err(error.into());
+    }
+    Ok(())
+}
+
+fn read_body(data: Option<String>) -> Result<Vec<u8>, Failure> {
     let data = data.unwrap_or_default();
     let Some(path) = data.strip_prefix('@') else {
         return Ok(data.into());
     };
+    let unreadable = |cause| Failure::usage(format!("cannot read the body from {path}: {cause}"));
+    if path != "-" {
+        return std::fs::read(path).map_err(unreadable);
+    }
     let mut bytes = Vec::new();
-    let read = if path == "-" {
-        std::io::stdin().read_to_end(&mut bytes).map(|_| bytes)
-    } else {
-        std::fs::read(path)
-    };
-    read.map_err(|cause| Failure::usage(format!("cannot read the body from {path}: {cause}")))
+    std::io::stdin()
+        .read_to_end(&mut bytes)
+        .map_err(unreadable)?;
+    Ok(bytes)
 }

@@ -2,26 +2,23 @@
 
 use std::path::PathBuf;
 
-use clap::CommandFactory;
-
+use crate::console;
 use crate::exit::{Exit, Failure};
-use crate::{Cli, console};
 
-pub fn completions(shell: clap_complete::Shell) -> Result<Exit, Failure> {
-    clap_complete::generate(
-        shell,
-        &mut Cli::command(),
-        "surefetch",
-        &mut console::Stdout,
-    );
+pub fn completions(
+    mut command: clap::Command,
+    shell: clap_complete::Shell,
+) -> Result<Exit, Failure> {
+    clap_complete::generate(shell, &mut command, "surefetch", &mut console::Stdout);
     Ok(Exit::Ok)
 }
 
-pub fn man(folder: Option<PathBuf>) -> Result<Exit, Failure> {
-    match folder {
-        Some(folder) => std::fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))?,
-        None => clap_mangen::Man::new(Cli::command()).render(&mut console::Stdout)?,
+pub fn man(command: clap::Command, folder: Option<PathBuf>) -> Result<Exit, Failure> {
+    if let Some(folder) = folder {
+        std::fs::create_dir_all(&folder)?;
+        clap_mangen::generate_to(command, folder)?;
+    } else {
+        clap_mangen::Man::new(command).render(&mut console::Stdout)?;
     }
     Ok(Exit::Ok)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use surefetch::{Client, PageOptions, Reach, Request};
+use surefetch::{Client, PageOptions, Request};
 use surefetch_job::{Address, Job, Output, RetryFailed, Run};
 use tokio::runtime::Runtime;
 use tokio::time::Instant;
@@ -89,7 +89,7 @@ pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
     let started = Instant::now();
     let (address, options, mut selectors) =
         (args.address()?, args.page.options()?, args.select.parse()?);
-    selectors.check_format(&options)?;
+    surefetch_job::check_selectable(&selectors, &options)?;
     let list = args
         .input
         .as_deref()
@@ -97,7 +97,9 @@ pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
         .transpose()?;
     // The job keeps the cap, since it covers earlier runs and other workers too.
     let for_client = args.client.without_cap();
-    let connected = runtime.block_on(for_client.connect_with(Reach::Anywhere, !args.dry_run))?;
+    let mut setup = for_client.setup();
+    setup.is_for_quotes = args.dry_run;
+    let connected = runtime.block_on(for_client.connect_with(setup))?;
     let quotes = connected
         .client
         .quotes(&Request::get("https://example.com/").options(options.clone()))?;
@@ -111,7 +113,7 @@ pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
             return dry_run::show(
                 list,
                 &address,
-                (&options, connected.is_made_up()),
+                (&options, connected.client.uses_sandbox()),
                 &quotes,
                 &run,
             );
@@ -121,18 +123,16 @@ pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
                 .iter()
                 .try_for_each(|output| output.check(args.input.as_deref()))?;
             let mut job = Job::create(&address, args.lease)?;
-            job.load(list, &options, &selectors, connected.is_made_up())?;
+            job.load(list, &options, &selectors, connected.client.uses_sandbox())?;
             job
         }
         None => {
             let job = Job::join(&address, args.lease)?;
             let (stored, made_up) = job.options()?;
-            if made_up != connected.is_made_up()
+            if made_up != connected.client.uses_sandbox()
                 || (options != *stored && options != PageOptions::default())
             {
-                return Err(Failure::usage(
-                    "the job has other page options, or differs on --provider sandbox; leave those out, or name the list too",
-                ));
+                return Err(surefetch_job::Error::OtherOptions.into());
             }
             if selectors.is_empty() {
                 selectors = job.selectors()?;

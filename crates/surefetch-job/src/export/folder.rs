@@ -47,7 +47,7 @@ pub(super) fn write_page(
 /// The host and path in plain letters. The query and any credentials stay out.
 fn slug(url: &str) -> String {
     let place = url::Url::parse(url)
-        .map(|url| format!("{}{}", surefetch::host_of(&url), url.path()))
+        .map(|url| format!("{}{}", url.host_str().unwrap_or_default(), url.path()))
         .unwrap_or_default();
     let words: Vec<_> = place
         .split(|c: char| !c.is_ascii_alphanumeric())

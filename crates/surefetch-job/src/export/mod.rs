@@ -25,7 +25,7 @@ pub(crate) fn record(
     layout: &Layout,
     selectors: &Selectors,
 ) -> Result<(Record, Vec<Box<RawValue>>)> {
-    let cells = input::cells_of(row.cells.as_deref(), &row.url)?;
+    let cells = input::parse_cells(row.cells.as_deref(), &row.url)?;
     let columns = layout.columns.iter().zip(&cells).enumerate();
     // The blank columns beside a table are no part of its rows.
     let is_blank = |name: &str, cell: &RawValue| {
@@ -43,6 +43,7 @@ pub(crate) fn record(
             .map(|(_, (name, cell))| (name.clone(), cell.clone()))
             .collect(),
         fields: Default::default(),
+        missing_fields: Vec::new(),
         body: row.body()?,
     };
     record.select(selectors);

@@ -39,10 +39,7 @@ impl FromStr for Output {
             }
             Some("jsonl" | "ndjson") => Ok(Output::JsonLines(path)),
             Some("csv" | "tsv") => Ok(Output::Csv(path)),
-            _ => Err(Error::Usage(
-                "the output must end in .jsonl, .csv or / (a folder), or be - for standard output"
-                    .into(),
-            )),
+            _ => Err(Error::UnknownOutput),
         }
     }
 }
@@ -78,7 +75,7 @@ fn check_file<'a>(path: &Path, protected: impl IntoIterator<Item = &'a Path>) ->
     if is_device(path) {
         return Ok(());
     }
-    let name = path.display();
+
     // Opening the job's file here would drop SQLite's locks on it, so only the paths are compared.
     let real = path.canonicalize().ok();
     if real.is_some()
@@ -86,9 +83,7 @@ fn check_file<'a>(path: &Path, protected: impl IntoIterator<Item = &'a Path>) ->
             .into_iter()
             .any(|other| other.canonicalize().ok() == real)
     {
-        return Err(Error::Usage(format!(
-            "the output {name} would replace the input or the job; choose another name"
-        )));
+        return Err(Error::WouldReplace(path.into()));
     }
     let beside = if path.is_dir() {
         Err(io::ErrorKind::IsADirectory.into())
@@ -97,10 +92,10 @@ fn check_file<'a>(path: &Path, protected: impl IntoIterator<Item = &'a Path>) ->
     };
     beside.map_err(|cause| match cause.kind() {
         io::ErrorKind::StorageFull => cause.into(),
-        _ => Error::Usage(format!(
-            "cannot write {name}: {}; choose another place",
-            cause.kind()
-        )),
+        _ => Error::CannotCreate {
+            path: path.into(),
+            source: cause,
+        },
     })
 }
 

@@ -4,93 +4,89 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
-use calamine::{DataRef, Reader, SheetVisible, Xlsx, XlsxError};
+use calamine::{DataRef, Reader, Sheet, SheetType, SheetVisible, Xlsx};
 
-use super::{Cells, Layout, Reading, Visit, table};
-use crate::{Error, Result};
+use super::columns::{find_columns, url_columns};
+use super::error::{Fault, Result};
+use super::layout::{FileFormat, Layout, ReadOptions};
+use super::row::{Line, Visit, sample};
 
 /// A million rows take about a fifth of this. The workbook's strings are held in memory.
 const LARGEST_WORKBOOK: u64 = 256 << 20;
 const MOST_COLUMNS: usize = 16_384;
 
+type Workbook = Xlsx<BufReader<File>>;
+
 /// Reads the named sheet, or else the one visible sheet that holds URLs.
-pub(super) fn layout(path: &Path, reading: &Reading) -> Result<Layout> {
-    if path.metadata().map_err(super::unreadable)?.len() > LARGEST_WORKBOOK {
-        return Err(Error::Usage(
-            "the workbook is over 256 MiB; save it as CSV".into(),
+pub(super) fn layout(path: &Path, options: &ReadOptions) -> Result<Layout> {
+    if path.metadata()?.len() > LARGEST_WORKBOOK {
+        return Err(Fault::WorkbookTooLarge);
+    }
+    let mut workbook: Workbook = calamine::open_workbook(path)?;
+    let sheets = workbook.sheets_metadata().to_vec();
+    let mut with_urls = Vec::new();
+    for sheet in sheets.iter().filter(|sheet| is_wanted(sheet, options)) {
+        let lines = sample(|visit| read_sheet(&mut workbook, &sheet.name, visit))?;
+        if !url_columns(&lines).is_empty() {
+            with_urls.push((sheet.name.clone(), lines));
+        }
+    }
+    if with_urls.len() > 1 {
+        return Err(Fault::SeveralSheets(
+            with_urls.into_iter().map(|(name, _)| name).collect(),
         ));
     }
-    let mut workbook = open(path)?;
-    let (mut with_urls, all) = (Vec::new(), workbook.sheets_metadata().to_vec());
-    for sheet in all.iter().filter(|sheet| match &reading.sheet {
-        Some(wanted) => wanted.trim().to_lowercase() == sheet.name.to_lowercase(),
-        None => {
-            sheet.visible == SheetVisible::Visible && sheet.typ == calamine::SheetType::WorkSheet
-        }
-    }) {
-        let rows = table::sample(|visit| read(&mut workbook, &sheet.name, visit))?;
-        if !table::url_columns(&rows).is_empty() {
-            with_urls.push((&sheet.name, rows));
-        }
-    }
-    let listed = |names: &mut dyn Iterator<Item = &String>| {
-        names
-            .map(|name| format!("`{name}`"))
-            .collect::<Vec<_>>()
-            .join(", ")
+    let Some((name, lines)) = with_urls.pop() else {
+        return Err(Fault::NoUrlsInSheets(
+            sheets.into_iter().map(|sheet| sheet.name).collect(),
+        ));
     };
-    match &with_urls[..] {
-        [(name, rows)] => {
-            let layout = Layout {
-                format: "xlsx".into(),
-                source: (*name).clone(),
-                wants_bom: true,
-                ..Layout::default()
-            };
-            table::find_columns(layout, rows, reading)
-        }
-        [] => Err(Error::Usage(format!(
-            "no URLs were found; its sheets are {}, and a URL must be a cell's text, not a link behind it",
-            listed(&mut all.iter().map(|sheet| &sheet.name))
-        ))),
-        several => Err(Error::Usage(format!(
-            "the sheets {} each hold URLs; choose one with --sheet",
-            listed(&mut several.iter().map(|(name, _)| *name))
-        ))),
+    let layout = Layout {
+        format: FileFormat::Xlsx,
+        source: name,
+        wants_bom: true,
+        ..Layout::default()
+    };
+    find_columns(layout, lines, options)
+}
+
+fn is_wanted(sheet: &Sheet, options: &ReadOptions) -> bool {
+    match &options.sheet {
+        Some(wanted) => wanted.trim().to_lowercase() == sheet.name.to_lowercase(),
+        None => sheet.visible == SheetVisible::Visible && sheet.typ == SheetType::WorkSheet,
     }
 }
 
-pub(super) fn records(path: &Path, sheet: &str, visit: Visit<'_, Cells>) -> Result<()> {
-    read(&mut open(path)?, sheet, visit)
+pub(super) fn read(path: &Path, sheet: &str, visit: Visit<'_, Line>) -> Result<()> {
+    read_sheet(&mut calamine::open_workbook(path)?, sheet, visit)
 }
 
-fn open(path: &Path) -> Result<Xlsx<BufReader<File>>> {
-    calamine::open_workbook(path).map_err(damaged)
-}
-
-fn read(workbook: &mut Xlsx<BufReader<File>>, sheet: &str, visit: Visit<'_, Cells>) -> Result<()> {
-    let mut reader = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
-    let mut row: Cells = (0, Vec::new());
-    while let Some(cell) = reader.next_cell().map_err(damaged)? {
-        let (line, column) = (
-            u64::from(cell.get_position().0) + 1,
-            cell.get_position().1 as usize,
-        );
-        if line != row.0 && !row.1.is_empty() && !visit(std::mem::take(&mut row))? {
-            return Ok(());
+fn read_sheet(workbook: &mut Workbook, sheet: &str, visit: Visit<'_, Line>) -> Result<()> {
+    let mut reader = workbook.worksheet_cells_reader(sheet)?;
+    let mut line = Line::default();
+    while let Some(cell) = reader.next_cell()? {
+        let (row, column) = cell.get_position();
+        let number = u64::from(row) + 1;
+        let column = column as usize;
+        if number != line.number && line.width() > 0 {
+            let finished = std::mem::take(&mut line);
+            if visit(finished).is_break() {
+                return Ok(());
+            }
         }
         let text = text(cell.get_value());
         if !text.is_empty() && column < MOST_COLUMNS {
-            row.0 = line;
-            row.1.resize(row.1.len().max(column + 1), String::new());
-            row.1[column] = text;
+            line.number = number;
+            line.cells
+                .resize(line.width().max(column + 1), String::new());
+            line.cells[column] = text;
         }
     }
-    if row.1.is_empty() {
-        Ok(())
-    } else {
-        visit(row).map(drop)
+    if line.width() > 0 {
+        // It is the last one, whatever the visitor says.
+        let _ = visit(line);
     }
+    Ok(())
 }
 
 fn text(value: &DataRef<'_>) -> String {
@@ -106,10 +102,4 @@ fn text(value: &DataRef<'_>) -> String {
             .trim()
             .into(),
     }
-}
-
-fn damaged(cause: XlsxError) -> Error {
-    Error::Usage(format!(
-        "this is not a readable xlsx workbook ({cause}); save it again as xlsx or CSV"
-    ))
 }

@@ -1,6 +1,11 @@
 //! What counts as a URL in a cell.
 
+use surefetch::Target;
 use url::{Host, Url};
+
+const URL_NAMES: [&str; 9] = [
+    "url", "urls", "link", "links", "uri", "href", "address", "website", "page",
+];
 
 /// How much a cell looks like a URL.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -12,22 +17,39 @@ pub(super) enum Likeness {
 }
 
 pub(super) fn likeness(cell: &str) -> Likeness {
-    match read(cell).1 {
+    match read(cell) {
         Err(_) => Likeness::None,
         Ok(_) if cell.contains('/') => Likeness::Url,
         Ok(_) => Likeness::BareHost,
     }
 }
 
-/// The URL to send, and either its parsed form or why it cannot be used.
-pub(super) fn read(cell: &str) -> (String, Result<Url, String>) {
-    // Mail and word processors wrap links, and copying picks up invisible characters.
-    let text =
-        cell.trim_matches(|c: char| c.is_whitespace() || "\"<>“”\u{200b}\u{feff}".contains(c));
-    let text = text
-        .strip_prefix('\'')
-        .map_or(text, |quoted| quoted.trim_end_matches('\''));
-    let text = text.trim_end_matches([',', ';']).trim_end_matches('"');
+/// Whether a header's cell says that its column holds the URLs.
+pub(super) fn is_url_name(name: &str) -> bool {
+    URL_NAMES
+        .iter()
+        .any(|known| name.trim_matches(['"', ':']).eq_ignore_ascii_case(known))
+}
+
+/// Whether a cell is a URL, and not a column's name such as `Amazon.de` or `product.url`.
+pub(super) fn is_url_and_no_name(cell: &str) -> bool {
+    match likeness(cell) {
+        Likeness::None => false,
+        Likeness::BareHost => {
+            let ending = cell.rsplit('.').next().unwrap_or_default();
+            !cell.starts_with(char::is_uppercase) && !is_url_name(ending)
+        }
+        Likeness::Url => true,
+    }
+}
+
+/// The URL to send and its parsed form, or why the cell cannot be used.
+pub(super) fn read(cell: &str) -> Result<(String, Target), String> {
+    let unusable = |why: &str| Err(format!("not a usable URL: {why}"));
+    let text = unwrapped(cell);
+    if text.is_empty() {
+        return Err("the URL is missing".into());
+    }
     let before_query = text.split('?').next().unwrap_or_default();
     let has_scheme = before_query.contains("://");
     let url = if has_scheme {
@@ -35,41 +57,56 @@ pub(super) fn read(cell: &str) -> (String, Result<Url, String>) {
     } else {
         format!("https://{}", text.trim_start_matches("//"))
     };
-    let target = match surefetch::parse_url(&url) {
-        _ if text.is_empty() => Err("the URL is missing".into()),
+    match Target::parse(&url) {
         Ok(_) if before_query.contains(char::is_whitespace) || text.contains(" http") => {
-            Err("not a usable URL: it holds a space; give one URL in each row, and write a space in it as %20".into())
+            unusable("it holds a space; give one URL in each row, and write a space in it as %20")
         }
-        Ok(_) if text.ends_with("...") || text.ends_with('…') => {
-            Err("not a usable URL: it is cut short; write it out in the cell, since a link behind it is not read"
-                .into())
+        Ok(_) if text.ends_with("...") || text.ends_with('…') => unusable(
+            "it is cut short; write it out in the cell, since a link behind it is not read",
+        ),
+        Ok(target) if matches!(target.host(), "http" | "https") => {
+            unusable("it has its scheme twice")
         }
-        Ok(parsed) if matches!(parsed.host_str(), Some("http" | "https")) => {
-            Err("not a usable URL: it has its scheme twice".into())
-        }
-        Ok(parsed) if has_scheme || names_a_site(&parsed, text) => Ok(parsed),
+        Ok(target) if has_scheme || names_a_site(target.url(), text) => Ok((url, target)),
         Err(error) if has_scheme => Err(error.to_string()),
-        _ => Err("not a usable URL: it should look like https://shop.example/page".into()),
-    };
-    (if target.is_ok() { url } else { cell.into() }, target)
+        _ => unusable("it should look like https://shop.example/page"),
+    }
 }
 
-/// Whether text with no scheme is an address, and not a word, a price or an e-mail address.
+/// Mail and word processors wrap links, and copying picks up invisible characters.
+fn unwrapped(cell: &str) -> &str {
+    let mut text =
+        cell.trim_matches(|c: char| c.is_whitespace() || "\"<>“”\u{200b}\u{feff}".contains(c));
+    if let Some(quoted) = text.strip_prefix('\'') {
+        text = quoted.trim_end_matches('\'');
+    }
+    text.trim_end_matches([',', ';']).trim_end_matches('"')
+}
+
+/// Whether text with no scheme is an address, and not a word, a price, a path or an e-mail address.
 fn names_a_site(url: &Url, text: &str) -> bool {
+    let is_path = text.starts_with(['/', '\\']) && !text.starts_with("//");
+    if is_path || !url.username().is_empty() {
+        return false;
+    }
+    match url.host() {
+        Some(Host::Domain(name)) => is_domain(name),
+        Some(address) => text.starts_with(&address.to_string()),
+        None => false,
+    }
+}
+
+fn is_domain(name: &str) -> bool {
+    let Some((_, top)) = name.rsplit_once('.') else {
+        return false;
+    };
     let is_label = |label: &str| {
         !label.is_empty()
             && label
                 .chars()
                 .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
     };
-    let is_site = match url.host() {
-        Some(Host::Domain(name)) => name.rsplit_once('.').is_some_and(|(_, top)| {
-            name.split('.').all(is_label)
-                && top.len() > 1
-                && (top.starts_with("xn--") || !top.contains(|c: char| !c.is_alphabetic()))
-        }),
-        Some(address) => text.starts_with(&address.to_string()),
-        None => false,
-    };
-    is_site && url.username().is_empty() && !text.starts_with(['/', '\\']) | text.starts_with("//")
+    let is_top_level =
+        top.len() > 1 && (top.starts_with("xn--") || top.chars().all(char::is_alphabetic));
+    is_top_level && name.split('.').all(is_label)
 }

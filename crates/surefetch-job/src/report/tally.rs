@@ -2,20 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use surefetch::{Books, Charge, Decimal, Quote, Total};
+use surefetch::money::{Books, Delivered, Settlement, Totals};
+use surefetch::{Charge, Decimal, Quote};
 
 use super::{Figures, Latency, Outcomes, ProviderFigures, Spent, Unconfirmed};
 use crate::store::TryRow;
-
-#[derive(Default)]
-struct ProviderTally {
-    pages: u64,
-    charged: Total,
-    charged_failures: Total,
-    unknown_charges: u64,
-    unconfirmed: u64,
-    possible: Total,
-}
 
 #[derive(Default)]
 pub(super) struct Tally {
@@ -26,7 +17,7 @@ pub(super) struct Tally {
     errors: BTreeMap<String, u64>,
     /// Answers by latency, rounded to three digits so that memory stays flat.
     latencies: BTreeMap<u64, u64>,
-    providers: Vec<(String, ProviderTally)>,
+    providers: Vec<(String, Totals)>,
 }
 
 impl Tally {
@@ -51,37 +42,33 @@ impl Tally {
             .position(|(name, _)| name == sent.provider);
         let at = known.unwrap_or_else(|| {
             self.providers
-                .push((sent.provider.into(), ProviderTally::default()));
+                .push((sent.provider.into(), Totals::default()));
             self.providers.len() - 1
         });
-        let tally = &mut self.providers[at].1;
-        let (is_unconfirmed, is_unknown) = (
-            sent.kind == Some("unconfirmed"),
-            sent.charge == Charge::UNKNOWN,
+        let delivered = match sent.kind {
+            None => Delivered::Page,
+            Some("unconfirmed") => Delivered::Unconfirmed,
+            Some(_) => Delivered::Failure,
+        };
+        let reserved = books.price(
+            sent.provider,
+            Quote {
+                high: sent.reserved,
+                ..Quote::default()
+            },
         );
-        tally.pages += u64::from(sent.kind.is_none());
-        tally.unconfirmed += u64::from(is_unconfirmed);
-        if is_unconfirmed && is_unknown {
-            return tally.possible.add(books.price(
-                sent.provider,
-                Quote {
-                    high: sent.reserved,
-                    ..Quote::default()
-                },
-            ));
-        }
-        tally.unknown_charges += u64::from(is_unknown);
-        tally.charged.add(sent.charge);
-        if sent.kind.is_some() {
-            tally.charged_failures.add(sent.charge);
-        }
+        self.providers[at].1.add(Settlement {
+            reserved,
+            charge: sent.charge,
+            delivered,
+        });
     }
 
     pub fn figures(self) -> Figures {
-        let provider = |(provider, tally): (String, ProviderTally)| {
+        let provider = |(provider, tally): (String, Totals)| {
             let unconfirmed = Unconfirmed {
                 requests: tally.unconfirmed,
-                possible: tally.possible.charge(),
+                possible: tally.lost.charge(),
             };
             let (charged, charged_failures) =
                 (tally.charged.charge(), tally.charged_failures.charge());

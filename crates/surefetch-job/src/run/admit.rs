@@ -1,24 +1,19 @@
 //! Whether a try may leave under the job's spend cap and its fleet's concurrency limit. Pure.
 
-use surefetch::{Admission, Quote};
+use surefetch::money::Admission;
+use surefetch::{Name, Quote};
 
 use crate::store::{Demand, Shared};
-
-/// Answers between probes above the number that a busy account took.
-const ANSWERS_PER_PROBE: u64 = 16;
 
 impl Shared {
     /// Decides on one of `worker`'s tries. `mine` is that worker's use of the provider so far.
     pub(super) fn admit(
         &mut self,
         worker: u64,
-        provider: &str,
+        provider: &Name,
         quote: Quote,
         mine: Demand,
     ) -> Admission {
-        if let Some(halt) = &self.halt {
-            return Admission::Stop(halt.error());
-        }
         if !self.has_slot(worker, provider, mine) {
             return Admission::Wait;
         }
@@ -36,11 +31,13 @@ impl Shared {
             .iter()
             .map(|peer| peer.limit)
             .fold(mine.limit, u64::max);
-        let squeezed = self
-            .squeezed
-            .get(provider)
-            .filter(|_| !peers.is_empty())
-            .map(|(limit, _)| *limit);
+        let squeezed = peers
+            .iter()
+            .copied()
+            .chain([&mine])
+            .filter(|worker| worker.was_rejected)
+            .map(|worker| worker.limit)
+            .min();
         let limit = squeezed
             .into_iter()
             .chain(self.concurrency.map(|most| most as u64))
@@ -59,18 +56,5 @@ impl Shared {
             .map(|peer| peer.waiting.min(share.saturating_sub(peer.in_flight)))
             .sum();
         self.books.in_flight(provider) + if mine.in_flight < share { 0 } else { owed } < limit
-    }
-
-    /// Follows the account's answers, since no single worker sees how many requests it took from all of them.
-    pub(super) fn note_answer(&mut self, provider: &str, was_busy: bool) {
-        if was_busy {
-            self.squeezed
-                .insert(provider.into(), (self.books.in_flight(provider).max(1), 0));
-        } else if let Some((limit, answers)) = self.squeezed.get_mut(provider) {
-            *answers += 1;
-            if *answers % ANSWERS_PER_PROBE == 0 {
-                *limit = limit.saturating_add(*answers / ANSWERS_PER_PROBE);
-            }
-        }
     }
 }

@@ -8,8 +8,8 @@ use std::sync::mpsc::Sender;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use surefetch::{
-    Body, Call, CancellationToken, Client, Error, ErrorKind, Intent, Page, PageOptions, Request,
-    Try, Watcher,
+    Attempt, Body, Call, CancellationToken, Clearance, Client, Error, ErrorKind, Gate, Intent,
+    Name, Observer, Page, PageOptions, Request,
 };
 use tokio::sync::oneshot;
 use tokio::time::Instant;
@@ -21,6 +21,8 @@ use crate::{Fetch, Selectors};
 const FIRST_PAGES: u32 = 3;
 const FIRST_HOSTS: usize = 1000;
 
+type Reply = Result<(i64, Option<Instant>, Option<usize>), Error>;
+
 /// A try that waits to be recorded as "sending".
 pub(super) struct Ask {
     pub page: i64,
@@ -28,15 +30,14 @@ pub(super) struct Ask {
     pub intent: Intent,
     pub is_retry: bool,
     /// The try's id, and until when the worker's lease surely holds.
-    pub reply: oneshot::Sender<Result<(i64, Option<Instant>), Error>>,
+    pub reply: oneshot::Sender<Reply>,
 }
 
 pub(super) enum Message {
     Ask(Ask),
     Settled {
         settled: Settled,
-        provider: &'static str,
-        was_busy: bool,
+        provider: Name,
         body: Option<Body>,
     },
     /// The call is over. `error` is why it brought no page.
@@ -65,22 +66,24 @@ impl Calls {
             host: host.clone(),
             clerk: self.clerk.clone(),
             last_try: 0.into(),
-            provider: "".into(),
+            provider: Mutex::default(),
         };
-        let (request, call) = (
-            Request::get(url).options(self.options.clone()),
-            Call {
-                watcher: Some(Arc::new(journal)),
-                ..self.call.clone()
-            },
-        );
+        let request = Request::get(url).options(self.options.clone());
+        let journal = Arc::new(journal);
+        let mut call = self.call.clone();
+        call.gate = Some(journal.clone());
+        call.observer = Some(journal);
         let result = self
             .abort
             .run_until_cancelled(self.client.fetch_with(&request, &call))
             .await;
-        let error = match result
-            .unwrap_or_else(|| Err(Error::new(ErrorKind::Cancelled, "CANCELLED", "interrupted")))
-        {
+        let error = match result.unwrap_or_else(|| {
+            Err(Error::unsent(
+                ErrorKind::Cancelled,
+                "CANCELLED",
+                "interrupted",
+            ))
+        }) {
             Ok(fetched) => {
                 self.warn_of_misses(host, request.url, fetched).await;
                 None
@@ -92,7 +95,7 @@ impl Calls {
             let state = match error.kind() {
                 ErrorKind::Account | ErrorKind::Limit | ErrorKind::Cancelled => State::Pending,
                 ErrorKind::Unconfirmed => State::Unconfirmed,
-                _ if error.may_pass() => State::Passing,
+                _ if error.is_transient() => State::Passing,
                 _ => State::Refused,
             };
             Finished {
@@ -114,7 +117,7 @@ impl Calls {
         }
         let calls = self.clone();
         let check = move || {
-            let missed = calls.selectors.apply(&url, &page.body).1.join(", ");
+            let missed = calls.selectors.apply(&url, &page.body).missing.join(", ");
             if !missed.is_empty()
                 && calls.checked.lock().insert(host.clone(), u32::MAX) != Some(u32::MAX)
             {
@@ -142,11 +145,11 @@ struct Journal {
     host: Arc<str>,
     clerk: Sender<Message>,
     last_try: AtomicI64,
-    provider: Mutex<&'static str>,
+    provider: Mutex<Name>,
 }
 
 impl Journal {
-    fn report(&self, ending: Option<Ending>, was_busy: bool, body: Option<Body>) {
+    fn report(&self, ending: Option<Ending>, body: Option<Body>) {
         let settled = Settled {
             id: self.last_try.load(Ordering::Relaxed),
             page: self.page,
@@ -154,45 +157,47 @@ impl Journal {
         };
         let _ = self.clerk.send(Message::Settled {
             settled,
-            provider: *self.provider.lock(),
-            was_busy,
+            provider: self.provider.lock().clone(),
             body,
         });
     }
 }
 
-impl Watcher for Journal {
-    fn sending(&self, intent: Intent) -> BoxFuture<'_, Result<(), Error>> {
+impl Gate for Journal {
+    fn admit(&self, intent: Intent) -> BoxFuture<'_, Result<Clearance, Error>> {
         Box::pin(async move {
             let is_retry =
-                std::mem::replace(&mut *self.provider.lock(), intent.provider) == intent.provider;
+                std::mem::replace(&mut *self.provider.lock(), intent.load.provider.clone())
+                    == intent.load.provider;
             loop {
                 let (reply, answer) = oneshot::channel();
                 let _ = self.clerk.send(Message::Ask(Ask {
                     page: self.page,
                     host: self.host.clone(),
-                    intent,
+                    intent: intent.clone(),
                     is_retry,
                     reply,
                 }));
                 let closed =
-                    |_| Error::new(ErrorKind::Cancelled, "CANCELLED", "the run has stopped");
-                let (id, lease_holds_until) = answer.await.map_err(closed)??;
+                    |_| Error::unsent(ErrorKind::Cancelled, "CANCELLED", "the run has stopped");
+                let (id, lease_holds_until, others_in_flight) = answer.await.map_err(closed)??;
                 self.last_try.store(id, Ordering::Relaxed);
                 // A worker that was frozen just now may have been given up for dead.
                 if lease_holds_until.is_none_or(|until| Instant::now() < until) {
-                    return Ok(());
+                    return Ok(Clearance::Go { others_in_flight });
                 }
-                self.withdrawn();
+                self.withdraw();
             }
         })
     }
 
-    fn withdrawn(&self) {
-        self.report(None, false, None);
+    fn withdraw(&self) {
+        self.report(None, None);
     }
+}
 
-    fn settled(&self, ended: Try<'_>) {
+impl Observer for Journal {
+    fn attempt_ended(&self, ended: Attempt<'_>) {
         let (error, (fetch, body)) = (ended.result.err(), Fetch::of(ended.result));
         let state = match error {
             None => State::Ok,
@@ -209,6 +214,6 @@ impl Watcher for Journal {
             fetch,
             kept: None,
         };
-        self.report(Some(ending), error.is_some_and(Error::is_busy), body);
+        self.report(Some(ending), body);
     }
 }

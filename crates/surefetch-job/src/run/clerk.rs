@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use surefetch::{Admission, Call, CancellationToken, ErrorKind, PageOptions};
+use surefetch::money::Admission;
+use surefetch::{Call, CancellationToken, ErrorKind, Name, PageOptions};
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
@@ -35,9 +36,8 @@ pub(super) struct Clerk<'a> {
     asks: Vec<Ask>,
     settled: Vec<Settled>,
     finished: Vec<Finished>,
-    /// For each answer since the last commit: its provider, and whether the account was busy.
-    answers: Vec<(&'static str, bool)>,
-    demand: BTreeMap<&'static str, Demand>,
+
+    demand: BTreeMap<Name, Demand>,
     tries: i64,
     /// Stops this run's calls without touching the caller's token.
     stop: CancellationToken,
@@ -58,17 +58,16 @@ impl<'a> Clerk<'a> {
     ) -> Clerk<'a> {
         let ((clerk, messages), stop, now) =
             (mpsc::channel(), run.stop.child_token(), Instant::now());
+        let mut call = Call::default();
+        call.bulk = true;
+        call.stop = stop.clone();
+        call.deadline = run.deadline;
+        call.since = Some(now);
+        call.caller = fastrand::u64(..);
         let calls = Calls {
             client: run.client.clone(),
             options,
-            call: Call {
-                bulk: true,
-                stop: stop.clone(),
-                deadline: run.deadline,
-                since: Some(now),
-                caller: fastrand::u64(..),
-                watcher: None,
-            },
+            call,
             abort: run.abort.clone(),
             clerk,
             selectors: run.selectors.clone(),
@@ -86,7 +85,7 @@ impl<'a> Clerk<'a> {
             asks: Vec::new(),
             settled: Vec::new(),
             finished: Vec::new(),
-            answers: Vec::new(),
+
             demand: BTreeMap::new(),
             stop,
             halt: None,
@@ -165,13 +164,17 @@ impl<'a> Clerk<'a> {
         match message {
             Message::Ask(ask) => {
                 self.feeder.started(ask.page);
-                self.demand.entry(ask.intent.provider).or_default().limit = ask.intent.limit as u64;
+                let demand = self
+                    .demand
+                    .entry(ask.intent.load.provider.clone())
+                    .or_default();
+                demand.limit = ask.intent.load.limit as u64;
+                demand.was_rejected = ask.intent.load.was_rejected;
                 self.asks.push(ask);
             }
             Message::Settled {
                 mut settled,
                 provider,
-                was_busy,
                 body,
             } => {
                 self.demand.entry(provider).or_default().in_flight -= 1;
@@ -181,7 +184,7 @@ impl<'a> Clerk<'a> {
                         self.slowest_page =
                             self.slowest_page.max(Duration::from_millis(ending.took_ms));
                     }
-                    self.answers.push((provider, was_busy));
+
                     self.run.progress.lock().requests += 1;
                 }
                 self.settled.push(settled);
@@ -244,12 +247,10 @@ impl<'a> Clerk<'a> {
         let (started, lease, worker) = (Instant::now(), self.store.lease(), self.store.worker());
         let reap = self.outage.is_none() && started >= self.next_reap;
         let (mut decisions, mut spend, mut halt) = (Vec::new(), Vec::new(), None);
+        let mut others = Vec::new();
         let committed = self
             .store
             .commit((&self.settled, &self.finished), reap, |shared| {
-                self.answers
-                    .iter()
-                    .for_each(|(provider, was_busy)| shared.note_answer(provider, *was_busy));
                 shared.halt = shared.halt.take().or(self
                     .halt
                     .clone()
@@ -263,18 +264,29 @@ impl<'a> Clerk<'a> {
                     ..
                 } in &self.asks
                 {
-                    let (provider, mine) =
-                        (intent.provider, demand.entry(intent.provider).or_default());
-                    let admission = shared.admit(worker, provider, intent.quote, *mine);
+                    let (provider, mine) = (
+                        &intent.load.provider,
+                        demand.entry(intent.load.provider.clone()).or_default(),
+                    );
+                    let admission = if shared.halt.is_some() {
+                        Admission::Wait
+                    } else {
+                        shared.admit(worker, provider, intent.quote, *mine)
+                    };
+                    others.push(
+                        (shared.workers.len() > 1)
+                            .then(|| shared.books.in_flight(provider) as usize),
+                    );
                     self.tries += 1;
                     if matches!(admission, Admission::Go) {
                         mine.in_flight += 1;
-                        let reserved = shared.books.reserve(provider, intent.quote);
+                        let reserved = shared.books.price(provider, intent.quote);
+                        shared.books.reserve(provider, reserved);
                         begins.push(Begin {
                             id: self.tries,
                             page: *page,
                             host: host.clone(),
-                            provider,
+                            provider: provider.clone(),
                             is_retry: *is_retry,
                             reserved,
                         });
@@ -285,7 +297,7 @@ impl<'a> Clerk<'a> {
                 }
                 shared.workers.entry(worker).or_default().demand = demand
                     .into_iter()
-                    .map(|(name, demand)| (name.into(), demand))
+                    .map(|(name, demand)| (name.to_string(), demand))
                     .collect();
                 (spend, halt) = (shared.books.spend(), shared.halt.clone());
                 begins
@@ -303,7 +315,7 @@ impl<'a> Clerk<'a> {
                 ending: None,
             }));
         })?;
-        (self.settled, self.finished, self.answers) = Default::default();
+        (self.settled, self.finished) = Default::default();
         self.next_heartbeat = started + (lease / 4).min(Duration::from_secs(1));
         if reap {
             self.next_reap = self.next_heartbeat;
@@ -313,24 +325,28 @@ impl<'a> Clerk<'a> {
         halt.into_iter().for_each(|halt| self.halt(halt));
 
         let lease_holds_until = self.store.is_shared().then_some(started + lease * 3 / 4);
-        for (ask, (id, admission)) in std::mem::take(&mut self.asks).into_iter().zip(decisions) {
+        for ((ask, (id, admission)), others) in std::mem::take(&mut self.asks)
+            .into_iter()
+            .zip(decisions)
+            .zip(others)
+        {
             let answer = match admission {
                 Admission::Wait => {
                     self.asks.push(ask);
                     continue;
                 }
-                Admission::Go if begun.contains(&id) => Ok((id, lease_holds_until)),
-                Admission::Go => Err(surefetch::Error::new(
+                Admission::Go if begun.contains(&id) => Ok((id, lease_holds_until, others)),
+                Admission::Go => Err(surefetch::Error::unsent(
                     ErrorKind::Cancelled,
                     "CLAIM_LOST",
                     "another worker has the page",
                 )),
-                Admission::Stop(error) => Err(error),
+                Admission::Stop(over) => Err(over.into()),
             };
             match ask.reply.send(answer) {
                 Ok(()) => {
                     self.demand
-                        .entry(ask.intent.provider)
+                        .entry(ask.intent.load.provider)
                         .or_default()
                         .in_flight += u64::from(begun.contains(&id))
                 }

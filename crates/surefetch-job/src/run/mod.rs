@@ -129,12 +129,8 @@ impl Halt {
         Halt {
             kind: error.kind(),
             code: error.code().into(),
-            message: error.message().into(),
+            message: error.message().to_string(),
         }
-    }
-
-    fn error(&self) -> surefetch::Error {
-        surefetch::Error::new(self.kind, &self.code, &self.message)
     }
 }
 

@@ -5,11 +5,11 @@ use std::sync::mpsc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use surefetch::PageOptions;
+use surefetch::{PageOptions, SANDBOX};
 
 use super::db::values;
 use super::{Shared, Store};
-use crate::{Error, Layout, Result, Row, SANDBOX, from_json, to_json};
+use crate::{Error, Layout, ListRow, Result, from_json, to_json};
 
 const BATCH_ROWS: usize = 2048;
 const BATCH_BYTES: usize = 2 << 20;
@@ -29,7 +29,7 @@ pub(crate) struct ListInfo {
 }
 
 /// A row and, if it is valid, the key of its page.
-pub(crate) type Keyed = (Row, Option<[u8; 16]>);
+pub(crate) type Keyed = (ListRow, Option<[u8; 16]>);
 
 impl Store {
     pub fn list(&mut self) -> Result<Option<ListInfo>> {
@@ -60,8 +60,7 @@ impl Store {
             }
             store.drop_the_dead(&mut shared);
             if !shared.workers.is_empty() {
-                let why = "workers are running this job with another list or other page options; stop them, or join with no list";
-                return Err(Error::Usage(why.into()));
+                return Err(Error::OtherListIsRunning);
             }
             store.keep_practice_apart(&mut shared, info.made_up)?;
             store.db.expect_lookups(u64::MAX)?;
@@ -80,7 +79,7 @@ impl Store {
                 reader.join().expect("reading a list does not panic")
             })?;
             if info.rows == 0 {
-                return Err(Error::Usage("the list has no rows; add some URLs to it".into()));
+                return Err(Error::EmptyList);
             }
             store.db.expect_lookups(0)?;
             let index = "CREATE INDEX pages_pending ON pages (host, id) WHERE state = 'pending' AND copies > 0 /*whole list*/";
@@ -92,12 +91,11 @@ impl Store {
     /// Made-up charges must never be added to real ones, nor made-up pages replace real results.
     fn keep_practice_apart(&mut self, shared: &mut Shared, made_up: bool) -> Result<()> {
         match self.list()?.map(|before| before.made_up) {
-            Some(false) if made_up && !shared.books.spend().is_empty() => Err(Error::Usage(
-                "this job has real pages; to practise with the sandbox, name another with --job"
-                    .into(),
-            )),
+            Some(false) if made_up && !shared.books.spend().is_empty() => Err(Error::HasRealPages),
             Some(true) if !made_up => {
-                shared.books.forget(SANDBOX);
+                let mut books = serde_json::json!(shared.books);
+                books.as_object_mut().map(|books| books.remove(SANDBOX));
+                shared.books = from_json(&books.to_string())?;
                 self.db.execute(
                     "DELETE FROM tries WHERE provider = $1 /*whole list*/",
                     &values![SANDBOX],
@@ -127,10 +125,7 @@ impl Store {
                 problem
             ]);
             if let (Some(key), Ok(url)) = (key, &row.target) {
-                pages
-                    .entry(key)
-                    .or_insert((surefetch::host_of(url), row, 0u64))
-                    .2 += 1;
+                pages.entry(key).or_insert((url.host(), row, 0u64)).2 += 1;
             }
         }
         self.db.execute_batch(
@@ -156,7 +151,7 @@ fn in_batches(
     let send = |batch| {
         sender
             .send(batch)
-            .map_err(|_| Error::Local("the store stopped taking rows".into()))
+            .map_err(|_| Error::Write(std::io::ErrorKind::BrokenPipe.into()))
     };
     let (mut batch, mut bytes) = (Vec::new(), 0);
     let layout = read(&mut |keyed| {

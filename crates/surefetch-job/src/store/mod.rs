@@ -21,7 +21,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use surefetch::{Amount, Books, Charge, Decimal};
+use surefetch::money::Books;
+use surefetch::{Amount, Charge, Decimal};
 
 use db::{Db, Row, values};
 pub(crate) use list::ListInfo;
@@ -65,13 +66,11 @@ impl FromStr for Address {
                     .all(|b| b.is_ascii_alphanumeric() || b"._-".contains(&b))
         };
         match text.split_once('#') {
-            Some((url, name)) if is_postgres && is_name(name) => {
-                Ok(Address::Postgres { url: url.into(), name: name.into() })
-            }
-            _ => Err(Error::Usage(
-                "a job is a file, or postgres://host/db#NAME with a NAME of up to 50 letters, digits, `.`, `_` and `-`"
-                    .into(),
-            )),
+            Some((url, name)) if is_postgres && is_name(name) => Ok(Address::Postgres {
+                url: url.into(),
+                name: name.into(),
+            }),
+            _ => Err(Error::BadAddress),
         }
     }
 }
@@ -147,14 +146,14 @@ impl State {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Shared {
+    #[serde(deserialize_with = "read_books")]
     pub books: Books,
     pub cap: Option<Amount>,
     pub concurrency: Option<usize>,
     /// Set by the worker that met an empty balance, a bad key or a ban.
     pub halt: Option<Halt>,
     pub workers: BTreeMap<u64, Presence>,
-    /// For each provider that has rejected a request: how many it took, and the answers since.
-    pub squeezed: BTreeMap<String, (u64, u64)>,
+
     last_worker: u64,
     /// The database's clock when this was read, in milliseconds.
     #[serde(skip)]
@@ -171,6 +170,8 @@ pub(crate) struct Presence {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Demand {
     pub limit: u64,
+    #[serde(default)]
+    pub was_rejected: bool,
     pub in_flight: u64,
     pub waiting: u64,
 }
@@ -266,11 +267,9 @@ fn migrations(
     version: usize,
     [key, serial, blob, name]: [&str; 4],
 ) -> Result<Option<(String, usize)>> {
-    let missing = MIGRATIONS.get(version..).ok_or_else(|| {
-        Error::Usage(format!(
-            "the job has format version {version}, from a newer Surefetch, and was left untouched; upgrade"
-        ))
-    })?;
+    let missing = MIGRATIONS
+        .get(version..)
+        .ok_or_else(|| Error::NewerFormat(version as u64))?;
     let sql = missing
         .concat()
         .replace("{key}", key)
@@ -291,4 +290,21 @@ fn charge(row: &dyn Row, usd: usize) -> Charge {
         usd: read(usd),
         credits: read(usd + 1),
     }
+}
+
+/// Format 1 keeps each provider's sums and prices side by side, where the books now group them.
+fn read_books<'de, D: serde::Deserializer<'de>>(stored: D) -> Result<Books, D::Error> {
+    let mut books = serde_json::Map::deserialize(stored)?;
+    let zero = serde_json::json!(surefetch::money::Total::default());
+    for book in books
+        .values_mut()
+        .filter(|book| book.get("settled").is_none())
+    {
+        book["prices"] = book.clone();
+        book["settled"] = serde_json::json!({
+            "pages": 0, "charged": book["charged"], "charged_failures": zero, "unknown_charges": 0,
+            "unconfirmed": book["unconfirmed"], "lost": book["doubtful"], "unreported": zero,
+        });
+    }
+    serde_json::from_value(books.into()).map_err(serde::de::Error::custom)
 }

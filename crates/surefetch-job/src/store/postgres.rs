@@ -38,11 +38,7 @@ pub(super) struct Postgres {
 
 impl Postgres {
     pub fn open(url: &str, name: &str, access: Access, lease: Duration) -> Result<Postgres> {
-        let options: PgConnectOptions = url.parse().map_err(|_| {
-            Error::Usage(
-                "the job's address or a PG* variable is not valid; percent-encode any @, # or / in a password".into(),
-            )
-        })?;
+        let options: PgConnectOptions = url.parse().map_err(|_| Error::BadDatabaseUrl)?;
         let schema = format!("surefetch_{name}");
         // Plans are kept while the tables grow from nothing, so they must not be the ones that suit empty tables.
         // A worker that is frozen inside a transaction must not hold the job's lock for longer than its lease.
@@ -83,9 +79,7 @@ impl Postgres {
         } else if access == Access::Create {
             db.script(format!(r#"CREATE SCHEMA IF NOT EXISTS "{schema}"; CREATE TABLE "{schema}".format AS SELECT 0::bigint AS version"#))?;
         } else {
-            return Err(Error::Usage(format!(
-                "the database has no job `{name}`; start it with `run LIST --job ...`"
-            )));
+            return Err(Error::NoJobInDatabase(name.into()));
         }
         let types = [
             "BIGINT PRIMARY KEY",
@@ -266,7 +260,5 @@ async fn within<T>(limit: Duration, work: impl Future<Output = sqlx::Result<T>>)
 }
 
 fn failed(cause: sqlx::Error) -> Error {
-    Error::Local(format!(
-        "cannot use the database: {cause}; check that it is up, and the address, user and password"
-    ))
+    Error::Postgres(cause.into())
 }

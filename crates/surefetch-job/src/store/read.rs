@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use surefetch::{Body, Books, Charge};
+use surefetch::money::Books;
+use surefetch::{Body, Charge};
 
 use super::db::{Row, values};
 use super::work::REOPENED;
@@ -75,12 +76,7 @@ impl StoredRow {
         };
         let bytes = DECOMPRESSOR
             .with_borrow_mut(|decompressor| decompressor.decompress(compressed, self.size));
-        let bytes = bytes.map_err(|cause| {
-            Error::Local(format!(
-                "the page of row {} is damaged: {cause}",
-                self.number
-            ))
-        })?;
+        let bytes = bytes.map_err(Error::damaged)?;
         Ok(Some(Body {
             bytes: bytes.into(),
             content_type: self.content_type.clone(),

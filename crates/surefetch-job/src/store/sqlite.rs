@@ -47,14 +47,11 @@ impl Drop for RunLock {
 
 impl Sqlite {
     pub fn open(path: &Path, access: Access) -> Result<Sqlite> {
-        let name = path.display();
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         if access == Access::Create {
             flags |= OpenFlags::SQLITE_OPEN_CREATE;
         } else if !path.is_file() {
-            return Err(Error::Usage(format!(
-                "there is no job at {name}; `run LIST` keeps its job in LIST.surefetch"
-            )));
+            return Err(Error::NoJobFile(path.into()));
         }
         // An absolute path is never taken for `:memory:` or a URI.
         let connection = Connection::open_with_flags(std::path::absolute(path)?, flags)
@@ -91,10 +88,7 @@ impl Sqlite {
             Err(cause) if cause.sqlite_error_code() != Some(ErrorCode::NotADatabase) => {
                 Err(failed(&self.path, cause))
             }
-            _ => Err(Error::Usage(format!(
-                "{} is not a Surefetch job, and was left untouched; `run LIST` keeps its job in LIST.surefetch",
-                self.path.display()
-            ))),
+            _ => Err(Error::NotAJob(self.path.clone())),
         }
     }
 
@@ -122,13 +116,11 @@ impl Sqlite {
     }
 
     fn take_lock(&self) -> Result<RunLock> {
-        let (path, name) = (self.lock_path(), self.path.display());
+        let path = self.lock_path();
         let file = File::create(&path)?;
         match file.try_lock() {
             Ok(()) => Ok(RunLock { path, _file: file }),
-            Err(TryLockError::WouldBlock) => Err(Error::Usage(format!(
-                "another run is using {name}; let it end, or stop it"
-            ))),
+            Err(TryLockError::WouldBlock) => Err(Error::InUse(self.path.clone())),
             Err(TryLockError::Error(cause)) => Err(cause.into()),
         }
     }
@@ -223,13 +215,11 @@ impl Row for rusqlite::Row<'_> {
 }
 
 fn failed(path: &Path, cause: rusqlite::Error) -> Error {
-    let name = path.display();
     match cause.sqlite_error_code() {
-        Some(ErrorCode::CannotOpen) => Error::Usage(format!(
-            "cannot open {name}; give --job a path in a folder that you can write to"
-        )),
-        _ => Error::Local(format!(
-            "cannot use {name}: {cause}; make room on the disk, then run the same command again"
-        )),
+        Some(ErrorCode::CannotOpen) => Error::CannotOpen(path.into()),
+        _ => Error::Sqlite {
+            path: path.into(),
+            source: cause,
+        },
     }
 }

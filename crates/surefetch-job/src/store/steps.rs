@@ -20,7 +20,7 @@ pub(crate) struct Begin {
     pub id: i64,
     pub page: i64,
     pub host: Arc<str>,
-    pub provider: &'static str,
+    pub provider: surefetch::Name,
     pub is_retry: bool,
     pub reserved: Charge,
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use surefetch::{Body, Charge, ErrorKind};
 
 use super::*;
-use crate::{Fetch, Layout, Outcome, Row};
+use crate::{Fetch, Layout, Outcome};
 
 const LEASE: Duration = Duration::from_secs(1);
 const PRICE: Charge = Charge {
@@ -69,15 +69,19 @@ fn load(store: &mut Store, list: &str) -> Result<ListInfo> {
         |visit| {
             for (at, word) in list.split(' ').enumerate() {
                 let row = match word {
-                    "!" => return Err(Error::Usage("unreadable".into())),
-                    "-" => Row::new(at as u64 + 1, "no\0pe"),
-                    _ => Row::new(
-                        at as u64 + 1,
-                        &format!("https://{}.example/{}", &word[..1], &word[1..]),
-                    ),
+                    "!" => return Err(Error::EmptyList),
+                    "-" => "no\0pe".to_owned(),
+                    _ => format!("https://{}.example/{}", &word[..1], &word[1..]),
                 };
-                let key = row.identity().map(crate::job::digest);
-                visit((row, key))?;
+                crate::List::of_urls(vec![row]).read(|mut row| {
+                    row.number = at as u64 + 1;
+                    let key = row
+                        .target
+                        .as_ref()
+                        .ok()
+                        .map(|target| crate::job::digest(target.url().as_str()));
+                    visit((row, key))
+                })?;
             }
             Ok(Layout::default())
         },
@@ -112,15 +116,12 @@ fn begin(store: &mut Store, claim: &Claim) -> bool {
             id,
             page,
             host,
-            provider: "p",
+            provider: "p".into(),
             is_retry: false,
-            reserved: shared.books.reserve(
-                "p",
-                surefetch::Quote {
-                    low: PRICE,
-                    high: PRICE,
-                },
-            ),
+            reserved: {
+                shared.books.reserve(&"p".into(), PRICE);
+                PRICE
+            },
         }]
     };
     store

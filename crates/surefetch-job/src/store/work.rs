@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use surefetch::money::{Delivered, Settlement};
 use surefetch::{Charge, ErrorKind};
 
 use super::db::{Value, values};
@@ -67,7 +68,7 @@ impl Store {
                 // A refresh that was cut short goes on only if it is asked for again.
                 let sql = "UPDATE pages SET state = 'ok' WHERE state = 'pending' AND stored_at >= $1 /*whole list*/";
                 store.db.execute(sql, &values![reopen.stale(shared.now)])?;
-                shared.squeezed.clear();
+
             }
             let sql = "SELECT count(*) FROM pages WHERE state = 'pending' AND copies > 0 /*whole list*/";
             let pending = store.collect(sql, &[], |row| Ok(row.count(0)))?.iter().sum();
@@ -248,12 +249,12 @@ impl Store {
              RETURNING id, provider, phase, reserved_usd, reserved_credits",
             &tries,
             &mut |row| {
-                let (provider, reserved) = (row.str(1), charge(row, 3));
+                let (provider, reserved) = (&row.str(1).into(), charge(row, 3));
                 if row.str(2).starts_with("late_") {
                     shared.books.revive(provider, reserved);
                 }
                 match endings[&(row.count(0) as i64)] {
-                    Some(ending) => shared.books.settle(provider, reserved, ending.charge, ending.failure),
+                    Some(ending) => shared.books.settle(provider, Settlement { reserved, charge: ending.charge, delivered: match ending.failure { None => Delivered::Page, Some(ErrorKind::Unconfirmed) => Delivered::Unconfirmed, Some(_) => Delivered::Failure } }),
                     None => shared.books.release(provider, reserved),
                 }
                 Ok(())
@@ -313,7 +314,7 @@ impl Store {
         let (held, lost): (Vec<_>, Vec<_>) =
             begins.iter().partition(|begin| begun.contains(&begin.id));
         lost.iter()
-            .for_each(|begin| shared.books.release(begin.provider, begin.reserved));
+            .for_each(|begin| shared.books.release(&begin.provider, begin.reserved));
         let tries = held.iter().map(
             |Begin {
                  id,
@@ -327,7 +328,7 @@ impl Store {
                     *id,
                     *page,
                     &**host,
-                    *provider,
+                    &**provider,
                     *is_retry,
                     shared.now,
                     amount(reserved.usd),
@@ -362,12 +363,9 @@ impl Store {
                  RETURNING provider, reserved_usd, reserved_credits"
             );
             self.db.query(&sql, &values![gone], &mut |row| {
-                shared.books.settle(
-                    row.str(0),
-                    charge(row, 1),
-                    Charge::UNKNOWN,
-                    Some(ErrorKind::Unconfirmed),
-                );
+                shared
+                    .books
+                    .settle(&row.str(0).into(), Settlement::lost(charge(row, 1)));
                 Ok(())
             })?;
             let sql = format!(

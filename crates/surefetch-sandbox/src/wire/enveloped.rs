@@ -7,7 +7,7 @@ use axum::response::Response;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::{Params, Reply, Shared, bearer, header, is_on, param, price};
+use super::{AccountState, Params, Reply, bearer, header, is_on, param, price};
 use crate::Step;
 use crate::account::{Outcome, usd};
 use crate::site::{self, Product};
@@ -34,7 +34,7 @@ fn url_of(request: &Value) -> &str {
 }
 
 pub(super) async fn web_bypass(
-    State(account): Shared,
+    State(account): AccountState,
     headers: HeaderMap,
     Json(request): Json<Value>,
 ) -> Response {
@@ -63,7 +63,7 @@ pub(super) async fn web_bypass(
 }
 
 pub(super) async fn firecrawl(
-    State(account): Shared,
+    State(account): AccountState,
     headers: HeaderMap,
     Json(request): Json<Value>,
 ) -> Response {
@@ -101,7 +101,7 @@ pub(super) async fn firecrawl(
 }
 
 pub(super) async fn zyte(
-    State(account): Shared,
+    State(account): AccountState,
     headers: HeaderMap,
     Json(request): Json<Value>,
 ) -> Response {
@@ -142,7 +142,7 @@ pub(super) async fn zyte(
 }
 
 pub(super) async fn scrapfly(
-    State(account): Shared,
+    State(account): AccountState,
     method: Method,
     Query(params): Query<Params>,
 ) -> Response {

@@ -22,7 +22,7 @@ use crate::Step;
 use crate::account::{Account, Outcome, Served};
 
 pub(crate) type Params = HashMap<String, String>;
-type Shared = axum::extract::State<Arc<Account>>;
+type AccountState = axum::extract::State<Arc<Account>>;
 
 pub(crate) fn routes() -> Router<Arc<Account>> {
     Router::new()
@@ -66,9 +66,10 @@ impl Reply {
     }
 
     pub fn maybe(self, name: &'static str, value: Option<impl ToString>) -> Reply {
-        value
-            .into_iter()
-            .fold(self, |reply, value| reply.header(name, value))
+        match value {
+            Some(value) => self.header(name, value),
+            None => self,
+        }
     }
 
     /// Adds the faults that are the same in every format.

@@ -5,7 +5,7 @@ use axum::http::HeaderMap;
 use axum::response::Response;
 use serde_json::json;
 
-use super::{Params, Reply, Shared, bearer, header, is_on, param, price};
+use super::{AccountState, Params, Reply, bearer, header, is_on, param, price};
 use crate::Step;
 use crate::account::{Account, Outcome};
 use crate::site::{self, Product};
@@ -37,7 +37,7 @@ fn page(account: &Account, url: &str, as_text: bool, screenshot: bool) -> Reply 
 }
 
 pub(super) async fn scrapingbee(
-    State(account): Shared,
+    State(account): AccountState,
     Query(params): Query<Params>,
     headers: HeaderMap,
 ) -> Response {
@@ -68,7 +68,7 @@ pub(super) async fn scrapingbee(
 }
 
 pub(super) async fn scraperapi(
-    State(account): Shared,
+    State(account): AccountState,
     Query(params): Query<Params>,
     headers: HeaderMap,
 ) -> Response {

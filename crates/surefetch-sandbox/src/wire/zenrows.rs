@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Params, Reply, Shared, header, is_on, param};
+use super::{AccountState, Params, Reply, header, is_on, param};
 use crate::Step;
 use crate::account::{Account, Outcome, usd};
 use crate::site::{self, Product};
@@ -65,7 +65,7 @@ pub(crate) fn content(account: &Account, params: &Params, url: &str) -> (Vec<u8>
 }
 
 pub(super) async fn fetch(
-    State(account): Shared,
+    State(account): AccountState,
     Query(params): Query<Params>,
     headers: HeaderMap,
 ) -> Response {

@@ -9,7 +9,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::{Answer, Api, Shared, Stored, fail, listing, now, ok};
+use super::{Answer, Api, ApiState, Stored, fail, listing, now, ok};
 use crate::account::Outcome;
 use crate::wire::zenrows::{content, price, problem, problem_of, refuse};
 use crate::wire::{Params, Reply, header};
@@ -111,8 +111,9 @@ impl Stored {
 }
 
 pub(super) fn routes() -> Router<Arc<Api>> {
-    let job =
-        async |State(api): Shared, Path(id): Path<String>| ok(&api.stored.lock().job(&id)?.show());
+    let job = async |State(api): ApiState, Path(id): Path<String>| {
+        ok(&api.stored.lock().job(&id)?.show())
+    };
     Router::new()
         .route("/v1/jobs", post(submit).get(jobs))
         .route("/v1/jobs/{id}", get(job).delete(delete))
@@ -123,7 +124,7 @@ pub(super) fn routes() -> Router<Arc<Api>> {
         .route(
             "/v1/jobs/{id}/runs/{run}",
             get(
-                async |State(api): Shared, Path((id, _)): Path<(String, String)>| {
+                async |State(api): ApiState, Path((id, _)): Path<(String, String)>| {
                     ok(&api.stored.lock().job(&id)?.show_run())
                 },
             ),
@@ -133,7 +134,7 @@ pub(super) fn routes() -> Router<Arc<Api>> {
         .route(
             "/v1/jobs/{id}/tasks/{task}/content",
             get(
-                async |State(api): Shared, Path((id, task)): Path<(String, usize)>| {
+                async |State(api): ApiState, Path((id, task)): Path<(String, usize)>| {
                     page(&api, &id, task)
                 },
             ),
@@ -144,7 +145,7 @@ fn conflict() -> Reply {
     fail(409, "idempotency_key_conflict")
 }
 
-async fn submit(State(api): Shared, headers: HeaderMap, Json(request): Json<Value>) -> Answer {
+async fn submit(State(api): ApiState, headers: HeaderMap, Json(request): Json<Value>) -> Answer {
     let answer = api.stored.lock().once(&headers, request.clone(), conflict(), |stored| {
         if stored.is_full() {
             return Err(fail(429, "quota_exceeded"));
@@ -156,7 +157,7 @@ async fn submit(State(api): Shared, headers: HeaderMap, Json(request): Json<Valu
         }
         let mut settings = json!({"type": "regular", "status": "closed", "zenrows_params": params, "created_at": now()});
         for member in ["type", "status", "external_id", "name", "schedule", "webhook"] {
-            request.get(member).into_iter().for_each(|value| settings[member] = value.clone());
+            if let Some(value) = request.get(member) { settings[member] = value.clone(); }
         }
         let run = (settings["type"] == "regular").then_some("running");
         let mut job = Job { id: stored.new_id(), settings, params, tasks: Vec::new(), past_runs: Vec::new(), run, paused: false, next: 0 };
@@ -222,7 +223,7 @@ async fn work(api: Arc<Api>, id: String, run_id: String) -> Option<()> {
     }
 }
 
-async fn jobs(State(api): Shared, Query(params): Query<Params>) -> Answer {
+async fn jobs(State(api): ApiState, Query(params): Query<Params>) -> Answer {
     listing(
         "jobs",
         api.stored.lock().jobs.iter().rev(),
@@ -231,7 +232,7 @@ async fn jobs(State(api): Shared, Query(params): Query<Params>) -> Answer {
     )
 }
 
-async fn delete(State(api): Shared, Path(id): Path<String>) -> Answer {
+async fn delete(State(api): ApiState, Path(id): Path<String>) -> Answer {
     let mut stored = api.stored.lock();
     stored.job(&id)?;
     stored.jobs.retain(|job| job.id != id);
@@ -239,7 +240,7 @@ async fn delete(State(api): Shared, Path(id): Path<String>) -> Answer {
 }
 
 async fn add_tasks(
-    State(api): Shared,
+    State(api): ApiState,
     Path(id): Path<String>,
     headers: HeaderMap,
     Json(request): Json<Value>,
@@ -257,7 +258,7 @@ async fn add_tasks(
     })?)
 }
 
-async fn act(State(api): Shared, Path((id, action)): Path<(String, String)>) -> Answer {
+async fn act(State(api): ApiState, Path((id, action)): Path<(String, String)>) -> Answer {
     let mut stored = api.stored.lock();
     let job = stored.job(&id)?;
     match action.as_str() {
@@ -276,7 +277,7 @@ async fn act(State(api): Shared, Path((id, action)): Path<(String, String)>) -> 
 }
 
 async fn rerun(
-    State(api): Shared,
+    State(api): ApiState,
     Path(id): Path<String>,
     Query(params): Query<Params>,
     headers: HeaderMap,
@@ -290,7 +291,7 @@ async fn rerun(
             return Err(fail(409, if job.is_active() { "run_not_terminal" } else { "no_matching_tasks" }));
         }
         job.past_runs.push(job.show_run());
-        job.tasks.iter_mut().filter(|task| chosen(task)).for_each(|task| (task.status, task.error) = ("pending", None));
+        for task in job.tasks.iter_mut().filter(|task| chosen(task)) { task.status = "pending"; task.error = None; }
         (job.run, job.paused, job.next) = (Some("running"), false, 0);
         tokio::spawn(work(api.clone(), id.clone(), job.run_id()));
         let (status, inherited) = (&job.settings["status"], job.tasks.len() - retried);
@@ -299,7 +300,11 @@ async fn rerun(
     Ok(Reply::json(201, &answer))
 }
 
-async fn runs(State(api): Shared, Path(id): Path<String>, Query(params): Query<Params>) -> Answer {
+async fn runs(
+    State(api): ApiState,
+    Path(id): Path<String>,
+    Query(params): Query<Params>,
+) -> Answer {
     let mut stored = api.stored.lock();
     let job = stored.job(&id)?;
     let runs: Vec<_> = job
@@ -319,7 +324,7 @@ fn epoch_ms() -> u128 {
 }
 
 async fn results(
-    State(api): Shared,
+    State(api): ApiState,
     Path(path): Path<Vec<String>>,
     Query(params): Query<Params>,
     headers: HeaderMap,
@@ -373,7 +378,7 @@ fn page(api: &Api, id: &str, task: usize) -> Answer {
 
 /// Stands for storage on another host. It refuses a key, which it should never have been sent.
 pub(super) async fn presigned(
-    State(api): Shared,
+    State(api): ApiState,
     Path((id, task)): Path<(String, usize)>,
     Query(params): Query<Params>,
     headers: HeaderMap,

@@ -8,7 +8,7 @@ use axum::{Json, Router};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::{Answer, Api, Shared, fail, now, ok};
+use super::{Answer, Api, ApiState, fail, now, ok};
 use crate::wire::Reply;
 
 #[derive(Default)]
@@ -40,7 +40,7 @@ pub(super) fn routes() -> Router<Arc<Api>> {
         .route("/v1/hmac/keys/rotate/finalize", post(finalize))
 }
 
-fn reschedule(State(api): Shared, Path(id): Path<String>, member: &str, value: Value) -> Answer {
+fn reschedule(State(api): ApiState, Path(id): Path<String>, member: &str, value: Value) -> Answer {
     let mut stored = api.stored.lock();
     let job = stored.job(&id)?;
     if job.settings["type"] != "scheduled" {
@@ -54,7 +54,7 @@ fn no_content() -> Answer {
     Ok(Reply::new(204, "text/plain", ""))
 }
 
-async fn webhook(State(api): Shared, Path(id): Path<String>) -> Answer {
+async fn webhook(State(api): ApiState, Path(id): Path<String>) -> Answer {
     match &api.stored.lock().job(&id)?.settings["webhook"] {
         Value::Null => Err(fail(404, "not_found")),
         webhook => ok(webhook),
@@ -62,7 +62,7 @@ async fn webhook(State(api): Shared, Path(id): Path<String>) -> Answer {
 }
 
 async fn set_webhook(
-    State(api): Shared,
+    State(api): ApiState,
     Path(id): Path<String>,
     Json(webhook): Json<Value>,
 ) -> Answer {
@@ -80,17 +80,17 @@ async fn set_webhook(
     ok(&webhook)
 }
 
-async fn delete_webhook(State(api): Shared, Path(id): Path<String>) -> Answer {
+async fn delete_webhook(State(api): ApiState, Path(id): Path<String>) -> Answer {
     api.stored.lock().job(&id)?.settings["webhook"] = Value::Null;
     no_content()
 }
 
-async fn keys(State(api): Shared) -> Answer {
+async fn keys(State(api): ApiState) -> Answer {
     let keys = &api.stored.lock().signing_keys;
     ok(&json!({"active": keys.active, "candidate": keys.candidate}))
 }
 
-async fn rotate(State(api): Shared) -> Answer {
+async fn rotate(State(api): ApiState) -> Answer {
     let mut stored = api.stored.lock();
     let mut key = json!({"kid": stored.new_id(), "created_at": now()});
     match &mut stored.signing_keys {
@@ -110,7 +110,7 @@ async fn rotate(State(api): Shared) -> Answer {
     Ok(Reply::json(201, &key))
 }
 
-async fn finalize(State(api): Shared) -> Answer {
+async fn finalize(State(api): ApiState) -> Answer {
     let keys = &mut api.stored.lock().signing_keys;
     let key = keys.active.insert(
         keys.candidate
@@ -120,7 +120,7 @@ async fn finalize(State(api): Shared) -> Answer {
     ok(&json!({"active_kid": key["kid"], "created_at": key["created_at"]}))
 }
 
-async fn cancel_rotation(State(api): Shared) -> Answer {
+async fn cancel_rotation(State(api): ApiState) -> Answer {
     api.stored
         .lock()
         .signing_keys

@@ -9,7 +9,7 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Answer, Api, Shared, Stored, fail, listing, now, ok, page_of};
+use super::{Answer, Api, ApiState, Stored, fail, listing, now, ok, page_of};
 use crate::account::Outcome;
 use crate::site::Product;
 use crate::wire::{Params, Reply};
@@ -73,7 +73,7 @@ pub(super) fn routes() -> Router<Arc<Api>> {
         .route("/v1/crawls/{id}/stop", post(stop))
 }
 
-async fn create(State(api): Shared, headers: HeaderMap, Json(request): Json<Value>) -> Answer {
+async fn create(State(api): ApiState, headers: HeaderMap, Json(request): Json<Value>) -> Answer {
     if request
         .as_object()
         .is_none_or(|members| members.keys().any(|name| !MEMBERS.contains(&name.as_str())))
@@ -159,7 +159,7 @@ async fn work(api: Arc<Api>, id: String, start: Url, asked: Value) -> Option<()>
     None
 }
 
-async fn crawls(State(api): Shared, Query(params): Query<Params>) -> Answer {
+async fn crawls(State(api): ApiState, Query(params): Query<Params>) -> Answer {
     listing(
         "crawls",
         api.stored.lock().crawls.iter().rev(),
@@ -169,7 +169,7 @@ async fn crawls(State(api): Shared, Query(params): Query<Params>) -> Answer {
 }
 
 async fn results(
-    State(api): Shared,
+    State(api): ApiState,
     Path(id): Path<String>,
     Query(params): Query<Params>,
 ) -> Answer {
@@ -196,7 +196,7 @@ async fn results(
     ok(&answer)
 }
 
-async fn content(State(api): Shared, Path((id, content)): Path<(String, String)>) -> Answer {
+async fn content(State(api): ApiState, Path((id, content)): Path<(String, String)>) -> Answer {
     let mut stored = api.stored.lock();
     let crawl = stored.crawl(&id)?;
     let index = content
@@ -208,7 +208,7 @@ async fn content(State(api): Shared, Path((id, content)): Path<(String, String)>
         .ok_or_else(|| fail(404, "content_not_found"))
 }
 
-async fn download(State(api): Shared, Path(id): Path<String>) -> Answer {
+async fn download(State(api): ApiState, Path(id): Path<String>) -> Answer {
     let mut stored = api.stored.lock();
     let crawl = stored.crawl(&id)?;
     let line = |url: &String| match crawl.content(&api, url) {
@@ -223,7 +223,7 @@ async fn download(State(api): Shared, Path(id): Path<String>) -> Answer {
         .maybe("x-crawl-status", crawl.shown["status"].as_str()))
 }
 
-async fn stop(State(api): Shared, Path(id): Path<String>) -> Answer {
+async fn stop(State(api): ApiState, Path(id): Path<String>) -> Answer {
     let mut stored = api.stored.lock();
     let crawl = stored.crawl(&id)?;
     if crawl.is_active() {

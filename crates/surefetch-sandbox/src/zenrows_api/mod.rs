@@ -29,7 +29,7 @@ const DOMAIN_ALLOWANCE: usize = 10;
 const PAGE: usize = 25;
 
 type Answer = Result<Reply, Reply>;
-type Shared = State<Arc<Api>>;
+type ApiState = State<Arc<Api>>;
 
 struct Api {
     account: Arc<Account>,
@@ -120,7 +120,7 @@ pub(crate) fn routes(account: Arc<Account>) -> Router {
         .with_state(api)
 }
 
-async fn require_key(State(api): Shared, request: Request, next: Next) -> Response {
+async fn require_key(State(api): ApiState, request: Request, next: Next) -> Response {
     if api.account.accepts(header(request.headers(), "x-api-key")) {
         return next.run(request).await;
     }
@@ -169,7 +169,7 @@ fn listing<T>(
     )
 }
 
-async fn usage(State(api): Shared) -> Answer {
+async fn usage(State(api): ApiState) -> Answer {
     let (bill, account) = (api.account.bill(), &api.account);
     let product = json!({"concurrency": {"limit": account.config.cap, "usage": bill.in_flight}});
     ok(&json!({
@@ -184,7 +184,7 @@ fn domain_record(domain: &str, ready: bool) -> Value {
     json!({"domain": domain, "status": status, "state": status, "submitted_at": now(), "updated_at": now()})
 }
 
-async fn prepare(State(api): Shared, Json(request): Json<Value>) -> Answer {
+async fn prepare(State(api): ApiState, Json(request): Json<Value>) -> Answer {
     let domain = request["domain"]
         .as_str()
         .filter(|_| request["example_urls"][0].is_string());
@@ -203,7 +203,7 @@ async fn prepare(State(api): Shared, Json(request): Json<Value>) -> Answer {
     }
 }
 
-async fn domain(State(api): Shared, Path(domain): Path<String>) -> Answer {
+async fn domain(State(api): ApiState, Path(domain): Path<String>) -> Answer {
     let domain = domain.trim_start_matches("www.");
     let mut stored = api.stored.lock();
     let looks = stored

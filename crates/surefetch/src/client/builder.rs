@@ -1,24 +1,46 @@
 //! The client's options, checked once when it is built.
 
+use std::collections::HashSet;
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 
-use super::lane::Lane;
-use super::{Account, Client, Shared};
+use super::fetch::Client;
+use crate::attempt::Dispatcher;
+use crate::attempt::retry::Rules;
+use crate::error::Error;
 use crate::limit::Limits;
-use crate::money::Ledger;
-use crate::retry::Rules;
-use crate::transport::{Http, Peer, Transport};
-use crate::{Amount, Error};
+use crate::money::{Amount, Ledger};
+use crate::phrase;
+use crate::phrase::Setting;
+use crate::route::{Account, Route};
+use crate::transport::{Http, HttpOptions, Peer, Transport};
 
-const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const POLITE_PER_HOST: usize = 2;
+const PAGE_RETRIES: u32 = 2;
+/// Calls that buy no page are retried more often, and wait less.
+const API_RETRIES: u32 = 3;
+const API_MAX_WAIT: Duration = Duration::from_secs(10);
+
+impl Client {
+    /// A client with default options.
+    pub fn new(account: Account) -> Result<Client, Error> {
+        Client::builder(account).build()
+    }
+
+    /// Starts a client with other options, or with failover.
+    pub fn builder(account: Account) -> Builder {
+        Builder::new(account)
+    }
+}
 
 /// Options for a [`Client`]. A value that cannot be honoured is refused by [`Builder::build`], never clamped.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct Builder {
     accounts: Vec<Account>,
@@ -32,11 +54,12 @@ pub struct Builder {
     per_host: Option<usize>,
     rate: Option<(u32, Duration)>,
     max_spend: Option<Amount>,
-    max_body: usize,
+    http: HttpOptions,
+    transport: Option<Arc<dyn Transport>>,
 }
 
 impl Builder {
-    pub(super) fn new(account: Account) -> Builder {
+    fn new(account: Account) -> Builder {
         Builder {
             accounts: vec![account],
             retries: None,
@@ -49,7 +72,12 @@ impl Builder {
             per_host: None,
             rate: None,
             max_spend: None,
-            max_body: 64 << 20,
+            http: HttpOptions {
+                max_body: 64 << 20,
+                proxy: None,
+                root_certificates: Vec::new(),
+            },
+            transport: None,
         }
     }
 
@@ -59,7 +87,7 @@ impl Builder {
         self
     }
 
-    /// Retries after the first try, for each provider. Default 2; 0 sends once.
+    /// Retries after the first attempt, for each provider. Default 2; 0 sends once.
     pub fn retries(self, retries: u32) -> Builder {
         Builder {
             retries: Some(retries),
@@ -75,7 +103,7 @@ impl Builder {
         }
     }
 
-    /// No retry starts later than this after the first try. Default 90 s.
+    /// No retry starts later than this after the first attempt. Default 90 s.
     pub fn retry_budget(self, retry_budget: Duration) -> Builder {
         Builder {
             retry_budget,
@@ -91,7 +119,7 @@ impl Builder {
         }
     }
 
-    /// The limit for one try with its body. The default is above the provider's own.
+    /// The limit for one attempt with its body. The default is above the provider's own.
     pub fn timeout(self, timeout: Duration) -> Builder {
         Builder {
             timeout: Some(timeout),
@@ -99,7 +127,7 @@ impl Builder {
         }
     }
 
-    /// The limit for a whole call: queue, tries and waits.
+    /// The limit for a whole call: queue, attempts and waits.
     pub fn deadline(self, deadline: Duration) -> Builder {
         Builder {
             deadline: Some(deadline),
@@ -131,7 +159,7 @@ impl Builder {
         }
     }
 
-    /// Sends no request whose highest price could take this client's spend past the cap.
+    /// Sends no request whose highest price could take this client's spend past the cap. Batch and Crawl count too.
     pub fn max_spend(self, cap: Amount) -> Builder {
         Builder {
             max_spend: Some(cap),
@@ -140,117 +168,164 @@ impl Builder {
     }
 
     /// The largest answer, in bytes after decompression. Default 64 MiB.
-    pub fn max_body(self, max_body: usize) -> Builder {
-        Builder { max_body, ..self }
+    pub fn max_body(mut self, max_body: usize) -> Builder {
+        self.http.max_body = max_body;
+        self
+    }
+
+    /// Sends requests through this HTTP proxy, in place of the one that the environment names.
+    ///
+    /// A provider on loopback, and a direct fetch that is kept to public addresses, use no proxy.
+    pub fn proxy(mut self, url: impl Into<String>) -> Builder {
+        self.http.proxy = Some(url.into().into());
+        self
+    }
+
+    /// Also trusts the certificates in this PEM text, besides the system's.
+    pub fn root_certificate(mut self, pem: impl Into<Bytes>) -> Builder {
+        self.http.root_certificates.push(pem.into());
+        self
+    }
+
+    /// Sends every account's requests through a network layer of your own.
+    ///
+    /// `max_body`, `proxy`, `root_certificate` and a direct account's [`Reach`](crate::Reach) belong to the built-in
+    /// one, and do not apply to it.
+    pub fn transport(self, transport: impl Transport) -> Builder {
+        Builder {
+            transport: Some(Arc::new(transport)),
+            ..self
+        }
     }
 
     /// Checks the options and builds the client.
     pub fn build(self) -> Result<Client, Error> {
-        let max_body = self.max_body;
-        self.build_with(|peer, connect_timeout| {
-            Ok(Box::new(Http::new(peer, connect_timeout, max_body)?))
-        })
+        self.check()?;
+        let mut routes = Vec::new();
+        for account in &self.accounts {
+            routes.push(self.route(account)?);
+        }
+        let client = Client::of(routes, self.dispatcher());
+        if let Some(cap) = self.max_spend {
+            client.check_cap(cap)?;
+        }
+        Ok(client)
     }
 
-    pub(crate) fn build_with(
-        self,
-        transport: impl Fn(Peer<'_>, Duration) -> Result<Box<dyn Transport>, Error>,
-    ) -> Result<Client, Error> {
-        self.check()?;
-        // Well below the other limits, so that a slow connect is known as "not sent" and not as a timeout.
-        let limits = [
-            self.timeout.map(|timeout| timeout / 2),
-            self.deadline.map(|deadline| deadline / 4),
-        ];
-        let connect_timeout = limits
-            .into_iter()
-            .flatten()
-            .fold(CONNECT_TIMEOUT, Duration::min);
-        let lane = |account: &Account| {
-            let (endpoint, is_direct) = (account.endpoint()?, account.provider.is_free());
-            let peer = if is_direct {
-                Peer::Sites(&account.reach)
-            } else {
-                Peer::Provider(&endpoint)
-            };
-            let (start, most) = account.provider.0.concurrency;
-            let limits = Limits {
-                start,
-                most,
-                ceiling: self.concurrency,
-                per_host: self.per_host.or(is_direct.then_some(POLITE_PER_HOST)),
-                spacing: self
-                    .rate
-                    .map_or(Duration::ZERO, |(requests, per)| per / requests),
-            };
-            Ok(Lane::new(
-                account.clone(),
-                transport(peer, connect_timeout)?,
-                endpoint,
-                limits,
-            ))
+    fn route(&self, account: &Account) -> Result<Route, Error> {
+        let url = account.endpoint()?;
+        let is_direct = account.provider.is_direct;
+        let transport: Arc<dyn Transport> = match &self.transport {
+            Some(own) => own.clone(),
+            None => {
+                let peer = if is_direct {
+                    Peer::Sites(&account.reach)
+                } else {
+                    Peer::Provider(&url)
+                };
+                Arc::new(Http::new(peer, self.connect_timeout(), &self.http)?)
+            }
         };
-        let client = Client(Arc::new(Shared {
-            lanes: self
-                .accounts
-                .iter()
-                .map(lane)
-                .collect::<Result<_, Error>>()?,
+        let concurrency = account.provider.protocol.concurrency();
+        let start = concurrency.start.max(1);
+        let limits = Limits {
+            start,
+            most: concurrency.most.max(start),
+            ceiling: self.concurrency,
+            per_host: self.per_host.or(is_direct.then_some(POLITE_PER_HOST)),
+            spacing: self
+                .rate
+                .map_or(Duration::ZERO, |(requests, per)| per / requests),
+        };
+        Ok(Route::new(account.clone(), url, transport, limits))
+    }
+
+    fn dispatcher(&self) -> Dispatcher {
+        let page_rules = Rules {
+            retries: self.retries.unwrap_or(PAGE_RETRIES),
+            max_wait: self.retry_max_wait,
+            budget: self.retry_budget,
+            resend_unconfirmed: self.resend_unconfirmed,
+            is_repeatable: true,
+            requeues_when_busy: false,
+        };
+        let api_rules = Rules {
+            retries: self.retries.unwrap_or(API_RETRIES),
+            max_wait: self.retry_max_wait.min(API_MAX_WAIT),
+            resend_unconfirmed: true,
+            ..page_rules
+        };
+        Dispatcher {
             ledger: Ledger::new(self.max_spend),
-            rules: Rules {
-                retries: self.retries.unwrap_or(2),
-                max_wait: self.retry_max_wait,
-                budget: self.retry_budget,
-                resend_unconfirmed: self.resend_unconfirmed,
-                repeatable: true,
-                requeue_busy: false,
-            },
-            chosen_retries: self.retries,
+            page_rules,
+            api_rules,
             timeout: self.timeout,
             deadline: self.deadline,
-            connect_timeout,
+            connect_timeout: self.connect_timeout(),
             random: Mutex::new(fastrand::Rng::new()),
-        }));
-        self.max_spend.map_or(Ok(()), |cap| client.check_cap(cap))?;
-        Ok(client)
+        }
+    }
+
+    /// Well below the other limits, so that a slow connect is known as "not sent" and not as a timeout.
+    fn connect_timeout(&self) -> Duration {
+        let within_timeout = self.timeout.map_or(Duration::MAX, |timeout| timeout / 2);
+        let within_deadline = self.deadline.map_or(Duration::MAX, |deadline| deadline / 4);
+        CONNECT_TIMEOUT.min(within_timeout).min(within_deadline)
     }
 
     fn check(&self) -> Result<(), Error> {
         let durations = [
-            ("retry_max_wait", Some(self.retry_max_wait)),
-            ("retry_budget", Some(self.retry_budget)),
-            ("timeout", self.timeout),
-            ("deadline", self.deadline),
-            ("the period of rate", self.rate.map(|(_, per)| per)),
+            (
+                phrase![Setting("retry_max_wait")],
+                Some(self.retry_max_wait),
+            ),
+            (phrase![Setting("retry_budget")], Some(self.retry_budget)),
+            (phrase![Setting("timeout")], self.timeout),
+            (phrase![Setting("deadline")], self.deadline),
+            (
+                phrase!["the period of ", Setting("rate")],
+                self.rate.map(|(_, per)| per),
+            ),
         ];
-        if let Some((name, _)) = durations
-            .iter()
-            .find(|(_, value)| value.is_some_and(|d| d.is_zero() || d > LONGEST))
-        {
-            return Err(Error::bad_option(format!(
-                "`{name}` must be above 0 and at most a year"
-            )));
+        for (name, duration) in durations {
+            if duration.is_some_and(|duration| duration.is_zero() || duration > LONGEST_DURATION) {
+                return Err(Error::bad_option(
+                    name.then(" must be above 0 and at most a year"),
+                ));
+            }
         }
         let counts = [
-            ("concurrency", self.concurrency),
-            ("per_host", self.per_host),
-            ("rate", self.rate.map(|(requests, _)| requests as usize)),
-            ("max_body", Some(self.max_body)),
+            (Setting("concurrency"), self.concurrency),
+            (Setting("per_host"), self.per_host),
+            (
+                Setting("rate"),
+                self.rate.map(|(requests, _)| requests as usize),
+            ),
+            (Setting("max_body"), Some(self.http.max_body)),
         ];
-        if let Some((name, _)) = counts.iter().find(|(_, value)| *value == Some(0)) {
-            return Err(Error::bad_option(format!("`{name}` must be 1 or more")));
+        for (setting, count) in counts {
+            if count == Some(0) {
+                return Err(Error::bad_option(phrase![setting, " must be 1 or more"]));
+            }
         }
-        match self
-            .accounts
-            .iter()
-            .enumerate()
-            .find(|(at, a)| self.accounts[..*at].iter().any(|b| b.name == a.name))
-        {
-            Some((_, twice)) => Err(Error::bad_option(format!(
-                "{} is listed twice; list it once",
-                twice.name
-            ))),
-            None => Ok(()),
+        let mut names = HashSet::new();
+        for account in &self.accounts {
+            if !names.insert(&account.name) {
+                return Err(
+                    Error::bad_option(format!("{} is listed twice", account.name))
+                        .with_hint("list it once"),
+                );
+            }
         }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("accounts", &self.accounts)
+            .field("max_spend", &self.max_spend)
+            .finish_non_exhaustive()
     }
 }

@@ -1,29 +1,63 @@
 //! Many requests through one client, in bounded memory.
 
+use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
 use std::pin::pin;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use futures_util::stream::{self, FuturesUnordered, Stream, StreamExt};
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::mpsc::error::TrySendError;
+use tokio::sync::{RwLock, mpsc};
 use tokio::time::Instant;
 
-use super::{Call, Client, Intent, Watcher};
-use crate::{Error, Page, Request};
+use super::fetch::Client;
+use crate::attempt::{Call, Clearance, Gate, Intent};
+use crate::error::Error;
+use crate::page::Page;
+use crate::request::Request;
 
 /// How many requests are read ahead. Fair shares hold among the hosts in this window.
 const READ_AHEAD: usize = 4096;
 /// How many finished pages may wait for the reader before nothing more is bought.
 const UNREAD: usize = 64;
 
-/// Holds new tries back while the reader lags.
-struct Backpressure(Semaphore);
+/// A result with its request's position.
+type Numbered = (usize, Result<Page, Error>);
+/// What goes to the reader: a result, or at the end the panic of the input.
+type ForReader = Result<Numbered, Box<dyn Any + Send>>;
 
-impl Watcher for Backpressure {
-    fn sending(&self, _: Intent) -> futures_util::future::BoxFuture<'_, Result<(), Error>> {
-        Box::pin(async {
-            drop(self.0.acquire().await);
-            Ok(())
-        })
+/// The way to the reader. While results are waiting for room there, it lets no attempt leave.
+struct Outlet {
+    reader: mpsc::Sender<ForReader>,
+    /// Held for writing by a result that waits.
+    blocked: RwLock<()>,
+}
+
+impl Outlet {
+    async fn deliver(&self, item: ForReader) {
+        if let Err(TrySendError::Full(item)) = self.reader.try_send(item) {
+            let _blocked = self.blocked.write().await;
+            // A reader that has left needs no more.
+            let _ = self.reader.send(item).await;
+        }
+    }
+}
+
+impl Gate for Outlet {
+    fn admit(&self, _: Intent) -> BoxFuture<'_, Result<Clearance, Error>> {
+        // Waiting here would keep the slot from the reader, who may need it before reading on.
+        let clearance = match self.blocked.try_read() {
+            Ok(_) => Clearance::Go {
+                others_in_flight: None,
+            },
+            Err(_) => Clearance::Later,
+        };
+        Box::pin(async move { Ok(clearance) })
+    }
+
+    fn reopened(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async { drop(self.blocked.read().await) })
     }
 }
 
@@ -32,7 +66,12 @@ impl Client {
     ///
     /// A busy account delays a request and never fails it. After a bad key, an empty balance or a ban, the remaining
     /// requests come back with that error, unsent. The work runs in a task of its own, so a slow reader never makes a
-    /// paid try time out; it only holds back new ones. Dropping the stream cancels every call.
+    /// paid attempt time out; it only holds back new ones. The reader may use the client too. Dropping the stream
+    /// cancels every call.
+    ///
+    /// # Panics
+    ///
+    /// If `requests` panics, the results of the requests before it are given first. Then this stream panics too.
     pub fn fetch_all<S>(
         &self,
         requests: S,
@@ -40,44 +79,52 @@ impl Client {
     where
         S: Stream<Item: Into<Request> + Send> + Send + 'static,
     {
-        let (client, backpressure) = (self.clone(), Arc::new(Backpressure(Semaphore::new(1))));
+        let (reader, mut results) = mpsc::channel(UNREAD);
+        let outlet = Arc::new(Outlet {
+            reader,
+            blocked: RwLock::new(()),
+        });
+        // The caller may not be in a runtime until it polls.
+        let mut unstarted = Some(self.clone().work_through(requests.map(Into::into), outlet));
+        let received = stream::poll_fn(move |context| {
+            if let Some(work) = unstarted.take() {
+                tokio::spawn(work);
+            }
+            results.poll_recv(context)
+        });
+        received.map(|item| item.unwrap_or_else(|payload| panic::resume_unwind(payload)))
+    }
+
+    async fn work_through(self, requests: impl Stream<Item = Request>, outlet: Arc<Outlet>) {
         let call = Call {
             bulk: true,
+            caller: fastrand::u64(1..),
             since: Some(Instant::now()),
-            watcher: Some(backpressure.clone()),
+            gate: Some(outlet.clone()),
             ..Call::default()
         };
-        let (finished, mut results) = mpsc::channel(UNREAD);
-        let work = async move {
-            let mut requests = pin!(requests.enumerate().fuse());
-            let mut calls = FuturesUnordered::new();
-            let fetch = async |position, request: Request| {
-                let result = client.fetch_with(&request, &call).await;
-                if let Err(mpsc::error::TrySendError::Full(unsent)) =
-                    finished.try_send((position, result))
-                {
-                    let _lagging = backpressure.0.acquire().await;
-                    let _ = finished.send(unsent).await;
-                }
-            };
-            loop {
-                tokio::select! {
-                    biased;
-                    () = finished.closed() => break,
-                    Some((position, request)) = requests.next(), if calls.len() < READ_AHEAD => {
-                        calls.push(fetch(position, request.into()));
-                    }
-                    Some(()) = calls.next() => {}
-                }
-                if calls.is_empty() && requests.is_done() {
-                    break;
-                }
-            }
+        let fetch = async |position, request: Request| {
+            let result = self.fetch_with(&request, &call).await;
+            outlet.deliver(Ok((position, result))).await;
         };
-        let mut unstarted = Some(work);
-        stream::poll_fn(move |context| {
-            unstarted.take().map(tokio::spawn);
-            results.poll_recv(context)
-        })
+        let mut requests = pin!(AssertUnwindSafe(requests.enumerate()).catch_unwind());
+        let mut calls = FuturesUnordered::new();
+        let mut has_more = true;
+        let mut input_panic = None;
+        while has_more || !calls.is_empty() {
+            tokio::select! {
+                biased;
+                () = outlet.reader.closed() => return,
+                next = requests.next(), if has_more && calls.len() < READ_AHEAD => match next {
+                    Some(Ok((position, request))) => calls.push(fetch(position, request)),
+                    Some(Err(payload)) => input_panic = Some(payload),
+                    None => has_more = false,
+                },
+                Some(()) = calls.next() => {}
+            }
+        }
+        if let Some(payload) = input_panic {
+            outlet.deliver(Err(payload)).await;
+        }
     }
 }

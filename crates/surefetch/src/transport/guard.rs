@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
 
-use crate::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind};
 
 /// Which addresses a direct fetch may connect to. It is checked after name resolution and on every redirect.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,7 +25,7 @@ impl Reach {
                 let why = format!(
                     "{address} is not a public address; a direct fetch goes there only if it is allowed"
                 );
-                Err(Error::new(ErrorKind::Request, "PRIVATE_ADDRESS", why))
+                Err(Error::unsent(ErrorKind::Request, "PRIVATE_ADDRESS", why))
             }
             _ => Ok(()),
         }
@@ -33,7 +33,10 @@ impl Reach {
 
     /// An address written in the URL never meets the resolver, so it is checked here.
     pub(super) fn check_url(&self, url: &Url) -> Result<(), Error> {
-        literal_address(url).map_or(Ok(()), |address| self.check(address))
+        match literal_address(url) {
+            Some(address) => self.check(address),
+            None => Ok(()),
+        }
     }
 }
 
@@ -85,7 +88,9 @@ impl Resolve for Resolver {
                 tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
             let (allowed, refused): (Vec<_>, Vec<_>) =
                 found.into_iter().partition(|a| reach.check(a.ip()).is_ok());
-            if let ([], [first, ..]) = (&allowed[..], &refused[..]) {
+            if allowed.is_empty()
+                && let Some(first) = refused.first()
+            {
                 reach.check(first.ip())?;
             }
             Ok(Box::new(allowed.into_iter()) as Addrs)

@@ -3,11 +3,17 @@
 use http::Method;
 use serde::{Deserialize, Serialize};
 
-use super::{Api, Other};
-use crate::client::Errand;
-use crate::{Error, Format, Page, Quote};
+use super::api::{Api, Other};
+use crate::attempt::Resend;
+use crate::error::Error;
+use crate::money::Quote;
+use crate::page::Page;
+use crate::phrase;
+use crate::phrase::Setting;
+use crate::request::{Format, Target};
 
 const MOST_PAGES: u32 = 100_000;
+const MOST_CREDITS_PER_PAGE: u32 = 25;
 
 /// A crawl to create.
 #[derive(Clone, Debug, Serialize)]
@@ -37,34 +43,39 @@ pub struct NewCrawl {
 impl NewCrawl {
     /// A crawl that opens at most `max_pages` pages.
     pub fn new(url: impl Into<String>, max_pages: u32) -> NewCrawl {
-        let (include_patterns, exclude_patterns) = Default::default();
         NewCrawl {
             url: url.into(),
             max_pages,
             max_items: None,
             depth: None,
-            include_patterns,
-            exclude_patterns,
+            include_patterns: Vec::new(),
+            exclude_patterns: Vec::new(),
             output_format: None,
         }
     }
 
     /// The least and the most that it costs if it opens every page that it may.
     pub fn quote(&self) -> Quote {
-        Quote::credits(self.max_pages, Some(self.max_pages.saturating_mul(25)))
+        Quote::credits(
+            self.max_pages,
+            Some(self.max_pages.saturating_mul(MOST_CREDITS_PER_PAGE)),
+        )
     }
 
     /// Refuses what ZenRows would.
     pub fn check(&self) -> Result<(), Error> {
-        crate::parse_url(&self.url)?;
-        if [Some(self.max_pages), self.max_items, self.depth]
-            .into_iter()
-            .flatten()
-            .any(|n| !(1..=MOST_PAGES).contains(&n))
-        {
-            return Err(Error::bad_option(
-                "`max_pages`, `max_items` and `depth` must be from 1 to 100,000",
-            ));
+        Target::parse(&self.url)?;
+        for (name, count) in [
+            ("max_pages", Some(self.max_pages)),
+            ("max_items", self.max_items),
+            ("depth", self.depth),
+        ] {
+            if count.is_some_and(|count| !(1..=MOST_PAGES).contains(&count)) {
+                return Err(Error::bad_option(phrase![
+                    Setting(name),
+                    " must be from 1 to 100,000"
+                ]));
+            }
         }
         if !matches!(
             self.output_format,
@@ -118,21 +129,21 @@ pub struct Found {
 
 /// The Crawl calls; see [`Api::crawl`].
 #[derive(Clone, Copy, Debug)]
-pub struct Crawls<'a>(pub(super) &'a Api);
+pub struct Crawls<'a>(&'a Api);
+
+impl Api {
+    /// Crawl: a site explored from one URL.
+    pub fn crawl(&self) -> Crawls<'_> {
+        Crawls(self)
+    }
+}
 
 impl Crawls<'_> {
     /// Starts a crawl. Keep `key` until this returns, and pass the same one after a crash. A 429 is never retried.
     pub async fn create(self, crawl: &NewCrawl, key: &str) -> Result<Crawl, Error> {
         crawl.check()?;
-        self.0
-            .json(
-                self.0
-                    .request(Method::POST, &["crawls"])?
-                    .json(crawl)
-                    .idempotent(key)?,
-                Errand::Repeatable,
-            )
-            .await
+        let outgoing = self.0.request(Method::POST, &["crawls"])?.json(crawl);
+        self.0.start_work(outgoing, key, crawl.quote().high).await
     }
 
     /// Every crawl, newest first.
@@ -154,7 +165,7 @@ impl Crawls<'_> {
             .0
             .request(Method::GET, &["crawls", id])?
             .query("limit", "1");
-        let mut crawl: Crawl = self.0.json(outgoing, Errand::Repeatable).await?;
+        let mut crawl: Crawl = self.0.json(outgoing, Resend::Allowed).await?;
         crawl
             .other
             .retain(|member, _| member != "results" && member != "next_cursor");
@@ -174,7 +185,7 @@ impl Crawls<'_> {
     /// A kept URL's page, if it has been fetched. It is free.
     pub async fn content(self, found: &Found) -> Result<Option<Page>, Error> {
         match &found.content_url {
-            Some(link) => self.0.follow(&self.0.lane().endpoint, link).await.map(Some),
+            Some(link) => self.0.follow(&self.0.route.url, link).await.map(Some),
             None => Ok(None),
         }
     }
@@ -185,12 +196,12 @@ impl Crawls<'_> {
             .0
             .json(
                 self.0.request(Method::POST, &["crawls", id, "stop"])?,
-                Errand::Repeatable,
+                Resend::Allowed,
             )
             .await;
         stopped.map_err(|error| {
-            if error.may_pass() {
-                error.advise("the crawl may still be spending, so stop it again")
+            if error.is_transient() {
+                error.with_hint("the crawl may still be spending, so stop it again")
             } else {
                 error
             }

@@ -4,9 +4,9 @@ use http::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Api, Other};
-use crate::Error;
-use crate::client::Errand;
+use super::api::{Api, Other};
+use crate::attempt::Resend;
+use crate::error::Error;
 
 /// How far a domain's preparation has come.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -57,7 +57,7 @@ impl Api {
         self.json(
             self.request(Method::POST, &["extract", "prepared-domains"])?
                 .json(&body),
-            Errand::Once,
+            Resend::Never,
         )
         .await
     }
@@ -66,7 +66,7 @@ impl Api {
     pub async fn domain(&self, domain: &str) -> Result<Domain, Error> {
         self.json(
             self.request(Method::GET, &["extract", "prepared-domains", domain.trim()])?,
-            Errand::Once,
+            Resend::Never,
         )
         .await
     }

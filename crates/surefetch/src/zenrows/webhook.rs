@@ -7,7 +7,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use secrecy::{ExposeSecret, SecretBox};
 use sha2::Sha256;
 
-use crate::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind};
 
 const TOLERANCE: Duration = Duration::from_secs(300);
 
@@ -50,7 +50,7 @@ pub fn verify(
     now: SystemTime,
 ) -> Result<(), Error> {
     let refuse = |why: &str| {
-        Error::new(
+        Error::unsent(
             ErrorKind::Request,
             "BAD_SIGNATURE",
             format!("the webhook's signature {why}"),
@@ -62,7 +62,9 @@ pub fn verify(
             .find_map(|part| part.trim().strip_prefix(name)?.strip_prefix('='));
         found.ok_or_else(|| refuse(&format!("has no `{name}`")))
     };
-    let (time, digest, kid) = (part("t")?, part("v1")?, part("kid")?);
+    let time = part("t")?;
+    let digest = part("v1")?;
+    let kid = part("kid")?;
     let key = keys
         .iter()
         .find(|key| key.kid == kid)
@@ -78,9 +80,9 @@ pub fn verify(
     }
     let mut mac = Hmac::<Sha256>::new_from_slice(key.secret.expose_secret())
         .expect("HMAC takes a key of any length");
-    [time.as_bytes(), b".", body]
-        .into_iter()
-        .for_each(|bytes| mac.update(bytes));
+    mac.update(time.as_bytes());
+    mac.update(b".");
+    mac.update(body);
     mac.verify_slice(&hex::decode(digest).unwrap_or_default())
         .map_err(|_| refuse("does not match the body"))
 }

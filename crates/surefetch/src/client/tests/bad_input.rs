@@ -58,9 +58,13 @@ proptest! {
     }
 
     #[test]
-    fn an_amount_that_parses_reads_back_the_same(text in "(\\$|-)?[0-9._e+-]{0,35} ?(usd|credits|\\PC{0,3})") {
-        if let Ok(amount) = text.parse::<crate::Amount>() {
-            prop_assert_eq!(amount.to_string().parse::<crate::Amount>().unwrap(), amount);
-        }
+    fn an_amount_reads_back_the_same(text in "[0-9]{1,15}(\\.[0-9]{0,9})?(e-[0-4])? ?(usd|USD|credits?)") {
+        let amount: crate::Amount = text.parse().unwrap();
+        prop_assert_eq!(amount.to_string().parse(), Ok(amount));
+    }
+
+    #[test]
+    fn text_without_a_unit_is_no_amount(text in "-?[0-9._e+-]{0,35} ?[^$a-zA-Z]{0,3}") {
+        prop_assert!(text.parse::<crate::Amount>().is_err());
     }
 }

@@ -2,38 +2,31 @@
 
 use super::*;
 use crate::Request;
-use crate::client::exchange::Plan;
-use crate::client::judge::judge;
-use crate::limit::{Health, Signal};
+use crate::attempt::Plan;
+use crate::attempt::judge::judge;
+use crate::limit::{AccountSignal, HostSignal};
 
 fn judged(provider: &str, delivery: Delivery) -> String {
-    let (client, request) = (
-        Network::always(page).client(Client::builder(account(provider))),
-        URL.into(),
-    );
-    let lane = &client.0.lanes[0];
-    let read = |answer: &Answer| (lane.account.provider.0.read)(&request, answer);
-    let (order, rules) = (lane.order(&request).unwrap(), client.0.rules);
+    let client = Network::always(page).client(Client::builder(account(provider)));
+    let request = URL.into();
+    let route = &client.routes[0];
     let plan = Plan {
-        lane,
-        order,
-        read: &read,
-        rules,
-        mode: "",
-        host: None,
-        has_fallback: false,
-        probe: false,
+        route,
+        prepared: route.prepare(&request).unwrap(),
+        read: &|answer| route.account.provider.protocol.read(&request, answer),
+        rules: client.dispatcher.page_rules,
+        purchase: None,
     };
     let judged = judge(&plan, delivery, false);
-    let account = match judged.signal {
-        Signal::Accepted(_) => "accepted",
-        Signal::Rejected { .. } => "rejected",
-        Signal::Unknown => "-",
+    let account = match judged.account {
+        AccountSignal::Accepted(_) => "accepted",
+        AccountSignal::Rejected { .. } => "rejected",
+        AccountSignal::Unknown => "-",
     };
-    let host = match judged.health {
-        Health::Worked => "worked",
-        Health::Failed { .. } => "failed",
-        Health::Unknown => "-",
+    let host = match judged.host {
+        HostSignal::Worked => "worked",
+        HostSignal::Failed { .. } => "failed",
+        HostSignal::Unknown => "-",
     };
     let error = judged.result.unwrap_err();
     format!(
@@ -175,6 +168,87 @@ async fn a_refusal_names_only_the_next_step_that_fits() {
             .await
             .unwrap_err()
     };
-    assert!(fail(400, "REQS002").await.message().contains("try `auto`"));
+    assert!(
+        fail(400, "REQS002")
+            .await
+            .hint()
+            .unwrap()
+            .contains("try `auto`")
+    );
     assert_eq!(fail(402, "AUTH010").await.extract_failure(), None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_page_has_the_targets_own_status_and_headers() {
+    let scrapfly = r#"{"result":{"content":"","status_code":203,"response_headers":{"X-Shop":["a"],"bad name":"x"}}}"#;
+    let zyte = r#"{"statusCode":203,"httpResponseBody":"","httpResponseHeaders":[{"name":"X-Shop","value":"a"}]}"#;
+    let bee = [
+        ("spb-initial-status-code", "203"),
+        ("spb-cost", "1"),
+        ("spb-x-shop", "a"),
+        ("server", "theirs"),
+    ];
+    let cases: [(_, u16, &'static [_], _, _); 5] = [
+        (
+            "zenrows",
+            200,
+            &[
+                ("zr-x-shop", "a"),
+                ("zr-final-url", URL),
+                ("server", "theirs"),
+            ],
+            "",
+            None,
+        ),
+        ("scrapingbee", 200, Vec::leak(bee.into()), "", Some(203)),
+        ("scrapfly", 200, &[], scrapfly, Some(203)),
+        ("zyte", 200, &[], zyte, Some(203)),
+        ("direct", 203, &[("x-shop", "a")], "", Some(203)),
+    ];
+    for (provider, status, headers, body, target_status) in cases {
+        let client = Network::always(move || answer(status, headers, body))
+            .client(Client::builder(account(provider)));
+        let page = client.fetch(URL).await.unwrap();
+        assert_eq!(
+            format!("{:?}", page.target_headers),
+            r#"{"x-shop": "a"}"#,
+            "{provider}"
+        );
+        assert_eq!(page.target_status, target_status, "{provider}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_the_targets_own_404_says_that_a_page_is_gone() {
+    for (status, code, is_gone) in [
+        (404, "RESP002", true),
+        (410, "", true),
+        (404, "RESP007", false),
+        (404, "", false),
+        (422, "RESP001", false),
+    ] {
+        let client = Network::always(move || problem(status, code, &[])).client(zenrows());
+        assert_eq!(
+            client.fetch(URL).await.unwrap_err().is_gone(),
+            is_gone,
+            "{status} {code}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_switch_means_the_same_in_every_spelling() {
+    let client = Network::always(page).client(zenrows());
+    for (values, credits) in [
+        (["true", "1", "Yes", " on "], 5),
+        (["false", "0", "No", "OFF"], 1),
+    ] {
+        for value in values {
+            let (_, quote) = client
+                .quotes(&Request::get(URL).param("js_render", value))
+                .unwrap()
+                .remove(0);
+            assert_eq!(quote.high, crate::Charge::credits(credits), "{value}");
+        }
+    }
 }

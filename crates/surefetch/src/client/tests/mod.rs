@@ -3,9 +3,11 @@
 mod bad_input;
 mod failover;
 mod judging;
+mod names;
 mod policy;
 mod providers;
 mod scheduler;
+mod streams;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,8 +17,8 @@ use parking_lot::Mutex;
 use proptest::test_runner::{Config, RngSeed};
 use tokio::time::{Instant, sleep};
 
-use crate::transport::{Answer, Delivery, Outgoing, Transport, timed_out};
-use crate::{Account, Builder, Client, Error, ErrorKind, Provider};
+use crate::transport::{Answer, Delivery, Outgoing, Transport};
+use crate::{Account, Billing, Builder, Client, Error, ErrorKind, Provider, Retry};
 
 const KEY: &str = "k3y-that/must+not-leak";
 const URL: &str = "https://shop.example/p/7";
@@ -75,12 +77,19 @@ fn problem(status: u16, code: &str, headers: &[(&str, &str)]) -> Delivery {
 }
 
 fn refused() -> Delivery {
-    Delivery::NotSent(Error::new(ErrorKind::Network, "CONNECT", "refused").again())
+    Delivery::NotSent(
+        Error::unsent(ErrorKind::Network, "CONNECT", "refused").with_retry(Retry::Now),
+    )
 }
 
 fn lost() -> Delivery {
     Delivery::Lost(
-        Error::new(ErrorKind::Unconfirmed, "CONNECTION_LOST", "reset").charged(),
+        Error::new(
+            ErrorKind::Unconfirmed,
+            Billing::Unknown,
+            "CONNECTION_LOST",
+            "reset",
+        ),
         None,
     )
 }
@@ -125,9 +134,7 @@ impl Network {
     }
 
     fn client(&self, builder: Builder) -> Client {
-        builder
-            .build_with(|_, _| Ok(Box::new(self.clone())))
-            .unwrap()
+        builder.transport(self.clone()).build().unwrap()
     }
 
     fn count(&self) -> usize {
@@ -151,7 +158,7 @@ impl Transport for Network {
         Box::pin(async move {
             served
                 .await
-                .unwrap_or_else(|_| Delivery::Lost(timed_out(timeout), None))
+                .unwrap_or_else(|_| Delivery::timed_out(timeout, None))
         })
     }
 }

@@ -177,7 +177,7 @@ async fn a_charged_answer_is_final() {
             problem(503, "RESP009", &[header])
         })
         .await;
-        assert!(sent == 1 && error.receipt().charge.is_paid() && !error.may_pass());
+        assert!(sent == 1 && error.receipt().charge.is_paid() && !error.is_transient());
     }
     let charged = || answer(502, &[], r#"{"billing":{"charge_usd":0.0015}}"#);
     assert_eq!(
@@ -302,7 +302,7 @@ async fn extract_failures_are_typed_and_never_bought_another_way() {
         assert_ne!(error.kind(), ErrorKind::Account);
         assert_eq!(
             error
-                .message()
+                .explanation()
                 .contains("surefetch zenrows prepare shop.example"),
             expected == DomainNotPrepared
         );

@@ -132,7 +132,7 @@ proptest! {
             let cut_short = |&(ms, host)| tokio::time::timeout(Duration::from_millis(ms), client.fetch(format!("https://h{host}.example/")));
             join_all(calls.iter().map(cut_short)).await;
             assert_eq!(delivered(&client, urls(8, |n| format!("h{}", n % 4)), 100.0).await.len(), 8);
-            client.load()[0]
+            client.load().remove(0)
         });
         prop_assert_eq!((load.in_flight, load.queued), (0, 0));
     }
@@ -220,8 +220,10 @@ async fn a_client_that_starts_later_gets_a_share() {
             late * 100 >= cap * 60 * 15 && all * 100 >= cap * 70 * 90,
             "cap {cap}: {late} of {all}"
         );
+        // Two clients on five slots take turns at being shut out, which draws more rejections.
+        let most_per_100_pages = if cap < 10 { 30 } else { 10 };
         assert!(
-            rejected * 10 <= all || cap < 10,
+            rejected * 100 <= all * most_per_100_pages,
             "cap {cap}: {rejected} rejected for {all}"
         );
     }

@@ -8,28 +8,38 @@ use serde_json::{Value, json};
 
 pub use shapes::*;
 
-use super::Api;
-use crate::client::Errand;
+use super::api::Api;
+use crate::attempt::Resend;
+use crate::error::{Error, ErrorKind, code};
+use crate::money::Charge;
+use crate::page::Page;
 use crate::transport::Outgoing;
-use crate::{Error, ErrorKind, Page};
 
 /// The Batch calls; see [`Api::batch`]. Every call that can spend needs an idempotency key, which makes its retry safe.
 #[derive(Clone, Copy, Debug)]
-pub struct Batch<'a>(pub(super) &'a Api);
+pub struct Batch<'a>(&'a Api);
+
+impl Api {
+    /// Batch: lists of URLs that ZenRows fetches by itself.
+    pub fn batch(&self) -> Batch<'_> {
+        Batch(self)
+    }
+}
 
 impl Batch<'_> {
     /// Creates a job. Keep `key` until this returns, and pass the same one after a crash.
     ///
     /// A job with no `external_id` gets the key as one, so that [`Batch::find`] works after the key has expired.
     pub async fn submit(self, submission: &Submission, key: &str) -> Result<Job, Error> {
+        if submission.repeats {
+            self.0.refuse_under_cap("a job that repeats")?;
+        }
         let mut body = serde_json::to_value(submission).expect("a submission is plain data");
         body["external_id"] = submission.external_id.as_deref().unwrap_or(key).into();
+        let outgoing = self.request(Method::POST, &["jobs"])?.json(&body);
         match self
-            .call(
-                self.request(Method::POST, &["jobs"])?
-                    .json(&body)
-                    .idempotent(key)?,
-            )
+            .0
+            .start_work(outgoing, key, submission.quote().high)
             .await
         {
             // The job may exist although its answer was lost. A new key would then pay for it twice.
@@ -38,7 +48,7 @@ impl Batch<'_> {
                     && submission.external_id.is_none() =>
             {
                 self.find(key).await?.ok_or_else(|| {
-                    error.advise("the first call may still be running; try again soon")
+                    error.with_hint("the first call may still be running; try again soon")
                 })
             }
             result => result,
@@ -75,7 +85,7 @@ impl Batch<'_> {
         self.0
             .send(
                 self.request(Method::DELETE, &["jobs", id])?,
-                Errand::Repeatable,
+                Resend::Allowed,
             )
             .await
             .map(drop)
@@ -90,13 +100,19 @@ impl Batch<'_> {
         key: &str,
     ) -> Result<Run, Error> {
         let body = json!({"tasks": tasks, "last_batch": last});
-        let added: Job = self
-            .call(
-                self.request(Method::POST, &["jobs", id, "tasks"])?
-                    .json(&body)
-                    .idempotent(key)?,
-            )
-            .await?;
+        let outgoing = self
+            .request(Method::POST, &["jobs", id, "tasks"])?
+            .json(&body);
+        let mut highest = Charge::UNKNOWN;
+        if self.0.has_cap() {
+            highest = self
+                .job(id)
+                .await?
+                .task_quote()
+                .high
+                .times(tasks.len() as u64);
+        }
+        let added: Job = self.0.start_work(outgoing, key, highest).await?;
         Ok(added.latest_run.unwrap_or_default())
     }
 
@@ -126,12 +142,20 @@ impl Batch<'_> {
             Rerun::Pending => "pending",
             Rerun::PendingAndFailed => "failed,pending",
         };
-        self.call(
-            self.request(Method::POST, &["jobs", id, "rerun"])?
-                .query("status", status)
-                .idempotent(key)?,
-        )
-        .await
+        let outgoing = self
+            .request(Method::POST, &["jobs", id, "rerun"])?
+            .query("status", status);
+        let mut highest = Charge::UNKNOWN;
+        if self.0.has_cap() {
+            let tasks = self
+                .results(id)
+                .await?
+                .iter()
+                .filter(|task| which.takes(task))
+                .count();
+            highest = self.job(id).await?.task_quote().high.times(tasks as u64);
+        }
+        self.0.start_work(outgoing, key, highest).await
     }
 
     /// Every run of a job, newest first.
@@ -160,33 +184,28 @@ impl Batch<'_> {
     ///
     /// A link lasts two hours. Once it is refused, this fails with the code `LINK_EXPIRED`: list the results again.
     pub async fn content(self, id: &str, row: &Row) -> Result<Page, Error> {
-        let mut page = match row.result_url.as_deref().filter(|link| !link.is_empty()) {
+        let mut page = match row.result_url.as_deref() {
+            None | Some("") => {
+                let path = ["jobs", id, "tasks", &row.task_id, "content"];
+                self.0
+                    .send(self.request(Method::GET, &path)?, Resend::Allowed)
+                    .await?
+            }
             Some(link) => self
                 .0
                 .follow(&self.0.batch_base(), link)
                 .await
-                .map_err(|error| match error.code() {
-                    "HTTP_400" | "HTTP_401" | "HTTP_403" | "HTTP_404" | "HTTP_410" => Error::new(
-                        ErrorKind::Service,
-                        "LINK_EXPIRED",
-                        "the link to the result has expired; list the results again",
-                    ),
-                    _ => error,
-                })?,
-            None => {
-                let path = ["jobs", id, "tasks", &row.task_id, "content"];
-                self.0
-                    .send(self.request(Method::GET, &path)?, Errand::Repeatable)
-                    .await?
-            }
+                .map_err(as_expired_link)?,
         };
-        let made = row.content_type().map(Into::into);
-        page.body.content_type = made.or(page.body.content_type);
+        if let Some(content_type) = row.content_type() {
+            page.body.content_type = Some(content_type.into());
+        }
         Ok(page)
     }
 
     /// Replaces a scheduled job's schedule.
     pub async fn set_schedule(self, id: &str, schedule: &Schedule) -> Result<Job, Error> {
+        self.0.refuse_under_cap("a schedule")?;
         self.call(
             self.request(Method::PUT, &["jobs", id, "schedule"])?
                 .json(schedule),
@@ -196,6 +215,9 @@ impl Batch<'_> {
 
     /// Pauses a schedule, or makes it active again.
     pub async fn pause_schedule(self, id: &str, paused: bool) -> Result<Job, Error> {
+        if !paused {
+            self.0.refuse_under_cap("a schedule")?;
+        }
         let body = json!({"schedule_state": if paused { "paused" } else { "active" }});
         self.call(
             self.request(Method::POST, &["jobs", id, "schedule", "state"])?
@@ -224,7 +246,7 @@ impl Batch<'_> {
         self.0
             .send(
                 self.request(Method::DELETE, &["jobs", id, "webhook"])?,
-                Errand::Repeatable,
+                Resend::Allowed,
             )
             .await
             .map(drop)
@@ -237,7 +259,7 @@ impl Batch<'_> {
             .json(
                 self.request(Method::POST, &["webhook", "test"])?
                     .json(webhook),
-                Errand::Once,
+                Resend::Never,
             )
             .await?;
         Ok(outcome["delivered"] == true)
@@ -255,7 +277,7 @@ impl Batch<'_> {
             .0
             .json(
                 self.request(Method::POST, &["hmac", "keys", "rotate"])?,
-                Errand::Once,
+                Resend::Never,
             )
             .await?;
         let text = |member: &str| made[member].as_str().unwrap_or_default();
@@ -267,7 +289,7 @@ impl Batch<'_> {
         self.0
             .send(
                 self.request(Method::POST, &["hmac", "keys", "rotate", "finalize"])?,
-                Errand::Once,
+                Resend::Never,
             )
             .await
             .map(drop)
@@ -278,7 +300,7 @@ impl Batch<'_> {
         self.0
             .send(
                 self.request(Method::DELETE, &["hmac", "keys", "rotate"])?,
-                Errand::Repeatable,
+                Resend::Allowed,
             )
             .await
             .map(drop)
@@ -291,10 +313,24 @@ impl Batch<'_> {
     }
 
     async fn call<T: DeserializeOwned>(self, outgoing: Outgoing) -> Result<T, Error> {
-        self.0.json(outgoing, Errand::Repeatable).await
+        self.0.json(outgoing, Resend::Allowed).await
     }
 
     fn request(self, method: Method, path: &[&str]) -> Result<Outgoing, Error> {
         self.0.request_to(self.0.batch_base(), method, path)
     }
+}
+
+/// Storage refuses an old link with a bare status, which differs from one kind of storage to the next.
+fn as_expired_link(error: Error) -> Error {
+    if !["HTTP_400", "HTTP_401", "HTTP_403", "HTTP_404", "HTTP_410"].contains(&error.code()) {
+        return error;
+    }
+    Error::unsent(
+        ErrorKind::Service,
+        code::LINK_EXPIRED,
+        "the link to the result has expired",
+    )
+    .with_hint("list the results again")
+    .with_source(error)
 }

@@ -3,18 +3,41 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::provider::{wire, zenrows};
-use crate::zenrows::Other;
-use crate::{Error, Format, PageOptions, Quote};
+use crate::error::Error;
+use crate::money::Quote;
+use crate::provider::builtin::zenrows;
+use crate::provider::{Query, made_content_type, unsupported};
+use crate::request::options::is_asked_for;
+use crate::request::{Format, PageOptions};
+use crate::zenrows::api::Other;
 
 /// The most tasks in one submission.
 pub const MOST_TASKS: usize = 100_000;
 /// The longest URL that a task may have. One longer URL refuses the whole submission.
 pub const LONGEST_URL: usize = 2048;
 
-const PARAMS: &str = "mode js_render js_instructions custom_headers premium_proxy proxy_country session_id \
-    original_status allowed_status_codes wait_for wait block_resources json_response css_extractor autoparse extract \
-    extract_fields response_type outputs";
+const NAME: &str = "ZenRows Batch";
+const PARAMS: &[&str] = &[
+    "mode",
+    "js_render",
+    "js_instructions",
+    "custom_headers",
+    "premium_proxy",
+    "proxy_country",
+    "session_id",
+    "original_status",
+    "allowed_status_codes",
+    "wait_for",
+    "wait",
+    "block_resources",
+    "json_response",
+    "css_extractor",
+    "autoparse",
+    "extract",
+    "extract_fields",
+    "response_type",
+    "outputs",
+];
 const FLAGS: [&str; 6] = [
     "js_render",
     "custom_headers",
@@ -43,6 +66,9 @@ pub struct Submission {
     settings: Other,
     #[serde(skip)]
     quote: Quote,
+    /// It has a schedule with more than one run.
+    #[serde(skip)]
+    pub(super) repeats: bool,
 }
 
 impl Submission {
@@ -52,13 +78,13 @@ impl Submission {
         let quote = zenrows::quote(&query);
         let mut params = Other::new();
         for (name, value) in query.0 {
-            let is_known = PARAMS.split_whitespace().any(|known| known == name);
-            wire::refuse(
-                "ZenRows Batch",
-                &[(!is_known, &format!("`{name}`; leave it out, or use `run`"))],
-            )?;
+            if !PARAMS.contains(&name.as_str()) {
+                return Err(
+                    unsupported(NAME, format!("`{name}`")).with_hint("leave it out, or use `run`")
+                );
+            }
             let value = if FLAGS.contains(&name.as_str()) {
-                wire::is_on(&value).into()
+                is_asked_for(&value).into()
             } else {
                 value.into()
             };
@@ -71,17 +97,15 @@ impl Submission {
                 .map(|(name, value)| (name.clone(), value.as_str().into()));
             params.insert("custom_headers".into(), Value::Object(headers.collect()));
         }
-        wire::refuse(
-            "ZenRows Batch",
-            &[(
-                tasks.len() > MOST_TASKS,
-                "over 100,000 URLs in one job; split the list",
-            )],
-        )?;
-        let settings = (!params.is_empty())
-            .then(|| ("zenrows_params".into(), params.into()))
-            .into_iter()
-            .collect();
+        if tasks.len() > MOST_TASKS {
+            return Err(
+                unsupported(NAME, "over 100,000 URLs in one job").with_hint("split the list")
+            );
+        }
+        let mut settings = Other::new();
+        if !params.is_empty() {
+            settings.insert("zenrows_params".into(), params.into());
+        }
         Ok(Submission {
             tasks,
             settings,
@@ -98,6 +122,7 @@ impl Submission {
 
     /// Runs the job on a schedule, in place of at once. **Every run is billed.**
     pub fn scheduled(mut self, schedule: &Schedule) -> Submission {
+        self.repeats = !matches!(schedule, Schedule::Once { .. });
         self.settings.insert("type".into(), "scheduled".into());
         self.settings
             .insert("schedule".into(), serde_json::json!(schedule));
@@ -194,6 +219,13 @@ pub enum Rerun {
     PendingAndFailed,
 }
 
+impl Rerun {
+    /// Whether such a rerun takes this task.
+    pub fn takes(self, task: &Row) -> bool {
+        task.status == "pending" || (task.status == "failed" && self == Rerun::PendingAndFailed)
+    }
+}
+
 /// Where a job's events go.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -245,7 +277,7 @@ impl Job {
                 .as_str()
                 .map_or_else(|| value.to_string(), String::from)
         };
-        zenrows::quote(&wire::Query(
+        zenrows::quote(&Query(
             params
                 .map(|(name, value)| (name.clone(), text(value)))
                 .collect(),
@@ -345,9 +377,9 @@ impl Row {
     pub(super) fn content_type(&self) -> Option<&'static str> {
         match self.format.as_deref()? {
             "html" => Some("text/html"),
-            "json" => Some(wire::JSON),
-            "plaintext" => wire::content_type(Format::Text),
-            other => wire::content_type(other.parse().ok()?),
+            "json" => Some("application/json"),
+            "plaintext" => made_content_type(Format::Text),
+            other => made_content_type(other.parse().ok()?),
         }
     }
 }

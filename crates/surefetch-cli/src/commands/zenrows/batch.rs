@@ -1,0 +1,396 @@
+//! `zenrows batch`.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use surefetch::Charge;
+use surefetch::zenrows::batch::{Job, LONGEST_URL, Rerun, Row, Run, Submission, Task};
+use surefetch_job::{Fetch, Outcome, Problem};
+
+use super::Session;
+use super::results::{DownloadArgs, Listed, Results, ResultsArgs};
+use super::submitted::Submitted;
+use crate::args::{InputArgs, PageArgs};
+use crate::commands::Survey;
+use crate::console::{self, count};
+use crate::exit::{Exit, Failure};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Create a job from a list, and print its id. The same command again never creates a second one
+    Submit(SubmitArgs),
+    /// Every job, newest first
+    List,
+    /// A job's progress
+    Status { id: String },
+    /// Wait for a job's run to end
+    Wait { id: String },
+    /// A job's records, without their pages
+    Results(ResultsArgs),
+    /// A job's records with their pages. The same command again resumes
+    Download(DownloadArgs),
+    /// Stop a run. Tasks in flight are billed; the rest stay pending
+    Stop { id: String },
+    /// Pause a run
+    Pause { id: String },
+    /// Resume a paused run
+    Resume { id: String },
+    /// Run pending tasks and free failures again
+    Retry {
+        id: String,
+        /// The API reruns all failures or none. Allow that even if some were charged, and pay for those again
+        #[arg(long)]
+        include_charged: bool,
+    },
+    /// Halt a job and erase its results
+    Delete { id: String },
+}
+
+#[derive(clap::Args)]
+pub struct SubmitArgs {
+    /// Text, CSV, TSV, JSON Lines or xlsx, or - for standard input
+    input: PathBuf,
+    /// Then wait for the run to end
+    #[arg(long)]
+    wait: bool,
+    /// Create a new job, and pay again, although this list was submitted before
+    #[arg(long)]
+    again: bool,
+    /// Send nothing: show how the file is read and what it may cost
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    reading: InputArgs,
+    #[command(flatten)]
+    page: PageArgs,
+}
+
+impl Session {
+    pub(super) async fn batch(&self, command: Command) -> Result<Exit, Failure> {
+        let batch = self.api.batch();
+        let show_run = |id: &str, run: Run| self.show(&run, &format!("{id}: {}", describe(&run)));
+        match command {
+            Command::Submit(args) => self.submit(&args).await,
+            Command::List => batch
+                .jobs()
+                .await?
+                .iter()
+                .try_fold(Exit::Ok, |_, job| self.show_job(job)),
+            Command::Status { id } => self.show_job(&batch.job(&id).await?),
+            Command::Wait { id } => self.wait_for_run(&id).await,
+            Command::Results(args) => self.batch_results(&args.id, Results::listing(&args)?).await,
+            Command::Download(args) => {
+                self.batch_results(&args.results.id, Results::download(&args)?)
+                    .await
+            }
+            Command::Stop { id } => show_run(&id, batch.stop(&id).await?),
+            Command::Pause { id } => show_run(&id, batch.pause(&id).await?),
+            Command::Resume { id } => show_run(&id, batch.resume(&id).await?),
+            Command::Retry {
+                id,
+                include_charged,
+            } => self.retry(&id, include_charged).await,
+            Command::Delete { id } => {
+                batch.delete(&id).await?;
+                self.show(
+                    &json!({"job_id": id, "status": "deleted"}),
+                    &format!("{id}: deleted"),
+                )
+            }
+        }
+    }
+
+    fn show_job(&self, job: &Job) -> Result<Exit, Failure> {
+        self.show(
+            job,
+            &format!(
+                "{}: {}",
+                job.job_id,
+                job.latest_run
+                    .as_ref()
+                    .map_or("no run yet".into(), describe)
+            ),
+        )
+    }
+
+    async fn submit(&self, args: &SubmitArgs) -> Result<Exit, Failure> {
+        let mut tasks = Vec::new();
+        let survey = Survey::of(&args.reading.open(&args.input)?, |row| {
+            if row.url.len() > LONGEST_URL {
+                return Err(format!(
+                    "Batch takes URLs of up to {LONGEST_URL} characters"
+                ));
+            }
+            tasks.push(Task {
+                url: row.url.clone(),
+                external_id: Some(row.number.to_string()),
+            });
+            Ok(())
+        })?;
+        console::say(survey.describe());
+        if tasks.is_empty() {
+            return Err(Failure::usage("the list has no usable URL; fix its rows"));
+        }
+        let options = args.page.options()?;
+        // A list in another order is the same purchase.
+        let urls: std::collections::BTreeSet<_> = tasks.iter().map(|task| &task.url).collect();
+        let fingerprint = self.api.fingerprint(&(urls, options.frozen()));
+        let submission = Submission::new(tasks, &options)?;
+        console::announce(format!(
+            "Highest possible cost: {}.",
+            submission.quote().high
+        ));
+        self.api.check_spend(submission.quote().high).await?;
+        if args.dry_run {
+            return Ok(Exit::Ok);
+        }
+
+        let batch = self.api.batch();
+        let create = async |submitted: &Submitted| {
+            // An idempotency key lasts a day, but the job can be found by it for as long as it exists.
+            let earlier = if submitted.is_resumed {
+                batch.find(&submitted.key).await?
+            } else {
+                None
+            };
+            Ok(match earlier {
+                Some(job) => job.job_id,
+                None => batch.submit(&submission, &submitted.key).await?.job_id,
+            })
+        };
+        let id = self
+            .create_once("job_id", &fingerprint, args.again, create)
+            .await?;
+        let exit = if args.wait {
+            self.wait_for_run(&id).await?
+        } else {
+            Exit::Ok
+        };
+        Ok(if survey.invalid() > 0 && exit == Exit::Ok {
+            Exit::NotAllOk
+        } else {
+            exit
+        })
+    }
+
+    async fn wait_for_run(&self, id: &str) -> Result<Exit, Failure> {
+        let will_not_go_on = |job: &Job| {
+            job.latest_run.as_ref().is_none_or(|run| {
+                run.has_ended()
+                    || run.is_paused()
+                    || (run.status == "pending" && job.status == "open")
+            })
+        };
+        let job = self
+            .poll(async || self.api.batch().job(id).await, will_not_go_on)
+            .await?;
+        self.show_job(&job)?;
+        let run = job.latest_run.unwrap_or_default();
+        let retry = format!("`surefetch zenrows batch retry {id}`");
+        let (exit, why) = match (run.status.as_str(), &run.failure_reason) {
+            ("completed", _) if run.stats.failed == 0 => return Ok(Exit::Ok),
+            ("completed", _) => (
+                Exit::NotAllOk,
+                format!(
+                    "{} failed; {retry} reruns what is free, or says what that would buy again",
+                    count(run.stats.failed, "task")
+                ),
+            ),
+            ("failed", Some(reason)) => {
+                (Exit::Account, format!("the run failed: {reason}; fix the account, then {retry}"))
+            }
+            _ if run.is_paused() => {
+                (Exit::NotAllOk, format!("the run is paused; `surefetch zenrows batch resume {id}` lets it go on"))
+            }
+            ("failed" | "stopped", _) => {
+                (Exit::NotAllOk, format!("the run {} before its end; {retry} runs the rest", run.status))
+            }
+            _ => (
+                Exit::NotAllOk,
+                "nothing is running: the job is deleted, waits for its schedule, or is open and waits for tasks".into(),
+            ),
+        };
+        Err(Failure::new(exit, why))
+    }
+
+    async fn retry(&self, id: &str, include_charged: bool) -> Result<Exit, Failure> {
+        let batch = self.api.batch();
+        let job = batch.job(id).await?;
+        let Some(run) = job.latest_run.as_ref().filter(|run| run.has_ended()) else {
+            return Err(Failure::usage(
+                "the job's run has not ended; wait for it or stop it first",
+            ));
+        };
+        let rows = batch.results(id).await?;
+        let rows_that =
+            |is: &dyn Fn(&Row) -> bool| rows.iter().filter(|row| is(row)).count() as u64;
+        let (pending, charged) = (
+            rows_that(&|row| row.status == "pending"),
+            rows_that(&Row::is_charged_failure),
+        );
+        let free = rows_that(&|row| row.status == "failed") - charged;
+        let price = |tasks| job.task_quote().high.times(tasks);
+
+        let with_failures = if charged > 0 {
+            include_charged
+        } else {
+            free > 0
+        };
+        let is_held_back = free > 0 && !with_failures;
+        if charged > 0 {
+            let charged = format!(
+                "{} (404 or 410), for up to {}",
+                count(charged, "charged failure"),
+                price(charged)
+            );
+            console::announce(match (with_failures, free) {
+                (true, _) => format!("This buys again {charged}."),
+                (false, 0) => format!("Left out: {charged}. --include-charged buys them again."),
+                (false, _) => format!(
+                    "The API reruns the {} only by also buying again {charged}. --include-charged allows that.",
+                    count(free, "free failure")
+                ),
+            });
+        }
+        let tasks = pending + if with_failures { free + charged } else { 0 };
+        if tasks == 0 {
+            console::announce("Nothing was rerun.");
+        } else {
+            console::announce(format!(
+                "Rerunning {}. Highest possible cost: {}.",
+                count(tasks, "task"),
+                price(tasks)
+            ));
+
+            let which = if with_failures {
+                Rerun::PendingAndFailed
+            } else {
+                Rerun::Pending
+            };
+            // One rerun can follow each run, so its key needs no note on disk.
+            let key = format!(
+                "surefetch-{}",
+                self.api.fingerprint(&(&run.run_id, id, with_failures))
+            );
+            self.show_job(&batch.rerun(id, which, &key).await?)?;
+        }
+        Ok(if is_held_back {
+            Exit::NotAllOk
+        } else {
+            Exit::Ok
+        })
+    }
+
+    async fn batch_results(&self, id: &str, mut results: Results<'_>) -> Result<Exit, Failure> {
+        let batch = self.api.batch();
+        let is_written = |job: &Job| {
+            job.latest_run.as_ref().is_none_or(|run| {
+                run.ingest_status.as_deref() != Some("pending") || run.has_ended()
+            })
+        };
+        self.poll(async || batch.job(id).await, is_written).await?;
+        let mut expired_before = usize::MAX;
+        loop {
+            let mut rows = batch.results(id).await?;
+            rows.sort_by_key(|row| {
+                row.external_id
+                    .as_ref()
+                    .and_then(|number| number.parse::<u64>().ok())
+            });
+            let expired_rows = rows.iter().filter(|row| row.status == "expired").count() as u64;
+            let download = async |row: &Row| batch.content(id, row).await.map(|page| page.body);
+            // Run ids sort by time, so this stays the same over partial reruns, and changes when all is fetched anew.
+            let edition = rows
+                .iter()
+                .filter_map(Row::fetched_in)
+                .min()
+                .unwrap_or(id)
+                .to_owned();
+            let errors = results
+                .store(&edition, rows.into_iter().map(listed).collect(), download)
+                .await?;
+            // A new listing brings new links. Go round while that helps.
+            let expired = errors
+                .iter()
+                .filter(|error| error.code() == surefetch::code::LINK_EXPIRED)
+                .count();
+            if expired == 0 || expired >= expired_before {
+                if expired_rows > 0 {
+                    console::announce(format!(
+                        "{} expired at ZenRows, which keeps them for 14 days.",
+                        count(expired_rows, "result")
+                    ));
+                }
+                return results.write();
+            }
+            expired_before = expired;
+        }
+    }
+}
+
+fn describe(run: &Run) -> String {
+    let state = if run.is_paused() {
+        "paused"
+    } else {
+        &run.status
+    };
+    let reason = run
+        .failure_reason
+        .as_ref()
+        .map(|reason| format!(" ({reason})"))
+        .unwrap_or_default();
+    format!(
+        "{state}{reason}, {} successful and {} failed of {}",
+        run.stats.successful, run.stats.failed, run.stats.total
+    )
+}
+
+/// Batch reports no charge for a task, so it is known only where its rules say that it is nothing.
+fn listed(row: Row) -> Listed<Row> {
+    let problem = row.error.clone().map(Value::Object).unwrap_or_default();
+    let text = |member: &str| problem[member].as_str().unwrap_or("unknown");
+    let (outcome, error) = match row.status.as_str() {
+        "successful" => (Outcome::Ok, None),
+        "failed" => (
+            Outcome::Failed,
+            Some(Problem::new("target", text("code"), text("title"))),
+        ),
+        "expired" => (
+            Outcome::Failed,
+            Some(Problem::new(
+                "service",
+                "result_expired",
+                "the page was fetched, but ZenRows no longer keeps it",
+            )),
+        ),
+        _ => (Outcome::Pending, None),
+    };
+    let is_free = row.status == "failed" && !row.is_charged_failure();
+    let fetch = Fetch {
+        status: problem["status"]
+            .as_u64()
+            .and_then(|status| status.try_into().ok())
+            .or((outcome == Outcome::Ok).then_some(200)),
+        provider: Some("zenrows".into()),
+        attempts: 1,
+        fetched_at: row
+            .updated_at
+            .as_ref()
+            .and_then(|moment| moment.parse().ok()),
+        charge: if is_free {
+            Charge::ZERO
+        } else {
+            Charge::UNKNOWN
+        },
+        error,
+        ..Fetch::default()
+    };
+    let ids = json!({"external_id": row.external_id, "task_id": row.task_id});
+    Listed {
+        url: row.url.clone(),
+        ids,
+        outcome,
+        fetch,
+        page: (outcome == Outcome::Ok).then_some(row),
+    }
+}

@@ -1,0 +1,177 @@
+//! Why a job could not go on, and what to do about it.
+
+use std::io;
+use std::path::PathBuf;
+
+use surefetch::{Phrase, Setting, phrase};
+use surefetch_page::SelectorError;
+
+use crate::input::InputError;
+
+const JOB: Setting = Setting("job");
+const RUN_AGAIN: &str = "then run the same command again";
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a job could not go on. `Display` gives the cause, and [`Error::hint`] the next step.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message describes it")]
+pub enum Error {
+    #[error("{}", .0.message())]
+    Client(#[from] surefetch::Error),
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error(transparent)]
+    Selector(#[from] SelectorError),
+    #[error("selectors need HTML")]
+    SelectorsNeedHtml,
+    #[error("the list has no rows")]
+    EmptyList,
+    #[error("the lease must be from 1 s to 24 h")]
+    BadLease,
+
+    #[error("that is not a job's address")]
+    BadAddress,
+    #[error("the job's address or a PG* variable is not valid")]
+    BadDatabaseUrl,
+    #[error("there is no job at {}", .0.display())]
+    NoJobFile(PathBuf),
+    #[error("the database has no job `{0}`")]
+    NoJobInDatabase(String),
+    #[error("{} is not a Surefetch job, and was left untouched", .0.display())]
+    NotAJob(PathBuf),
+    #[error("cannot open {}", .0.display())]
+    CannotOpen(PathBuf),
+    #[error("the job has format version {0}, from a newer Surefetch, and was left untouched")]
+    NewerFormat(u64),
+    #[error("another run is using {}", .0.display())]
+    InUse(PathBuf),
+    #[error("the job {0} has no list yet")]
+    NoList(String),
+    #[error("workers are running this job with another list or other page options")]
+    OtherListIsRunning,
+    #[error("the job has other page options, or differs on using the sandbox")]
+    OtherOptions,
+    #[error("this job has real pages")]
+    HasRealPages,
+
+    #[error("the output must end in .jsonl, .csv or / (a folder), or be - for standard output")]
+    UnknownOutput,
+    #[error("the output {} would replace the input or the job", .0.display())]
+    WouldReplace(PathBuf),
+    #[error("cannot write {}: {}", path.display(), source.kind())]
+    CannotCreate { path: PathBuf, source: io::Error },
+    #[error("there is no home folder")]
+    NoHomeFolder,
+    #[error("cannot create {}: {source}", path.display())]
+    StateFolder { path: PathBuf, source: io::Error },
+
+    #[error("cannot write: {0}")]
+    Write(#[from] io::Error),
+    #[error("cannot use {}: {source}", path.display())]
+    Sqlite {
+        path: PathBuf,
+        source: rusqlite::Error,
+    },
+    #[error("cannot use the database: {0}")]
+    Postgres(#[source] Box<dyn std::error::Error + Send + Sync>),
+    #[error("the job is damaged: {0}")]
+    Damaged(#[source] Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl Error {
+    /// The next step.
+    pub fn hint(&self) -> Option<Phrase> {
+        let hint = match self {
+            Error::Client(error) => return error.hint().cloned(),
+            Error::BadLease | Error::UnknownOutput => return None,
+            Error::Input(error) => error.hint(),
+            Error::Selector(error) => error.hint().into(),
+            Error::SelectorsNeedHtml => "leave out either them or the other format".into(),
+            Error::EmptyList => "add some URLs to it".into(),
+            Error::BadAddress => {
+                "a job is a file, or postgres://host/db#NAME with a NAME of up to 50 letters, digits, `.`, `_` and `-`".into()
+            }
+            Error::BadDatabaseUrl => "percent-encode any @, # or / in a password".into(),
+            Error::NoJobFile(_) | Error::NotAJob(_) => "running a list keeps its job in LIST.surefetch".into(),
+            Error::NoJobInDatabase(_) | Error::NoList(_) => phrase!["start it by running a list with this ", JOB],
+            Error::CannotOpen(_) => phrase!["give ", JOB, " a path in a folder that you can write to"],
+            Error::NewerFormat(_) => "upgrade".into(),
+            Error::InUse(_) => "let it end, or stop it".into(),
+            Error::OtherListIsRunning => "stop them, or join with no list".into(),
+            Error::OtherOptions => "leave those out, or name the list too".into(),
+            Error::HasRealPages => phrase!["to practise with the sandbox, name another with ", JOB],
+            Error::WouldReplace(_) => "choose another name".into(),
+            Error::CannotCreate { .. } => "choose another place".into(),
+            Error::NoHomeFolder | Error::StateFolder { .. } => "set SUREFETCH_STATE_DIR".into(),
+            Error::Write(cause) => write_hint(cause).into(),
+            Error::Sqlite { source, .. } => sqlite_hint(source).into(),
+            Error::Postgres(_) => "check that it is up, and the address, user and password".into(),
+            Error::Damaged(_) => "restore it from a copy".into(),
+        };
+        Some(hint)
+    }
+
+    /// The cause, followed by the next step.
+    pub fn explanation(&self) -> Phrase {
+        match self {
+            Error::Client(error) => error.explanation(),
+            _ => Phrase::from(self.to_string()).with_hint(self.hint()),
+        }
+    }
+
+    /// Whether this machine or the database is at fault, so that the job can be resumed once that is mended.
+    /// Otherwise the input, an option or the job's address must change, and nothing was sent.
+    pub fn is_local(&self) -> bool {
+        match self {
+            Error::Input(error) => error.is_local(),
+            Error::Write(_) | Error::Sqlite { .. } | Error::Postgres(_) | Error::Damaged(_) => true,
+            _ => false,
+        }
+    }
+
+    pub(crate) fn damaged(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+        Error::Damaged(cause.into())
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    /// The only JSON that a job parses through this is its own.
+    fn from(cause: serde_json::Error) -> Error {
+        Error::damaged(cause)
+    }
+}
+
+fn write_hint(cause: &io::Error) -> String {
+    use io::ErrorKind::{
+        FileTooLarge, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull,
+    };
+    match cause.kind() {
+        StorageFull | QuotaExceeded | FileTooLarge => format!("make room on the disk, {RUN_AGAIN}"),
+        PermissionDenied | ReadOnlyFilesystem => {
+            format!("use a place that you can write to, {RUN_AGAIN}")
+        }
+        _ => format!("fix that, {RUN_AGAIN}"),
+    }
+}
+
+fn sqlite_hint(cause: &rusqlite::Error) -> String {
+    use rusqlite::ErrorCode::{
+        DatabaseBusy, DatabaseCorrupt, DiskFull, PermissionDenied, ReadOnly, SystemIoFailure,
+    };
+    match cause.sqlite_error_code() {
+        // SQLite reports a write past a quota or a size limit as a plain I/O failure.
+        Some(DiskFull | SystemIoFailure) => {
+            format!("make room on the disk, or check it for faults, {RUN_AGAIN}")
+        }
+        Some(ReadOnly | PermissionDenied) => {
+            format!("make the file and its folder writable, {RUN_AGAIN}")
+        }
+        Some(DatabaseCorrupt) => {
+            "the file is damaged or cut short, so restore it from a copy".into()
+        }
+        Some(DatabaseBusy) => format!("close the program that has it open, {RUN_AGAIN}"),
+        _ => format!("fix that, {RUN_AGAIN}"),
+    }
+}

@@ -1,0 +1,283 @@
+//! Named CSS selectors that turn a page into fields.
+
+mod syntax;
+
+use indexmap::IndexMap;
+use scraper::{ElementRef, Html, Node};
+use serde_json::Value;
+
+use crate::body::Body;
+use crate::document::Document;
+pub use syntax::SelectorError;
+use syntax::{Fault, Rule};
+
+/// Each field's text, list of texts, or null.
+pub type Fields = IndexMap<String, Value>;
+
+/// What selectors found on a page.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Selection {
+    /// Every field, found or not.
+    pub fields: Fields,
+    /// The names of the required fields that the page lacks.
+    pub missing: Vec<String>,
+}
+
+/// A set of selectors.
+///
+/// | Written | Gives |
+/// |---|---|
+/// | `price=.price` | The text of the first match that has any |
+/// | `link=a.next@href` | An attribute |
+/// | `tags[]=.tag` | Every match, as a list |
+/// | `note?=.note` | The same, but a page without it is still `ok` |
+/// | `price@shop.example=.amount` | Another selector for one host and its subdomains |
+#[derive(Clone, Debug, Default)]
+pub struct Selectors {
+    written: Vec<String>,
+    fields: IndexMap<String, Field>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Field {
+    is_list: bool,
+    is_optional: bool,
+    rules: Vec<Rule>,
+}
+
+impl Selectors {
+    /// Parses selectors as they are written, refusing any that is not valid.
+    pub fn parse(written: &[String]) -> Result<Selectors, SelectorError> {
+        let mut selectors = Selectors {
+            written: written.to_vec(),
+            fields: IndexMap::new(),
+        };
+        for text in written {
+            selectors
+                .add(text)
+                .map_err(|fault| SelectorError::new(text, fault))?;
+        }
+        Ok(selectors)
+    }
+
+    fn add(&mut self, text: &str) -> Result<(), Fault> {
+        let parsed = syntax::parse(text)?;
+        let field = self.fields.entry(parsed.name.clone()).or_default();
+        if field.rules.iter().any(|rule| rule.host == parsed.rule.host) {
+            return Err(Fault::Repeated(parsed.name));
+        }
+        field.is_list |= parsed.is_list;
+        field.is_optional |= parsed.is_optional;
+        field.rules.push(parsed.rule);
+        Ok(())
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_empty()
+    }
+
+    /// The selectors as they were written.
+    pub fn written(&self) -> &[String] {
+        &self.written
+    }
+
+    /// The fields' names, in order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.fields.keys().map(String::as_str)
+    }
+
+    /// Takes the fields from the page at `url`.
+    pub fn apply(&self, url: &str, body: &Body) -> Selection {
+        let mut selection = Selection::default();
+        if self.is_empty() {
+            return selection;
+        }
+        let url = url::Url::parse(url).ok();
+        let host = url
+            .as_ref()
+            .and_then(url::Url::host_str)
+            .unwrap_or_default();
+        let page = Document::parse(&body.as_text().unwrap_or_default()).tree;
+        for (name, field) in &self.fields {
+            let mut found = Vec::new();
+            if let Some(rule) = field.rule_for(host) {
+                found = matches(&page, rule, if field.is_list { usize::MAX } else { 1 });
+                if found.is_empty() && !field.is_optional {
+                    selection.missing.push(name.clone());
+                }
+            }
+            let value = if field.is_list {
+                Value::from(found)
+            } else {
+                Value::from(found.pop())
+            };
+            selection.fields.insert(name.clone(), value);
+        }
+        selection
+    }
+}
+
+impl Field {
+    /// The rule that names the host most closely.
+    fn rule_for(&self, host: &str) -> Option<&Rule> {
+        self.rules
+            .iter()
+            .filter(|rule| {
+                rule.host
+                    .as_ref()
+                    .is_none_or(|domain| is_within(host, domain))
+            })
+            .max_by_key(|rule| rule.host.as_ref().map(String::len))
+    }
+}
+
+fn is_within(host: &str, domain: &str) -> bool {
+    host.strip_suffix(domain)
+        .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+}
+
+/// An empty element, such as a price that a script would fill in, is no match.
+fn matches(page: &Html, rule: &Rule, most: usize) -> Vec<String> {
+    page.select(&rule.css)
+        .map(|element| match &rule.attribute {
+            Some(name) => attribute(element, name),
+            None => visible_text(element),
+        })
+        .filter(|text| !text.is_empty())
+        .take(most)
+        .collect()
+}
+
+fn attribute(element: ElementRef<'_>, name: &str) -> String {
+    let value = element
+        .attr(name)
+        .or_else(|| element.attr(&name.to_lowercase()));
+    value.unwrap_or_default().trim().to_owned()
+}
+
+fn visible_text(element: ElementRef<'_>) -> String {
+    let is_code = |parent: ElementRef<'_>| {
+        parent != element && ["script", "style"].contains(&parent.value().name())
+    };
+    let mut text = String::new();
+    for node in element.descendants() {
+        match node.value() {
+            Node::Text(part)
+                if !node
+                    .parent()
+                    .and_then(ElementRef::wrap)
+                    .is_some_and(is_code) =>
+            {
+                text.push_str(part)
+            }
+            Node::Element(inner)
+                if ["br", "p", "div", "li", "td", "th"].contains(&inner.name()) =>
+            {
+                text.push(' ')
+            }
+            _ => {}
+        }
+    }
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::document::nests_too_deeply;
+
+    const PAGE: &str = "<h1> Blue\n <b>Kettle</b><script>x()</script></h1><i class=price></i><i class=price>9.90</i>\
+        <i class=amount>8</i><ul><li class=tag>a<li class=tag>b</ul><a class=next href='/2' title='x@y'>Next</a>";
+
+    fn select(url: &str, written: &[&str]) -> (Value, String) {
+        let selectors =
+            Selectors::parse(&written.iter().map(|&text| text.into()).collect::<Vec<_>>()).unwrap();
+        let Selection { fields, missing } = selectors.apply(
+            url,
+            &Body {
+                bytes: PAGE.into(),
+                content_type: None,
+            },
+        );
+        (json!(fields), missing.join(","))
+    }
+
+    #[test]
+    fn text_attributes_lists_and_optional_fields() {
+        let written = [
+            "title=h1",
+            "price=.price",
+            "link=a[title='x@y']@href",
+            "tags[]=.tag",
+            "note?=.note",
+            "sku=.sku",
+        ];
+        let fields = json!({"title": "Blue Kettle", "price": "9.90", "link": "/2", "tags": ["a", "b"], "note": null, "sku": null});
+        assert_eq!(
+            select("https://a.example/", &written),
+            (fields, "sku".into())
+        );
+    }
+
+    #[test]
+    fn a_host_can_have_its_own_selector() {
+        let written = ["price@B.example=.amount", "price=.price"];
+        assert_eq!(select("https://www.b.example/", &written).0["price"], "8");
+        assert_eq!(select("https://ab.example/", &written).0["price"], "9.90");
+        assert_eq!(
+            select("https://a.example/", &written[..1]),
+            (json!({"price": null}), String::new())
+        );
+    }
+
+    #[test]
+    fn a_page_is_read_only_down_to_the_depth_limit() {
+        let page = format!("<h1>Top</h1>{}<i>Bottom</i>", "<span>".repeat(100_000));
+        let selectors = Selectors::parse(&["top=h1".into(), "bottom=i".into()]).unwrap();
+        assert!(nests_too_deeply(&page) && !nests_too_deeply(&"<p>flat".repeat(20_000)));
+        assert_eq!(
+            selectors
+                .apply(
+                    "",
+                    &Body {
+                        bytes: page.into(),
+                        content_type: None
+                    }
+                )
+                .missing,
+            ["bottom"]
+        );
+    }
+
+    #[test]
+    fn bad_selectors_are_refused_with_the_cause() {
+        let deep = format!("a={}", ":not(".repeat(100));
+        let cases = [
+            (".price", "no name"),
+            ("a[b=c]", "needs a name"),
+            ("p=..x", "not valid CSS"),
+            ("p=", "not valid CSS"),
+        ];
+        for (text, cause) in cases
+            .into_iter()
+            .chain([("p@a/b=i", "bare host"), (&deep, "32 parentheses")])
+        {
+            assert!(
+                Selectors::parse(&[text.into()])
+                    .unwrap_err()
+                    .to_string()
+                    .contains(cause),
+                "{text}"
+            );
+        }
+        assert!(
+            Selectors::parse(&["p=a".into(), "p=b".into()])
+                .unwrap_err()
+                .to_string()
+                .contains("second time")
+        );
+    }
+}

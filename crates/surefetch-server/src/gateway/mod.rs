@@ -1,0 +1,12 @@
+//! The gateway: one client, queue and set of books behind the ZenRows and Web Bypass protocols.
+
+mod metrics;
+mod refusal;
+mod server;
+mod service;
+mod token;
+mod web_bypass;
+mod zenrows;
+
+pub use server::Gateway;
+pub use token::{TOKEN_VARIABLE, Token};

@@ -1,0 +1,123 @@
+//! What both protocols share: letting a caller in, and fetching for it.
+
+use std::hash::{BuildHasher, RandomState};
+use std::net::SocketAddr;
+
+use axum::body::Body;
+use axum::http::{HeaderMap, HeaderValue};
+use bytes::Bytes;
+use surefetch::{Call, Client, Error, ErrorKind, Page, Provider, Receipt, Request};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::metrics::Metrics;
+use super::refusal;
+use super::token::Token;
+use crate::detached::Detached;
+
+const LARGEST_BODY: usize = 16 << 20;
+/// Names a caller, where its address and user agent do not tell it from others.
+pub(super) const CALLER_HEADER: &str = "x-surefetch-caller";
+
+pub(super) struct Service {
+    pub calls: Detached,
+    pub token: Token,
+    pub metrics: Metrics,
+    places: Semaphore,
+    callers: RandomState,
+}
+
+impl Service {
+    pub fn new(client: Client, token: Token, max_queue: usize) -> Service {
+        Service {
+            metrics: Metrics::new(&client),
+            calls: Detached::new(client),
+            token,
+            places: Semaphore::new(max_queue),
+            callers: RandomState::new(),
+        }
+    }
+
+    /// Lets a caller in, and only then reads its body. The permit is its place in the queue.
+    pub async fn admit(
+        &self,
+        key: Option<&str>,
+        body: Body,
+    ) -> Result<(SemaphorePermit<'_>, Bytes), Error> {
+        if !self.token.matches(key.unwrap_or_default()) {
+            let code = if key.is_some() { "AUTH003" } else { "AUTH001" };
+            return Err(Error::unsent(
+                ErrorKind::Account,
+                code,
+                "the gateway's key is missing or wrong",
+            ));
+        }
+        let Ok(place) = self.places.try_acquire() else {
+            let full = Error::unsent(
+                ErrorKind::Service,
+                refusal::QUEUE_FULL,
+                "the gateway's queue is full",
+            );
+            return Err(full.with_hint("nothing was sent, so try again soon"));
+        };
+        match axum::body::to_bytes(body, LARGEST_BODY).await {
+            Ok(bytes) => Ok((place, bytes)),
+            Err(cause) => Err(refusal::bad_request(
+                "the request's body was cut short, or is over 16 MiB",
+            )
+            .with_source(cause)),
+        }
+    }
+
+    pub async fn fetch(
+        &self,
+        request: Request,
+        from: SocketAddr,
+        headers: &HeaderMap,
+    ) -> Result<Page, Error> {
+        let caller_name = headers.get(CALLER_HEADER).or(headers.get("user-agent"));
+        let host = self.metrics.host(&request.url);
+        let mut call = Call::default();
+        call.bulk = true;
+        call.caller = self.callers.hash_one((from.ip(), caller_name));
+        call.observer = Some(host.clone());
+        let result = self.calls.fetch(request, call).await;
+        host.count_call(result.as_ref());
+        result
+    }
+
+    /// Whether the answers of the account on this receipt are already in this protocol.
+    pub fn speaks(&self, receipt: &Receipt, protocol: Provider) -> bool {
+        let mut accounts = self.calls.client.accounts();
+        accounts
+            .any(|account| *account.name() == receipt.provider && account.provider() == protocol)
+    }
+}
+
+/// Sets a header, if there is a value and it is fit for one.
+pub(super) fn set_header(
+    headers: &mut HeaderMap,
+    name: &'static str,
+    value: Option<impl ToString>,
+) {
+    if let Some(value) = value
+        && let Ok(value) = HeaderValue::try_from(value.to_string())
+    {
+        headers.insert(name, value);
+    }
+}
+
+/// Adds what every answer of either protocol carries.
+pub(super) fn add_receipt(headers: &mut HeaderMap, receipt: &Receipt) {
+    set_header(headers, "x-request-cost", receipt.charge.usd);
+    set_header(headers, "x-request-credits", receipt.charge.credits);
+    set_header(headers, "x-request-id", receipt.request_id.as_ref());
+    set_header(
+        headers,
+        "x-surefetch-provider",
+        (receipt.attempts > 0).then_some(&receipt.provider),
+    );
+    set_header(headers, "x-surefetch-attempts", Some(receipt.attempts));
+    // A page opened in a browser must not run scripts on the gateway's origin, where its URL holds the key.
+    set_header(headers, "content-security-policy", Some("sandbox"));
+    set_header(headers, "referrer-policy", Some("no-referrer"));
+}

@@ -1,0 +1,117 @@
+//! The tools' arguments. Their schemas are derived from these types, so the comments here are what a host reads.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use surefetch::{Format, PageOptions};
+
+const DEFAULT_CHARS: usize = 20_000;
+const MOST_CHARS: usize = 200_000;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct UrlArgument {
+    /// The page's http or https URL.
+    pub url: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct PageIdArgument {
+    /// From an earlier fetch, extract or job_results.
+    pub page_id: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct JobIdArgument {
+    /// From start_job.
+    pub job_id: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct JobArguments {
+    /// The URLs, up to 100,000. A repeated one is fetched once.
+    pub urls: Vec<String>,
+    /// The job's spend cap, such as 2usd or 500credits.
+    pub max_spend: String,
+    /// From an earlier start_job, to give that job an edited list.
+    pub job_id: Option<String>,
+    /// Buy this job's stored pages again if they are older than this, such as 7d.
+    pub refresh_older_than: Option<String>,
+}
+
+/// Which page to get.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct PageArguments {
+    /// Let the provider escalate until a setup works. Can cost many times more.
+    auto: bool,
+    /// Render in a browser. Costs about five times more.
+    render: bool,
+    /// Use residential addresses. Costs about ten times more.
+    premium: bool,
+    /// Two letters, such as de. Usually needs premium.
+    country: Option<String>,
+    /// A CSS selector to wait for. Needs render.
+    wait_for: Option<String>,
+    /// Headers for the site, by name.
+    headers: Map<String, Value>,
+    /// The provider's own parameters, by name.
+    params: Map<String, Value>,
+}
+
+impl PageArguments {
+    pub fn into_options(self) -> PageOptions {
+        let mut options = PageOptions::default();
+        options.auto = self.auto;
+        options.render = self.render;
+        options.premium = self.premium;
+        options.country = self.country;
+        options.wait_for = self.wait_for;
+        for (name, value) in self.params {
+            options.set_param(name, value);
+        }
+        for (name, value) in self.headers {
+            let text = match value {
+                Value::String(text) => text,
+                other => other.to_string(),
+            };
+            options.headers.push((name, text));
+        }
+        options
+    }
+}
+
+/// What to take from a page.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct ViewArguments {
+    /// Default markdown.
+    #[schemars(with = "Option<String>", extend("enum" = ["markdown", "html", "text", "pdf", "screenshot"]))]
+    pub format: Option<Format>,
+    /// Fields to return in place of the page, each NAME=CSS: price=.price, link=a.next@href, tags[]=.tag (all matches), note?=.note (optional).
+    pub select: Vec<String>,
+}
+
+impl ViewArguments {
+    pub fn wants_markdown(&self) -> bool {
+        self.format.is_none_or(|format| format == Format::Markdown)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct LengthArgument {
+    /// The most characters to return. Default 20000, at most 200000.
+    max_chars: Option<usize>,
+}
+
+impl LengthArgument {
+    pub fn max_chars(&self) -> usize {
+        self.max_chars.unwrap_or(DEFAULT_CHARS).clamp(1, MOST_CHARS)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct OffsetArgument {
+    /// Where to go on: the next_offset of the last result. Default 0.
+    #[serde(default)]
+    pub offset: usize,
+}

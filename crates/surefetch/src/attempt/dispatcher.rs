@@ -1,0 +1,355 @@
+//! The one loop: take a slot, reserve money, send, settle, free the slot, wait.
+
+use std::time::Duration;
+
+use http::Method;
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep};
+use tracing::debug;
+
+use super::call::{Attempt, Call, Clearance, Intent};
+use super::judge::judge;
+use super::plan::{Plan, Purchase, Reader};
+use super::retry::{self, Decision, Rules, Used};
+use super::state::CallState;
+use crate::error::{Error, ErrorKind, Retry};
+use crate::limit::{Slot, Ticket};
+use crate::money::{Billing, Delivered, Ledger, Quote, Reservation};
+use crate::page::Page;
+use crate::provider::{Complaint, Prepared, Reply};
+use crate::request::Target;
+use crate::route::Route;
+use crate::transport::{Answer, Outgoing};
+
+/// How long bulk work waits on an account that admits nothing.
+const LONGEST_SHUT_OUT: Duration = Duration::from_secs(5 * 60);
+
+/// Whether a call that buys no page may be sent again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Resend {
+    Never,
+    /// It is free, or carries an idempotency key, so even an unanswered one may be sent again.
+    Allowed,
+}
+
+pub(crate) struct Dispatcher {
+    pub ledger: Ledger,
+    pub page_rules: Rules,
+    /// The rules for calls that buy no page.
+    pub api_rules: Rules,
+    pub timeout: Option<Duration>,
+    pub deadline: Option<Duration>,
+    pub connect_timeout: Duration,
+    pub random: Mutex<fastrand::Rng>,
+}
+
+/// What an attempt that buys a page holds while it is in flight.
+struct Permit<'a> {
+    money: Reservation<'a>,
+    slot: Slot<'a>,
+}
+
+/// A failure that is going to be retried.
+struct Retrying {
+    error: Error,
+    /// The latest moment for the retry.
+    budget_ends: Instant,
+}
+
+impl Dispatcher {
+    pub fn begin<'a>(&self, call: &'a Call) -> CallState<'a> {
+        CallState::new(call, self.deadline, self.connect_timeout)
+    }
+
+    /// Makes attempts until one succeeds or the rules say to stop.
+    pub async fn send(&self, plan: &Plan<'_>, state: &mut CallState<'_>) -> Result<Page, Error> {
+        let queue = &plan.route.queue;
+        let ticket = plan
+            .purchase
+            .as_ref()
+            .map(|purchase| queue.ticket(purchase.host.clone(), state.call.caller));
+        let mut used = Used::default();
+        let mut retrying: Option<Retrying> = None;
+        loop {
+            let budget_ends = retrying.as_ref().map(|retrying| retrying.budget_ends);
+            let permit = match self.permit(plan, ticket.as_ref(), state, budget_ends).await {
+                Ok(permit) => permit,
+                Err(refusal) => return Err(last_word(refusal, retrying)),
+            };
+            let sent = Instant::now();
+            let mut error = match self.attempt(plan, permit, state).await {
+                Ok(page) => return Ok(page),
+                Err(error) => error,
+            };
+
+            let now = Instant::now();
+            // The budget runs from the first attempt, and through any queueing after it.
+            used.budget = match budget_ends {
+                Some(ends) => now + plan.rules.budget - ends,
+                None => used.budget + (now - sent),
+            };
+            let time_left = state.last_start.map(|last| last - now);
+            let decision = retry::decide(
+                &plan.rules,
+                &error.0.diagnosis,
+                used,
+                time_left,
+                self.random.lock().f64(),
+            );
+            debug!(
+                host = plan.host(),
+                code = error.code(),
+                ?decision,
+                "retry decision"
+            );
+            let wait = match decision {
+                Decision::Stop(_) => return Err(error),
+                Decision::Requeue(_) if queue.shut_out_for() >= LONGEST_SHUT_OUT => {
+                    return Err(shut_out(plan.route, error));
+                }
+                Decision::Requeue(wait) => {
+                    used.budget = used.budget.saturating_sub(now - sent);
+                    retrying = None;
+                    wait
+                }
+                Decision::Retry(wait) => {
+                    used.retries += 1;
+                    // Thousands of calls may be waiting, and each answer may be large.
+                    error.0.answer = None;
+                    retrying = Some(Retrying {
+                        error,
+                        budget_ends: now + (plan.rules.budget - used.budget),
+                    });
+                    wait
+                }
+            };
+            if !wait.is_zero() {
+                if let Some(observer) = &state.call.observer {
+                    observer.waiting(wait);
+                }
+                state.unless_stopped(None, sleep(wait)).await?;
+            }
+        }
+    }
+
+    /// Waits until an attempt may leave: it has a slot and money, and the call's gate has cleared it.
+    async fn permit<'a>(
+        &'a self,
+        plan: &'a Plan<'_>,
+        ticket: Option<&'a Ticket>,
+        state: &CallState<'_>,
+        budget_ends: Option<Instant>,
+    ) -> Result<Option<Permit<'a>>, Error> {
+        let (Some(purchase), Some(ticket)) = (&plan.purchase, ticket) else {
+            state.check_running()?;
+            return Ok(None);
+        };
+        loop {
+            let mut permit = state
+                .unless_stopped(
+                    budget_ends,
+                    self.slot_and_money(plan, purchase, ticket, state),
+                )
+                .await??;
+            if let Some(gate) = &state.call.gate {
+                let intent = Intent {
+                    load: plan.route.load(),
+                    tier: purchase.tier,
+                    quote: plan.prepared.quote,
+                };
+                let Clearance::Go { others_in_flight } = gate.admit(intent).await? else {
+                    drop(permit);
+                    state.unless_stopped(budget_ends, gate.reopened()).await?;
+                    continue;
+                };
+                permit.slot.others_in_fleet = others_in_flight;
+            }
+            // The waits for money and for the gate may have been long.
+            if let Err(late) = state
+                .check_running()
+                .and_then(|()| check_route(plan.route, purchase, state))
+            {
+                if let Some(gate) = &state.call.gate {
+                    gate.withdraw();
+                }
+                return Err(late);
+            }
+            return Ok(Some(permit));
+        }
+    }
+
+    async fn slot_and_money<'a>(
+        &'a self,
+        plan: &'a Plan<'_>,
+        purchase: &Purchase,
+        ticket: &'a Ticket,
+        state: &CallState<'_>,
+    ) -> Result<Permit<'a>, Error> {
+        let route = plan.route;
+        loop {
+            check_route(route, purchase, state)?;
+            if let Some(slot) = route.queue.acquire(ticket).await {
+                let money = self
+                    .ledger
+                    .reserve(&route.account.name, plan.prepared.quote)
+                    .await?;
+                return Ok(Permit { money, slot });
+            }
+        }
+    }
+
+    /// Sends one request. Then it tells the observer, settles the money and frees the slot, in that order.
+    async fn attempt(
+        &self,
+        plan: &Plan<'_>,
+        mut permit: Option<Permit<'_>>,
+        state: &mut CallState<'_>,
+    ) -> Result<Page, Error> {
+        let route = plan.route;
+        let sent = Instant::now();
+        let usual_timeout = self
+            .timeout
+            .or(plan.prepared.timeout)
+            .unwrap_or(route.account.provider.protocol.timeout());
+        let timeout = match state.deadline {
+            Some(deadline) => usual_timeout.min(deadline - sent),
+            None => usual_timeout,
+        };
+        if let Some(permit) = &mut permit {
+            permit.money.mark_sent();
+        }
+        state.is_sending = true;
+        let delivery = route.transport.send(&plan.prepared.outgoing, timeout).await;
+        let judgement = judge(plan, delivery, timeout < usual_timeout);
+        let mut result = match (judgement.result, judgement.link) {
+            (Ok(page), Some(link)) => Box::pin(self.follow(route, page, &link)).await,
+            (result, _) => result,
+        };
+
+        let charge = state.record(sent, &mut result);
+        let delivered = match &result {
+            Ok(_) => Delivered::Page,
+            Err(error) if error.kind() == ErrorKind::Unconfirmed => Delivered::Unconfirmed,
+            Err(_) => Delivered::Failure,
+        };
+        state.log("attempt", plan.host(), plan.mode(), result.as_ref().err());
+        if let Some(observer) = &state.call.observer {
+            let took = sent.elapsed();
+            observer.attempt_ended(Attempt {
+                charge,
+                took,
+                delivered,
+                receipt: &state.receipt,
+                result: result.as_ref(),
+            });
+        }
+        if let Some(Permit { money, slot }) = permit {
+            money.settle(charge, delivered);
+            if let Err(error) = &result
+                && error.kind() == ErrorKind::Account
+            {
+                route.close(error);
+            }
+            slot.finish(judgement.account, judgement.host);
+        }
+        result
+    }
+
+    /// Runs a call that buys no page through the same loop, outside the queue and the books.
+    pub async fn call_api(
+        &self,
+        route: &Route,
+        outgoing: Outgoing,
+        resend: Resend,
+        read: Reader<'_>,
+    ) -> Result<Page, Error> {
+        let rules = Rules {
+            is_repeatable: resend == Resend::Allowed,
+            ..self.api_rules
+        };
+        let plan = Plan {
+            route,
+            prepared: Prepared::new(outgoing, Quote::FREE),
+            read,
+            rules,
+            purchase: None,
+        };
+        self.send(&plan, &mut self.begin(&Call::default())).await
+    }
+
+    /// Fetches a paid-for page that the answer only links to.
+    async fn follow(&self, route: &Route, page: Page, link: &str) -> Result<Page, Error> {
+        let cause = match self.download(route, link).await {
+            Ok(linked) => {
+                return Ok(Page {
+                    body: linked.body,
+                    ..page
+                });
+            }
+            Err(cause) => cause,
+        };
+        let why = format!(
+            "the page was paid for, but its link could not be read: {}",
+            cause.explanation()
+        );
+        let mut error = Error::new(ErrorKind::Service, Billing::Charged, "LINK_FAILED", why)
+            .with_target_page()
+            .with_source(cause);
+        error.0.receipt = page.receipt.clone();
+        error.0.answer = Some(page);
+        Err(error)
+    }
+
+    async fn download(&self, route: &Route, link: &str) -> Result<Page, Error> {
+        let mut outgoing = Outgoing::new(Method::GET, Target::parse(link)?.into());
+        if outgoing.url.origin() == route.url.origin() {
+            outgoing = outgoing.query("key", route.key());
+        }
+        self.call_api(route, outgoing, Resend::Allowed, &read_download)
+            .await
+    }
+}
+
+fn check_route(route: &Route, purchase: &Purchase, state: &CallState<'_>) -> Result<(), Error> {
+    if purchase.has_fallback && !purchase.is_retrial && route.queue.skips(&purchase.host) {
+        return Err(Error::unsent(
+            ErrorKind::Target,
+            "PASSED_OVER",
+            "this provider keeps failing for the host",
+        )
+        .blocked());
+    }
+    route.check_open(state.began, purchase.has_fallback)
+}
+
+/// A retry that ran out of time, or whose provider is now skipped, ends with the failure that it was to mend.
+fn last_word(refusal: Error, retrying: Option<Retrying>) -> Error {
+    match retrying {
+        Some(retrying) if refusal.is_timeout() || refusal.kind() == ErrorKind::Target => {
+            retrying.error
+        }
+        _ => refusal,
+    }
+}
+
+fn shut_out(route: &Route, mut rejection: Error) -> Error {
+    rejection.0.diagnosis.kind = ErrorKind::Account;
+    let error = rejection
+        .with_hint("nothing was admitted for five minutes, so check who else uses the account");
+    route.close(&error);
+    error
+}
+
+/// Reads an answer from plain storage.
+pub(crate) fn read_download(answer: &Answer) -> Reply {
+    let free = |kind| Complaint::new(answer, None, None).error(kind, Billing::Free);
+    let failure = match answer.status {
+        200..300 => None,
+        429 | 500.. => Some(free(ErrorKind::Service).with_retry(Retry::Now)),
+        _ => Some(free(ErrorKind::Request)),
+    };
+    Reply {
+        failure,
+        ..Reply::of(answer)
+    }
+}

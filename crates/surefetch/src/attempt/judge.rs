@@ -1,0 +1,188 @@
+//! Turns what the transport delivered into a result, a charge, and what the queue should learn from it. Pure.
+
+use super::plan::Plan;
+use super::retry;
+use crate::error::{Diagnosis, Error, ErrorKind, Retry, code};
+use crate::limit::{AccountSignal, Capacity, HostSignal};
+use crate::money::{Billing, Charge, Unit};
+use crate::page::Page;
+use crate::provider::Reply;
+use crate::route::{Account, redact};
+use crate::transport::{Answer, Delivery};
+
+pub(crate) struct Judgement {
+    pub result: Result<Page, Error>,
+    pub account: AccountSignal,
+    pub host: HostSignal,
+    /// The page is behind this link.
+    pub link: Option<String>,
+}
+
+/// How far a request got.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reached {
+    Nobody,
+    Provider,
+    Answer,
+}
+
+/// `was_cut_short` says that the deadline, not the timeout, limited this attempt.
+pub(crate) fn judge(plan: &Plan<'_>, delivery: Delivery, was_cut_short: bool) -> Judgement {
+    let account = &plan.route.account;
+    let is_direct = account.provider.is_direct;
+    let (reached, reply) = match delivery {
+        Delivery::Answered(answer) => (Reached::Answer, read(plan, answer)),
+        Delivery::NotSent(error) => (
+            Reached::Nobody,
+            failed(Reply::of(&Answer::default()), error),
+        ),
+        Delivery::Lost(error, head) => {
+            let reply = match head {
+                Some(head) => read(plan, head),
+                None => Reply::of(&Answer::default()),
+            };
+            (
+                Reached::Provider,
+                failed(reply, lost(error, is_direct, was_cut_short)),
+            )
+        }
+    };
+    let billing = if is_direct {
+        Billing::Free
+    } else {
+        billing(&reply, reached)
+    };
+    let Reply {
+        mut page,
+        failure,
+        capacity,
+        link,
+    } = reply;
+    page.receipt.provider = account.name.clone();
+    page.receipt.tier = plan
+        .purchase
+        .as_ref()
+        .map(|purchase| purchase.tier)
+        .unwrap_or_default();
+    page.receipt.billing = billing;
+    if billing == Billing::Free {
+        page.receipt.charge = zero_charge(account);
+    }
+
+    let Some(mut error) = failure else {
+        return Judgement {
+            result: Ok(page),
+            account: AccountSignal::Accepted(capacity),
+            host: HostSignal::Worked,
+            link,
+        };
+    };
+    let diagnosis = &mut error.0.diagnosis;
+    diagnosis.billing = billing;
+    let was_turned_away =
+        reached == Reached::Nobody || diagnosis.is_busy || diagnosis.kind == ErrorKind::Account;
+    // A direct fetch may have been redirected before it failed to connect.
+    diagnosis.may_have_reached_target = is_direct || !was_turned_away;
+    let account = account_signal(diagnosis, reached, capacity, plan.rules.requeues_when_busy);
+    let host = host_signal(diagnosis, reached, is_direct);
+    error.0.status = (page.status != 0).then_some(page.status);
+    error.0.receipt = page.receipt.clone();
+    error.0.answer = (reached == Reached::Answer).then_some(page);
+    Judgement {
+        result: Err(error),
+        account,
+        host,
+        link: None,
+    }
+}
+
+fn read(plan: &Plan<'_>, mut answer: Answer) -> Reply {
+    redact(&mut answer, plan.route.key());
+    let mut reply = (plan.read)(&answer);
+    if let Some(error) = &mut reply.failure {
+        error.0.diagnosis.retry_after = answer
+            .header("retry-after")
+            .and_then(retry::parse_retry_after);
+    }
+    reply
+}
+
+fn failed(reply: Reply, error: Error) -> Reply {
+    Reply {
+        failure: Some(error),
+        ..reply
+    }
+}
+
+fn lost(mut error: Error, is_direct: bool, was_cut_short: bool) -> Error {
+    if was_cut_short && error.is_timeout() {
+        error.0.code = code::DEADLINE.into();
+    }
+    if is_direct && error.kind() == ErrorKind::Unconfirmed {
+        // Nothing is charged, so nothing is in doubt.
+        error.0.diagnosis.kind = ErrorKind::Network;
+        return error.with_retry(Retry::Later);
+    }
+    error
+}
+
+/// The answer's own figures come first. Only where it is silent does the provider's published rule decide.
+fn billing(reply: &Reply, reached: Reached) -> Billing {
+    let reported = reply.page.receipt.charge;
+    match &reply.failure {
+        None => Billing::Charged,
+        Some(_) if reported.is_paid() => Billing::Charged,
+        // A zero in the head of an answer that broke off proves nothing.
+        Some(_) if reached == Reached::Provider => Billing::Unknown,
+        Some(_) if reported != Charge::UNKNOWN => Billing::Free,
+        Some(error) => error.billing(),
+    }
+}
+
+/// Zero in each unit that the account counts in. A provider that reports nothing bills in dollars.
+fn zero_charge(account: &Account) -> Charge {
+    let reports_nothing = account.provider.protocol.units().is_empty();
+    Charge::from_fn(|unit| {
+        let is_counted = account.counts_in(unit) || (reports_nothing && unit == Unit::Usd);
+        is_counted.then_some(0.into())
+    })
+}
+
+fn account_signal(
+    diagnosis: &Diagnosis,
+    reached: Reached,
+    capacity: Capacity,
+    is_requeued: bool,
+) -> AccountSignal {
+    if diagnosis.is_busy {
+        AccountSignal::Rejected {
+            capacity,
+            is_requeued,
+        }
+    } else if reached == Reached::Answer && diagnosis.kind != ErrorKind::Account {
+        AccountSignal::Accepted(capacity)
+    } else {
+        AccountSignal::Unknown
+    }
+}
+
+fn host_signal(diagnosis: &Diagnosis, reached: Reached, is_direct: bool) -> HostSignal {
+    let provider_was_unreachable = reached == Reached::Nobody && !is_direct;
+    if diagnosis.is_busy || provider_was_unreachable {
+        return HostSignal::Unknown;
+    }
+    match diagnosis.kind {
+        ErrorKind::Account | ErrorKind::Request => HostSignal::Unknown,
+        // A final answer, such as a 404, comes from a host that works.
+        ErrorKind::Target if diagnosis.retry == Retry::Never && !diagnosis.is_blocked => {
+            HostSignal::Worked
+        }
+        _ => HostSignal::Failed {
+            pause: if is_direct {
+                diagnosis.retry_after
+            } else {
+                None
+            },
+        },
+    }
+}

@@ -1,0 +1,13 @@
+//! The one loop that sends, retries, waits and books money, and the pure decisions that it follows.
+
+mod call;
+mod dispatcher;
+pub(crate) mod judge;
+mod plan;
+pub(crate) mod retry;
+mod state;
+
+pub use call::{Attempt, Call, Clearance, Gate, Intent, Observer};
+pub(crate) use dispatcher::{Dispatcher, Resend, read_download};
+pub(crate) use plan::{Plan, Purchase};
+pub(crate) use state::CallState;

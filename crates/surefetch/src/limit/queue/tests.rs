@@ -1,0 +1,166 @@
+use std::pin::Pin;
+
+use futures_util::FutureExt;
+use tokio::time::{sleep, timeout};
+
+use super::*;
+
+const FAILED: HostSignal = HostSignal::Failed { pause: None };
+
+fn limits(slots: usize) -> Limits {
+    Limits {
+        start: slots,
+        most: 512,
+        ceiling: Some(slots),
+        per_host: None,
+        spacing: Duration::ZERO,
+    }
+}
+
+fn tickets(queue: &Queue, host: &str, count: usize) -> Vec<Ticket> {
+    (0..count).map(|_| queue.ticket(host.into(), 0)).collect()
+}
+
+fn take<'a>(queue: &'a Arc<Queue>, ticket: &'a Ticket) -> Slot<'a> {
+    queue.acquire(ticket).now_or_never().unwrap().unwrap()
+}
+
+fn wait<'a>(
+    queue: &'a Arc<Queue>,
+    ticket: &'a Ticket,
+) -> Pin<Box<impl Future<Output = Option<Slot<'a>>>>> {
+    let mut waiting = Box::pin(queue.acquire(ticket));
+    assert!(waiting.as_mut().now_or_never().is_none());
+    waiting
+}
+
+fn counts(queue: &Queue) -> (usize, usize) {
+    let load = queue.load("a".into());
+    (load.in_flight, load.queued)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancelled_waiter_leaves_the_line_or_returns_its_slot() {
+    let queue = Queue::new(limits(1));
+    let tickets = tickets(&queue, "a", 3);
+    let slot = take(&queue, &tickets[0]);
+    let granted = wait(&queue, &tickets[1]);
+    drop(wait(&queue, &tickets[2]));
+    assert_eq!(counts(&queue), (1, 1));
+    drop(slot);
+    assert_eq!(counts(&queue), (1, 0));
+    drop(granted);
+    assert_eq!(counts(&queue), (0, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rejection_cuts_the_limit_to_what_the_account_took() {
+    for (others_in_fleet, limit) in [(None, 2), (Some(7), 7)] {
+        let queue = Queue::new(limits(10));
+        let tickets = tickets(&queue, "a", 3);
+        let mut slots: Vec<_> = tickets.iter().map(|ticket| take(&queue, ticket)).collect();
+        let mut rejected = slots.pop().unwrap();
+        rejected.others_in_fleet = others_in_fleet;
+        rejected.finish(
+            AccountSignal::Rejected {
+                capacity: Capacity::default(),
+                is_requeued: true,
+            },
+            HostSignal::Unknown,
+        );
+        let load = queue.load("a".into());
+        assert_eq!((load.limit, load.was_rejected), (limit, true));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_skipped_host_loses_its_waiters_once_and_other_hosts_keep_theirs() {
+    let queue = Queue::new(limits(1));
+    let of_a = tickets(&queue, "a", 3);
+    let of_b = tickets(&queue, "b", 1);
+    let _slot = take(&queue, &of_a[0]);
+    let evicted = wait(&queue, &of_a[1]);
+    let other = wait(&queue, &of_b[0]);
+    for _ in 0..3 {
+        assert_eq!((counts(&queue), queue.skips("a")), ((1, 2), false));
+        queue.note_failover("a");
+    }
+    assert!(evicted.now_or_never().unwrap().is_none() && queue.skips("a"));
+
+    let _retrial = wait(&queue, &of_a[2]);
+    queue.note_failover("a");
+    assert_eq!(counts(&queue), (1, 2));
+    assert!(!queue.take_retrial("a"));
+    sleep(Duration::from_secs(60)).await;
+    assert!(queue.take_retrial("a"));
+
+    queue.evict_all();
+    assert!(other.now_or_never().unwrap().is_none());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sooner_wake_up_replaces_a_later_one() {
+    let queue = Queue::new(Limits {
+        spacing: Duration::from_secs(1),
+        ..limits(5)
+    });
+    let of_a = tickets(&queue, "a", 2);
+    let of_b = tickets(&queue, "b", 2);
+    let pause = Some(Duration::from_secs(30));
+    take(&queue, &of_a[0]).finish(AccountSignal::Unknown, HostSignal::Failed { pause });
+    let paused = wait(&queue, &of_a[1]);
+    let mut spaced = wait(&queue, &of_b[0]);
+    assert!(
+        timeout(Duration::from_millis(900), &mut spaced)
+            .await
+            .is_err()
+    );
+    assert!(timeout(Duration::from_millis(200), spaced).await.is_ok());
+    assert!(timeout(Duration::from_secs(30), paused).await.is_ok());
+}
+
+#[tokio::test(start_paused = true)]
+async fn failing_hosts_share_one_slot_in_sixteen() {
+    let queue = Queue::new(limits(32));
+    let failing: Vec<_> = (0..9)
+        .map(|host| queue.ticket(host.to_string().into(), 0))
+        .collect();
+    for ticket in &failing {
+        take(&queue, ticket).finish(AccountSignal::Unknown, FAILED);
+    }
+    sleep(Duration::from_secs(1)).await;
+    let healthy = tickets(&queue, "a", 64);
+    let slots: Vec<_> = healthy[..32]
+        .iter()
+        .map(|ticket| take(&queue, ticket))
+        .collect();
+    let _behind: Vec<_> = healthy[32..]
+        .iter()
+        .map(|ticket| wait(&queue, ticket))
+        .collect();
+    let mut probes: Vec<_> = failing.iter().map(|ticket| wait(&queue, ticket)).collect();
+    drop(slots);
+    let granted: Vec<_> = probes
+        .iter_mut()
+        .filter_map(|probe| probe.now_or_never())
+        .collect();
+    assert_eq!(granted.len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_long_queue_behind_a_guessed_limit_needs_the_cap() {
+    let queue = Queue::new(Limits {
+        ceiling: None,
+        ..limits(1)
+    });
+    let tickets = tickets(&queue, "a", 1 + LONG_QUEUE);
+    let _slot = take(&queue, &tickets[0]);
+    let mut waiting = Vec::new();
+    for ticket in &tickets[1..] {
+        assert!(!queue.needs_cap());
+        waiting.push(wait(&queue, ticket));
+    }
+    assert!(queue.needs_cap());
+    queue.note_cap(1);
+    assert!(!queue.needs_cap());
+}

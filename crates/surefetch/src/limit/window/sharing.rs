@@ -1,0 +1,179 @@
+//! What a client does so that others can use the same account, and while others keep it out.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::limit::Wait;
+
+/// How long one slot is left free for a newcomer. It outlasts a shut-out client's pause.
+const OPENING_LASTS: Duration = Duration::from_millis(500);
+/// An opening comes once in this much slot time, so that it costs half a percent.
+const SLOT_SECONDS_PER_OPENING: usize = 100;
+const FEWEST_SECONDS_PER_OPENING: usize = 4;
+/// After giving way, the limit stays down for this many answers for each slot that was kept.
+const ROUNDS_HELD_BACK: usize = 2;
+/// It gives way again only after this many.
+const ROUNDS_BETWEEN_GIVING_WAY: usize = 12;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const USUAL_PAUSE: Duration = Duration::from_millis(400);
+/// After this long with nothing admitted, the pauses grow long.
+const LONG_SHUT_OUT: Duration = Duration::from_secs(30);
+const LONG_PAUSE: Duration = Duration::from_secs(3);
+/// Rejections that are this far apart belong to different spells.
+const SPELL_ENDS_AFTER: Duration = Duration::from_secs(60);
+
+/// A client that refills every slot at once would keep a newcomer out for ever. So it leaves one slot free now and
+/// then, and gives way if that slot is taken.
+#[derive(Debug)]
+pub(super) struct Courtesy {
+    next_opening: Instant,
+    /// Answers to come before the limit may grow again.
+    held_back_for: usize,
+    /// Answers to come before it gives way again.
+    gives_way_after: usize,
+}
+
+impl Courtesy {
+    pub fn new(now: Instant) -> Courtesy {
+        Courtesy {
+            next_opening: now + opening_interval(usize::MAX),
+            held_back_for: 0,
+            gives_way_after: 0,
+        }
+    }
+
+    /// Whether the account's last free slot may be taken now.
+    pub fn check_last_slot(&mut self, now: Instant, limit: usize) -> Result<(), Wait> {
+        if now < self.next_opening {
+            return Ok(());
+        }
+        let closes = self.next_opening + OPENING_LASTS;
+        if now < closes {
+            return Err(Wait::Until(closes));
+        }
+        self.next_opening = now + opening_interval(limit);
+        Ok(())
+    }
+
+    pub fn note_answer(&mut self) {
+        self.held_back_for = self.held_back_for.saturating_sub(1);
+        self.gives_way_after = self.gives_way_after.saturating_sub(1);
+    }
+
+    pub fn is_holding_back(&self) -> bool {
+        self.held_back_for > 0
+    }
+
+    /// Another client has taken a slot. Returns how many of the `held` slots to keep: a quarter fewer, down to half
+    /// of the account.
+    pub fn give_way(&mut self, held: usize, account: usize) -> usize {
+        let half = account / 2;
+        if held <= half || self.gives_way_after > 0 {
+            return held;
+        }
+        let kept = (held - held / 4).max(half);
+        self.held_back_for = kept * ROUNDS_HELD_BACK;
+        self.gives_way_after = kept * ROUNDS_BETWEEN_GIVING_WAY;
+        kept
+    }
+}
+
+fn opening_interval(limit: usize) -> Duration {
+    let seconds = (SLOT_SECONDS_PER_OPENING / limit).max(FEWEST_SECONDS_PER_OPENING);
+    Duration::from_secs(seconds as u64)
+}
+
+/// A spell in which the account has rejected every request.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct ShutOut {
+    since: Instant,
+    latest: Instant,
+}
+
+impl ShutOut {
+    /// The spell after one more rejection.
+    pub fn extend(spell: Option<ShutOut>, now: Instant) -> ShutOut {
+        match spell {
+            Some(spell) if now - spell.latest < SPELL_ENDS_AFTER => ShutOut {
+                latest: now,
+                ..spell
+            },
+            _ => ShutOut {
+                since: now,
+                latest: now,
+            },
+        }
+    }
+
+    pub fn length(self) -> Duration {
+        self.latest - self.since
+    }
+
+    /// How long to wait before asking again.
+    pub fn pause(self) -> Duration {
+        if self.length() < LONG_SHUT_OUT {
+            USUAL_PAUSE.min(self.length() + FIRST_PAUSE)
+        } else {
+            LONG_PAUSE
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ms(milliseconds: u64) -> Duration {
+        Duration::from_millis(milliseconds)
+    }
+
+    #[test]
+    fn the_last_slot_stays_free_for_half_a_percent_of_the_time() {
+        let start = Instant::now();
+        let mut courtesy = Courtesy::new(start);
+        let mut check = |at| courtesy.check_last_slot(start + ms(at), 10);
+        assert_eq!(check(3999), Ok(()));
+        assert_eq!(check(4000), Err(Wait::Until(start + ms(4500))));
+        assert_eq!(check(4500), Ok(()));
+        assert_eq!(check(14_499), Ok(()));
+        assert_eq!(check(14_600), Err(Wait::Until(start + ms(15_000))));
+    }
+
+    #[test]
+    fn it_gives_way_by_a_quarter_down_to_half_and_not_often() {
+        let new = || Courtesy::new(Instant::now());
+        assert_eq!(
+            [40, 24, 20, 9].map(|held| new().give_way(held, 40)),
+            [30, 20, 20, 9]
+        );
+
+        let mut courtesy = new();
+        courtesy.give_way(40, 40);
+        for answers in 0..360 {
+            assert_eq!(courtesy.is_holding_back(), answers < 60);
+            assert_eq!(courtesy.give_way(30, 40), 30);
+            courtesy.note_answer();
+        }
+        assert_eq!(courtesy.give_way(30, 40), 23);
+    }
+
+    #[test]
+    fn pauses_grow_with_the_spell_and_a_long_gap_starts_a_new_one() {
+        let start = Instant::now();
+        let mut spell = None;
+        for (at, pause) in [
+            (0, 50),
+            (100, 150),
+            (29_999, 400),
+            (30_000, 3000),
+            (89_999, 3000),
+            (149_999, 50),
+        ] {
+            let extended = ShutOut::extend(spell, start + ms(at));
+            assert_eq!(extended.pause(), ms(pause), "at {at} ms");
+            spell = Some(extended);
+        }
+    }
+}
