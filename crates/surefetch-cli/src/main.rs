@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod console;
 mod exit;
+mod report;
 mod signals;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -37,6 +38,8 @@ enum Command {
     Extract(commands::fetch::Args),
     /// Write a job's results again from its stored pages, with no key and no cost
     Export(commands::export::Args),
+    /// List what has changed on a job's pages in its newest run, with no key and no cost
+    Diff(commands::diff::Args),
     /// Show a job's outcomes, errors, timeouts and spend, by host
     Report(commands::report::Args),
     /// Serve the gateway, for clients in any language
@@ -79,6 +82,7 @@ fn dispatch(command: Command) -> Result<Exit, Failure> {
         Command::Fetch(args) => runtime.block_on(commands::fetch::fetch(args, false)),
         Command::Extract(args) => runtime.block_on(commands::fetch::fetch(args, true)),
         Command::Export(args) => commands::export::export(&args),
+        Command::Diff(args) => commands::diff::diff(&args),
         Command::Report(args) => commands::report::report(&args),
         Command::Serve(args) => runtime.block_on(commands::serve::serve(args)),
         Command::Mcp(args) => runtime.block_on(commands::mcp::serve(args)),

@@ -4,10 +4,10 @@ use std::io;
 
 use surefetch::CancellationToken;
 
-/// Cancels `stop` at the first signal, with this message, and `abort` at the second.
+/// Calls `stop` at the first signal, with this message, and `abort` at the second.
 pub fn watch(
-    stop: CancellationToken,
-    abort: CancellationToken,
+    stop: impl FnOnce() + Send + 'static,
+    abort: impl FnOnce() + Send + 'static,
     message: &'static str,
 ) -> io::Result<()> {
     #[cfg(unix)]
@@ -24,14 +24,18 @@ pub fn watch(
         tokio::signal::windows::ctrl_break()?,
     );
     tokio::spawn(async move {
-        for (token, message) in [(stop, message), (abort, "Stopping at once.")] {
+        let mut next_signal = async || {
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
             }
-            token.cancel();
-            crate::console::say(message);
-        }
+        };
+        next_signal().await;
+        stop();
+        crate::console::say(message);
+        next_signal().await;
+        abort();
+        crate::console::say("Stopping at once.");
     });
     Ok(())
 }
@@ -43,4 +47,10 @@ pub fn survive_file_size_limit() -> io::Result<()> {
         tokio::signal::unix::SignalKind::from_raw(libc::SIGXFSZ),
     )?);
     Ok(())
+}
+
+/// The action of cancelling this token.
+pub fn cancel(token: &CancellationToken) -> impl FnOnce() + Send + use<> {
+    let token = token.clone();
+    move || token.cancel()
 }

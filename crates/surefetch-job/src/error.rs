@@ -7,6 +7,7 @@ use surefetch::{Phrase, Setting, phrase};
 use surefetch_page::SelectorError;
 
 use crate::input::InputError;
+use crate::model::when::When;
 
 const JOB: Setting = Setting("job");
 const RUN_AGAIN: &str = "then run the same command again";
@@ -45,6 +46,16 @@ pub enum Error {
     CannotOpen(PathBuf),
     #[error("the job has format version {0}, from a newer Surefetch, and was left untouched")]
     NewerFormat(u64),
+    #[error("this build has no PostgreSQL")]
+    NoPostgres,
+    #[error("workers of an older Surefetch are running this job")]
+    OlderWorkers,
+    #[error("this job holds results that were bought elsewhere")]
+    Imported,
+    #[error("the job's first run started after {0}")]
+    BeforeFirstRun(When),
+    #[error("changes cannot be written as a folder")]
+    DiffToFolder,
     #[error("another run is using {}", .0.display())]
     InUse(PathBuf),
     #[error("the job {0} has no list yet")]
@@ -98,7 +109,12 @@ impl Error {
             Error::NoJobInDatabase(_) | Error::NoList(_) => phrase!["start it by running a list with this ", JOB],
             Error::CannotOpen(_) => phrase!["give ", JOB, " a path in a folder that you can write to"],
             Error::NewerFormat(_) => "upgrade".into(),
-            Error::InUse(_) => "let it end, or stop it".into(),
+            Error::NoPostgres => "turn on the `postgres` feature of surefetch-job".into(),
+Error::OlderWorkers => "let them end or stop them, and it is upgraded once their leases are over".into(),
+Error::Imported => "download them again to get the rest".into(),
+Error::BeforeFirstRun(_) => "give a later time".into(),
+Error::DiffToFolder => "name a .jsonl or .csv file, or - for standard output".into(),
+Error::InUse(_) => "let it end, or stop it".into(),
             Error::OtherListIsRunning => "stop them, or join with no list".into(),
             Error::OtherOptions => "leave those out, or name the list too".into(),
             Error::HasRealPages => phrase!["to practise with the sandbox, name another with ", JOB],

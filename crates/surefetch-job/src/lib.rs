@@ -1,45 +1,71 @@
-//! Durable bulk fetching for [`surefetch`]: a list of URLs in, a paid-for page or a clear outcome for each.
+//! Durable bulk fetching for [`surefetch`]: a list of URLs in, and a paid-for page or a clear outcome for each.
 //!
-//! A [`Job`] lives in one SQLite file or in PostgreSQL. [`Job::load`] gives it a [`List`], [`Job::run`] fetches what
-//! is missing, and [`Job::export`] and [`Job::report`] read it back for free. Every method blocks.
+//! A job lives in one SQLite file, or with the `postgres` feature in PostgreSQL. A [`JobSpec`] starts or resumes it,
+//! and a [`Job`] reads it back for free.
+//!
+//! ```
+//! use surefetch::{Account, Client};
+//! use surefetch_job::{Address, JobSpec, List, Selectors};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let runtime = tokio::runtime::Runtime::new()?;
+//! # let sandbox = runtime.block_on(surefetch_sandbox::Sandbox::start(Default::default()))?;
+//! # let account = Account::new(surefetch::Provider::ZENROWS, "key").base_url(&sandbox.url());
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("prices.surefetch");
+//! let client = Client::builder(account).build()?;
+//! let list = List::of_urls(vec!["https://shop.example/p/7".into()]);
+//! let mut spec = JobSpec::new(Address::File(path), Some(list));
+//! spec.selectors = Selectors::parse(&["price=.price".into()])?;
+//! spec.terms.max_spend = Some("5usd".parse()?);
+//! spec.terms.every = Some("1d".parse()?);
+//!
+//! let prepared = spec.prepare(&client)?;
+//! let records = prepared.handle().records()?;
+//! let worker = std::thread::spawn(move || prepared.run(runtime.handle()));
+//! for record in records {
+//!     println!("{}", record?.fields["price"]);
+//! }
+//! assert!(worker.join().unwrap()?.halt.is_none());
+//! # Ok(())
+//! # }
+//! ```
 
-mod duration;
+mod diff;
 mod error;
 mod export;
+mod import;
 mod input;
 mod job;
 mod json;
-mod record;
+mod launch;
+mod model;
+mod records;
 mod report;
-mod run;
+mod runner;
 mod state_folder;
 mod store;
 
-pub use duration::{BadDuration, parse_duration};
-pub use error::Error;
-use error::Result;
-pub use export::{Output, Stdout};
-pub use input::{FileFormat, InputError, Layout, List, ListRow, ReadOptions, Separator};
-pub use job::Job;
-use json::to_json;
-pub use record::{Fetch, Outcome, Problem, Record};
-pub use report::{
-    FailedRows, Figures, HostFigures, Latency, Outcomes, ProviderFigures, Report, Spent,
-    Unconfirmed,
-};
-pub use run::{Ended, Halt, Progress, RetryFailed, Run};
-pub use state_folder::StateFolder;
-pub use store::Address;
 pub use surefetch_page::{Fields, SelectorError, Selectors};
 
-/// Refuses a format in which there are no elements to select.
-pub fn check_selectable(selectors: &Selectors, options: &surefetch::PageOptions) -> Result<()> {
-    if selectors.is_empty() || (options.format == surefetch::Format::Html && !options.extract) {
-        return Ok(());
-    }
-    Err(Error::SelectorsNeedHtml)
-}
-
-fn from_json<'a, T: serde::Deserialize<'a>>(text: &'a str) -> Result<T> {
-    Ok(serde_json::from_str(text)?)
-}
+pub use diff::{Change, Differences};
+pub use error::Error;
+pub use export::{CsvWriter, Exported, Output, Stdout};
+pub use import::Import;
+pub use input::{FileFormat, InputError, Layout, List, ListRow, ReadOptions, Separator};
+pub use job::{Job, check_selectable};
+pub use launch::{
+    Finished, Flagged, FlaggedRow, JobHandle, JobSpec, Prepared, Preview, Records, Survey,
+};
+pub use model::duration::{BadDuration, parse_duration};
+pub use model::period::{BadEvery, Every};
+pub use model::record::{Fetch, Outcome, Outcomes, Problem, ProblemKind, Record};
+pub use model::terms::{BadKeep, Halt, Keep, RetryFailed, Terms};
+pub use model::when::{BadWhen, When};
+pub use records::Versions;
+pub use report::{
+    FailedRows, Figures, HostFigures, Latency, ProviderFigures, Report, Spent, Unconfirmed,
+};
+pub use runner::Progress;
+pub use state_folder::StateFolder;
+pub use store::{Address, Plan};

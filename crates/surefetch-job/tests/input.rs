@@ -2,8 +2,8 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use surefetch::{Body, PageOptions};
-use surefetch_job::{Address, Job, List, ReadOptions, Record, Selectors};
+use surefetch::{Account, Body, Client, Provider};
+use surefetch_job::{Address, Job, JobSpec, List, ReadOptions, Record, Selectors};
 
 const CLEAN: &str = "sku,name,link\n00007,Café crème,https://a.example/p/7\n00008,\"Lamp, tall\",https://b.example/p?ids=1,2\n";
 const READ: [&str; 2] = [
@@ -21,12 +21,14 @@ fn read_with(
     let path = folder.path().join(name);
     std::fs::write(&path, bytes).unwrap();
     let list = List::open(&path, reading).map_err(explain)?;
-    let (mut job, none) = (
-        Job::create(&Address::File(folder.path().join("job")), None).unwrap(),
-        Selectors::default(),
-    );
-    job.load(&list, &PageOptions::default(), &none, false)
+    let address = Address::File(folder.path().join("job"));
+    // The list is loaded and never run, so nothing goes to this address.
+    let account = Account::new(Provider::ZENROWS, "key").base_url("http://127.0.0.1:9");
+    let client = Client::builder(account).build().unwrap();
+    JobSpec::new(address.clone(), Some(list))
+        .prepare(&client)
         .map_err(explain)?;
+    let mut job = Job::open(&address).unwrap();
     let show = |record: Record| match record.fetch.error {
         Some(error) => error.message,
         None if record.input.is_empty() => record.url,
@@ -36,12 +38,16 @@ fn read_with(
             serde_json::to_string(&record.input).unwrap()
         ),
     };
-    Ok(job
-        .records(0, u64::MAX, &none)
-        .unwrap()
-        .into_iter()
-        .map(show)
-        .collect())
+    let mut rows = Vec::new();
+    loop {
+        let records = job
+            .records(rows.len() as u64, u64::MAX, &Selectors::default())
+            .unwrap();
+        if records.is_empty() {
+            return Ok(rows);
+        }
+        rows.extend(records.into_iter().map(show));
+    }
 }
 
 fn read(name: &str, bytes: impl AsRef<[u8]>) -> Vec<String> {

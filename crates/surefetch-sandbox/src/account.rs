@@ -1,6 +1,6 @@
 //! The account behind every wire format: its slots, its balance and its bill.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
@@ -86,6 +86,7 @@ struct Books {
     balance: Option<u64>,
     first_request: Option<Instant>,
     prepared: HashSet<String>,
+    steps: HashMap<String, Step>,
 }
 
 #[derive(Debug)]
@@ -121,6 +122,10 @@ impl Account {
 
     pub fn set_balance(&self, credits: Option<u64>) {
         self.state.lock().balance = credits;
+    }
+
+    pub fn set_step(&self, url: &str, step: Step) {
+        self.state.lock().steps.insert(url.into(), step);
     }
 
     pub fn accepts(&self, key: Option<&str>) -> bool {
@@ -196,6 +201,7 @@ impl Account {
             Ok(target) => {
                 let entry = state.bill.urls.entry(url.into()).or_default();
                 let (step, took) = self.weather(&target, entry.tries);
+                let step = state.steps.get(url).copied().unwrap_or(step);
                 entry.tries += 1;
                 if matches!(
                     step,

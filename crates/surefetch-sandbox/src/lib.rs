@@ -89,6 +89,16 @@ impl Sandbox {
     pub fn set_balance(&self, credits: Option<u64>) {
         self.account.set_balance(credits);
     }
+
+    /// Replaces the HTML at a URL, as when a shop changes a price.
+    pub fn set_html(&self, url: &str, html: &str) {
+        self.account.site.set_html(url, html);
+    }
+
+    /// Decides what every request for a URL meets from now on, as when a product is taken down or comes back.
+    pub fn set_step(&self, url: &str, step: Step) {
+        self.account.set_step(url, step);
+    }
 }
 
 impl Drop for Sandbox {

@@ -1,7 +1,9 @@
 //! The made-up shop that every URL leads to.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 
+use parking_lot::RwLock;
 use serde_json::{Value, json};
 use url::Url;
 
@@ -41,6 +43,7 @@ pub(crate) struct Site {
     /// Written once: a page takes a run of them, so serving stays cheap at any size.
     reviews: String,
     page_bytes: usize,
+    replaced: RwLock<HashMap<String, String>>,
 }
 
 pub(crate) struct Product {
@@ -90,6 +93,7 @@ impl Site {
             redesigned_hosts: config.redesigned_hosts.clone(),
             reviews,
             page_bytes: config.page_bytes,
+            replaced: RwLock::default(),
         }
     }
 
@@ -102,7 +106,14 @@ impl Site {
         }
     }
 
+    pub fn set_html(&self, url: &str, html: &str) {
+        self.replaced.write().insert(url.into(), html.into());
+    }
+
     pub fn html(&self, url: &str) -> String {
+        if let Some(html) = self.replaced.read().get(url) {
+            return html.clone();
+        }
         let Product {
             title,
             price,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{Deref, Range};
 
 /// An option that a message names, as a program writes it: `Setting("max_spend")`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Setting(pub &'static str);
 
 /// Words with settings among them. As a string it shows a setting as `` `max_spend` ``.

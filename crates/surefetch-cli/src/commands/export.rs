@@ -1,6 +1,6 @@
 //! `export`: results again, from the stored pages.
 
-use surefetch_job::{Job, Output};
+use surefetch_job::{Job, Output, Selectors, Versions, When};
 
 use crate::args::SelectArgs;
 use crate::console::{self, count};
@@ -13,6 +13,12 @@ pub struct Args {
     /// FILE.jsonl, FILE.csv, FOLDER/, or - for JSON Lines on standard output
     #[arg(short, long, value_name = "OUT")]
     output: Output,
+    /// The results as they stood then: 2027-01-31 (the end of that day), 2027-01-31T09:00, or 2d (that long ago)
+    #[arg(long, value_name = "WHEN")]
+    as_of: Option<When>,
+    /// A record for every kept version of each page, oldest first
+    #[arg(long, conflicts_with = "as_of")]
+    history: bool,
     #[command(flatten)]
     select: SelectArgs,
 }
@@ -20,27 +26,38 @@ pub struct Args {
 pub fn export(args: &Args) -> Result<Exit, Failure> {
     let given = args.select.parse()?;
     let mut job = Job::open(&args.job.parse()?)?;
-    let selectors = if given.is_empty() {
-        job.selectors()?
-    } else {
-        given
+    let selectors = job.selectors_or_last(given)?;
+    let versions = match args.as_of {
+        Some(when) => Versions::AsOf(when),
+        None if args.history => Versions::History,
+        None => Versions::Current,
     };
-    write(&mut job, &args.output, &selectors)
+    write(&mut job, &args.output, &selectors, versions)
 }
 
 pub fn write(
     job: &mut Job,
     output: &Output,
-    selectors: &surefetch_job::Selectors,
+    selectors: &Selectors,
+    versions: Versions,
 ) -> Result<Exit, Failure> {
-    let outcomes = job.export(Some(output), selectors)?;
-    let place = output
-        .file()
-        .map(|file| format!(" Results: {}", file.display()))
-        .unwrap_or_default();
-    console::say(format!(
-        "{}: {outcomes}.{place}",
-        count(outcomes.rows(), "row")
-    ));
+    let exported = job.export(Some(output), selectors, versions)?;
+    let outcomes = exported.outcomes;
+    let noun = if versions == Versions::History {
+        "record"
+    } else {
+        "row"
+    };
+    let mut text = format!("{}: {outcomes}.", count(outcomes.rows(), noun));
+    if exported.pruned > 0 {
+        text += &format!(
+            " {} had been pruned; a run with --keep all keeps every version from then on.",
+            count(exported.pruned, "version")
+        );
+    }
+    if let Some(file) = output.file() {
+        text += &format!(" Results: {}", file.display());
+    }
+    console::say(text);
     Ok(Exit::of_outcomes(&outcomes))
 }

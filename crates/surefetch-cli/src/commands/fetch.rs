@@ -57,8 +57,8 @@ pub async fn fetch(args: Args, extract: bool) -> Result<Exit, Failure> {
     let call = Call::default();
     let abort = CancellationToken::new();
     signals::watch(
-        call.stop.clone(),
-        abort.clone(),
+        signals::cancel(&call.stop),
+        signals::cancel(&abort),
         "Waiting for the page, which is being paid for. Again stops at once.",
     )?;
     let result = match abort

@@ -21,7 +21,7 @@ pub async fn serve(args: Args) -> Result<Exit, Failure> {
     let connected = args.client.connect_with(setup).await?;
     let stop = CancellationToken::new();
     let abort = CancellationToken::new();
-    signals::watch(stop.clone(), abort.clone(), "Stopping.")?;
+    signals::watch(signals::cancel(&stop), signals::cancel(&abort), "Stopping.")?;
     surefetch_server::mcp::serve(connected.client.clone(), base_url, stop, abort).await?;
     Ok(Exit::Ok)
 }

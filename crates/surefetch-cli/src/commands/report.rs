@@ -2,13 +2,11 @@
 
 use std::path::PathBuf;
 
-use comfy_table::{Table, presets};
-use surefetch_job::{Job, Output, Report};
+use surefetch_job::{Job, Output};
 
 use crate::console;
 use crate::exit::{Exit, Failure};
-
-const HOSTS_SHOWN: usize = 50;
+use crate::report::{csv, html, table};
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("form").args(["json", "csv", "request_ids"])))]
@@ -34,43 +32,17 @@ pub fn report(args: &Args) -> Result<Exit, Failure> {
     let report = job.report(!args.request_ids || args.html.is_some())?;
     if let Some(path) = &args.html {
         job.check_output(&Output::JsonLines(path.clone()))?;
-        Output::write_file(path, report.html().as_bytes())?;
+        Output::write_file(path, html::page(&report).as_bytes())?;
         console::say(format!("Report: {}", path.display()));
     }
     if args.request_ids {
         job.write_requests(console::Stdout)?;
     } else if args.csv {
-        report.write_csv(console::Stdout)?;
+        csv::write(&report, console::Stdout)?;
     } else if args.json {
         console::print_json(&report)?;
     } else {
-        console::print(table(&report))?;
+        console::print(table::for_terminal(&report))?;
     }
     Ok(Exit::Ok)
-}
-
-/// Columns with nothing in them are left out, and lists go one item to a line, so that the table stays narrow.
-fn table(report: &Report) -> String {
-    let rows = report.rows(HOSTS_SHOWN);
-    let used: Vec<_> = (0..Report::HEADINGS.len())
-        .filter(|&column| rows.iter().any(|row| !row[column].is_empty()))
-        .collect();
-    let mut table = Table::new();
-    table
-        .load_style(presets::ASCII_HORIZONTAL_ONLY)
-        .set_header(used.iter().map(|&column| Report::HEADINGS[column]));
-    for row in &rows {
-        table.add_row(used.iter().map(|&column| {
-            console::printable(&row[column])
-                .replace(", ", "\n")
-                .replace(" (", "\n(")
-        }));
-    }
-    let hidden = report.hosts.len().saturating_sub(HOSTS_SHOWN);
-    let more = if hidden > 0 {
-        format!("{hidden} quieter hosts are in the total only; --csv or --json lists them all.\n")
-    } else {
-        String::new()
-    };
-    format!("{}\n{more}", table.trim_fmt())
 }

@@ -3,15 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
-use surefetch::{Client, PageOptions, Request};
-use surefetch_job::{Address, Job, Output, RetryFailed, Run};
+use surefetch_job::{Address, Every, JobSpec, Keep, Output, RetryFailed, Terms};
 use tokio::runtime::Runtime;
 use tokio::time::Instant;
 
-use super::{dry_run, summary};
+use super::{dry_run, progress, summary};
 use crate::args::{ClientArgs, InputArgs, PageArgs, SelectArgs, values};
-use crate::exit::{Exit, Failure};
+use crate::exit::{Exit, Failure, with_flags};
 use crate::{console, signals};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -38,6 +36,13 @@ pub struct Args {
     /// Send nothing: show how the file is read and what it may cost
     #[arg(long, requires = "input")]
     dry_run: bool,
+    /// Buy each page once in each period, as 1d, 6h or 1w. Within a period the same command resumes, and --max-spend
+    /// covers the period
+    #[arg(long, value_name = "PERIOD")]
+    every: Option<Every>,
+    /// How many different versions of each page to keep, or `all`. The job remembers it [default: 10]
+    #[arg(long, value_name = "N")]
+    keep: Option<Keep>,
     /// Buy stored pages again if they are older than this, as 7d
     #[arg(long, value_name = "AGE", value_parser = values::duration)]
     refresh_older_than: Option<Duration>,
@@ -56,22 +61,38 @@ pub struct Args {
 }
 
 impl Args {
-    fn run(&self, client: &Client, started: Instant) -> Run {
-        let mut run = Run::new(client.clone());
-        (run.max_spend, run.concurrency, run.inherit_terms) = (
-            self.client.max_spend,
-            self.client.concurrency,
-            self.input.is_none(),
-        );
-        run.deadline = self.client.deadline.map(|deadline| started + deadline);
-        (run.resend_unconfirmed, run.refresh_older_than) =
-            (self.client.resend_unconfirmed, self.refresh_older_than);
-        run.retry_failed = match self.retry_failed {
-            None => RetryFailed::Passing,
+    fn spec(&self) -> Result<JobSpec, Failure> {
+        let terms = self.terms();
+        let mut spec = JobSpec::new(self.address()?, None);
+        spec.options = self.page.options()?;
+        spec.selectors = self.select.parse()?;
+        spec.terms = terms;
+        spec.output = self.output.clone();
+        if let Some(input) = &self.input {
+            spec.list = Some(self.reading.open(input)?);
+        }
+        Ok(spec)
+    }
+
+    fn terms(&self) -> Terms {
+        let mut terms = Terms::default();
+        terms.max_spend = self.client.max_spend;
+        terms.concurrency = self.client.concurrency;
+        terms.deadline = self
+            .client
+            .deadline
+            .map(|deadline| Instant::now() + deadline);
+        terms.lease = self.lease;
+        terms.every = self.every;
+        terms.keep = self.keep;
+        terms.refresh_older_than = self.refresh_older_than;
+        terms.resend_unconfirmed = self.client.resend_unconfirmed;
+        terms.retry_failed = match self.retry_failed {
+            None => RetryFailed::Transient,
             Some(Failures::Free) => RetryFailed::Free,
             Some(Failures::All) => RetryFailed::All,
         };
-        run
+        terms
     }
 
     fn address(&self) -> Result<Address, Failure> {
@@ -86,125 +107,47 @@ impl Args {
 }
 
 pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
-    let started = Instant::now();
-    let (address, options, mut selectors) =
-        (args.address()?, args.page.options()?, args.select.parse()?);
-    surefetch_job::check_selectable(&selectors, &options)?;
-    let list = args
-        .input
-        .as_deref()
-        .map(|input| args.reading.open(input))
-        .transpose()?;
-    // The job keeps the cap, since it covers earlier runs and other workers too.
+    let spec = args.spec()?;
     let for_client = args.client.without_cap();
     let mut setup = for_client.setup();
     setup.is_for_quotes = args.dry_run;
     let connected = runtime.block_on(for_client.connect_with(setup))?;
-    let quotes = connected
-        .client
-        .quotes(&Request::get("https://example.com/").options(options.clone()))?;
-    args.client
-        .max_spend
-        .map_or(Ok(()), |cap| connected.client.check_cap(cap))?;
+    let client = &connected.client;
+    if args.dry_run {
+        return dry_run::show(&spec, client);
+    }
 
-    let mut run = args.run(&connected.client, started);
-    let mut job = match &list {
-        Some(list) if args.dry_run => {
-            return dry_run::show(
-                list,
-                &address,
-                (&options, connected.client.uses_sandbox()),
-                &quotes,
-                &run,
-            );
-        }
-        Some(list) => {
-            args.output
-                .iter()
-                .try_for_each(|output| output.check(args.input.as_deref()))?;
-            let mut job = Job::create(&address, args.lease)?;
-            job.load(list, &options, &selectors, connected.client.uses_sandbox())?;
-            job
-        }
-        None => {
-            let job = Job::join(&address, args.lease)?;
-            let (stored, made_up) = job.options()?;
-            if made_up != connected.client.uses_sandbox()
-                || (options != *stored && options != PageOptions::default())
-            {
-                return Err(surefetch_job::Error::OtherOptions.into());
-            }
-            if selectors.is_empty() {
-                selectors = job.selectors()?;
-            }
-            job
-        }
-    };
-    args.output
-        .iter()
-        .try_for_each(|output| job.check_output(output))?;
-
-    run.selectors = selectors;
+    let prepared = spec.prepare(client)?;
+    let plan = prepared.plan().clone();
+    for notice in plan.notices() {
+        console::say(with_flags(&notice));
+    }
+    let [to_stop, to_abort] = [prepared.handle(), prepared.handle()];
     let stopping =
         "Stopping: waiting for the pages in flight, which are being paid for. Again stops at once.";
-    runtime.block_on(async { signals::watch(run.stop.clone(), run.abort.clone(), stopping) })?;
+    runtime.block_on(async {
+        signals::watch(move || to_stop.stop(), move || to_abort.abort(), stopping)
+    })?;
 
     let bar = console::progress_bar();
-    let drawing = runtime.spawn(draw(bar.clone(), run.clone()));
-    let ended = job.run(&run, runtime.handle());
+    let drawing = runtime.spawn(progress::draw(
+        bar.clone(),
+        prepared.handle(),
+        client.clone(),
+    ));
+    let finished = prepared.run(runtime.handle());
     drawing.abort();
     bar.finish_and_clear();
-    let ended = ended?;
 
-    if args.output.is_some() || !run.selectors.is_empty() {
-        job.export(args.output.as_ref(), &run.selectors)?;
-    }
-    let report = job.report(false)?;
-    Ok(summary::tell(
-        &ended,
-        &report,
-        args.output.as_ref(),
-        args.refresh_older_than.is_some(),
-    ))
-}
-
-async fn draw(bar: ProgressBar, run: Run) {
-    let template = "{bar:24} {pos}/{len} pages  {rate}  {eta} left  {wide_msg}";
-    let rate = |state: &indicatif::ProgressState, out: &mut dyn std::fmt::Write| {
-        let _ = write!(out, "{:.1}/s", state.per_sec());
+    let mut finished = finished?;
+    finished.write_results()?;
+    let report = finished.job.report(false)?;
+    let summary = summary::Summary {
+        report: &report,
+        plan: &plan,
+        progress: &finished.progress,
+        halt: finished.halt.as_ref(),
+        output: args.output.as_ref(),
     };
-    bar.set_style(
-        ProgressStyle::with_template(template)
-            .expect("a valid template")
-            .with_key("rate", rate),
-    );
-    while !bar.is_hidden() {
-        let progress = run.progress();
-        let paid = progress.spend.iter().filter(|spend| {
-            spend
-                .charged
-                .amounts()
-                .all(|amount| !amount.value.is_zero())
-        });
-        let spent: Vec<_> = paid.map(|spend| spend.charged.to_string()).collect();
-        let limits: Vec<_> = run
-            .client
-            .load()
-            .iter()
-            .map(|load| load.limit.to_string())
-            .collect();
-        let spent = if spent.is_empty() {
-            "nothing".into()
-        } else {
-            spent.join(" + ")
-        };
-        bar.set_length(progress.total);
-        bar.set_position(progress.fetched + progress.failed);
-        bar.set_message(format!(
-            "limit {}  spent {spent}  failed {}",
-            limits.join("+"),
-            progress.failed
-        ));
-        tokio::time::sleep(Duration::from_millis(200)).await;
-    }
+    Ok(summary.tell())
 }

@@ -97,7 +97,7 @@ pub async fn serve(args: Args) -> Result<Exit, Failure> {
         .await
         .map_err(|cause| Failure::cannot_listen(listen, &cause))?;
     let stop = CancellationToken::new();
-    signals::watch(stop.clone(), CancellationToken::new(), "Stopped.")?;
+    signals::watch(signals::cancel(&stop), || {}, "Stopped.")?;
     console::announce(format!(
         "The sandbox is listening on {} and takes any key. Its pages are made up.",
         sandbox.url()

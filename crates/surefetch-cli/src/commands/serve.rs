@@ -45,8 +45,8 @@ pub async fn serve(args: Args) -> Result<Exit, Failure> {
     let stop = CancellationToken::new();
     let abort = CancellationToken::new();
     signals::watch(
-        stop.clone(),
-        abort.clone(),
+        signals::cancel(&stop),
+        signals::cancel(&abort),
         "Draining: finishing the calls already accepted. Again stops at once.",
     )?;
     console::announce(format!(

@@ -1,160 +1,230 @@
 //! What a run did, and what to do next.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use indicatif::HumanDuration;
 use jiff::Timestamp;
-use surefetch::ErrorKind;
-use surefetch_job::{Ended, FailedRows, Halt, Outcome, Output, Report};
+use surefetch::{ErrorKind, code};
+use surefetch_job::{FailedRows, Halt, Outcome, Output, Plan, Problem, Progress, Report};
 
 use crate::console::{self, count};
 use crate::exit::Exit;
+use crate::report::cost::Cost;
 
-pub fn tell(ended: &Ended, report: &Report, output: Option<&Output>, refreshing: bool) -> Exit {
-    let (total, job) = (&report.total, quoted(&report.job));
-    let (outcomes, unconfirmed) = (total.outcomes, total.spent.unconfirmed);
-    let mut lines = vec![format!("{}: {outcomes}.", count(outcomes.rows(), "row"))];
+const CODES_NAMED: usize = 3;
 
-    lines.push(match report.oldest_page.zip(report.newest_page) {
-        _ if ended.progress.requests > 0 => {
-            format!(
-                "This run fetched {} in {}.",
-                count(ended.progress.fetched, "page"),
-                count(ended.progress.requests, "request")
-            )
+pub struct Summary<'a> {
+    pub report: &'a Report,
+    pub plan: &'a Plan,
+    pub progress: &'a Progress,
+    pub halt: Option<&'a Halt>,
+    pub output: Option<&'a Output>,
+}
+
+impl Summary<'_> {
+    pub fn tell(&self) -> Exit {
+        let outcomes = self.report.total.outcomes;
+        let mut lines = vec![
+            format!("{}: {outcomes}.", count(outcomes.rows(), "row")),
+            self.work(),
+            self.charges(),
+            self.results(),
+        ];
+        if self.report.runs > 1 && self.progress.requests > 0 {
+            lines.push(format!(
+                "To see what has changed: surefetch diff {}",
+                self.job()
+            ));
         }
-        Some((oldest, newest)) if ended.halt.is_none() => {
-            let ages =
-                if age(oldest) == age(newest) { age(oldest) } else { format!("{} to {}", age(newest), age(oldest)) };
-            format!(
-                "Nothing was fetched. The stored pages are {ages} old; --refresh-older-than 7d buys older ones again."
-            )
+        lines.extend(self.stale());
+        lines.extend(self.unconfirmed());
+        lines.extend(self.failed());
+        if let rows @ 1.. = self.rows(Outcome::ParseFailed) {
+            lines.push(format!(
+                "{rows} parse_failed: the pages are kept. Run again with a better --select, such as NAME@HOST=CSS; it is free."
+            ));
         }
-        _ => "Nothing was fetched.".into(),
-    });
-    let failures = total.describe(|spent| spent.charged_failures);
-    let for_failures = if failures == "nothing" {
-        String::new()
-    } else {
-        format!(", of which {failures} for failures")
-    };
-    lines.push(format!(
-        "The job's charges so far: {}{for_failures}.",
-        total.describe(|spent| spent.charged)
-    ));
-    lines.push(match output.map(Output::file) {
-        Some(Some(file)) => format!("Results: {}", file.display()),
-        Some(None) => "Results went to standard output.".into(),
-        None => format!("To write the results: surefetch export {job} -o pages.jsonl"),
-    });
+        if let rows @ 1.. = self.rows(Outcome::Invalid) {
+            lines.push(format!("{rows} invalid: nothing was sent for them. --dry-run lists their lines; fix those and run again."));
+        }
+        console::say(lines.join("\n"));
 
-    let rows = |outcome| Some(outcomes.of(outcome)).filter(|rows| *rows > 0);
-    if let Some(rows) = rows(Outcome::Unconfirmed) {
-        let cost = total.describe(|spent| spent.unconfirmed.possible);
-        let cost = match cost.as_str() {
-            "nothing" => "Their charges are counted above".into(),
-            "unknown" => "What they may have cost is not known".into(),
-            _ => format!("They may have cost up to {cost} more"),
+        let Some(halt) = self.halt else {
+            return Exit::of_outcomes(&outcomes);
         };
-        lines.push(format!(
-            "{rows} unconfirmed: sent, but no whole answer came. {cost}. --resend-unconfirmed buys them again."
-        ));
-    } else if unconfirmed.requests > 0 {
-        let cost = total.describe(|spent| spent.unconfirmed.possible);
-        lines.push(format!(
-            "Earlier unconfirmed requests: {}, which may add {cost}.",
-            unconfirmed.requests
-        ));
+        console::announce(self.stopped(halt));
+        Exit::of_kind(halt.kind)
     }
-    if let Some(rows) = rows(Outcome::Failed) {
-        let mut errors: Vec<_> = report.failed.codes.iter().collect();
-        errors.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
-        let codes: Vec<_> = errors
-            .iter()
-            .take(3)
-            .map(|(code, _)| code.as_str())
-            .collect();
-        lines.push(format!(
-            "{rows} failed ({}). By host: surefetch report {job}",
-            codes.join(", ")
-        ));
+
+    fn rows(&self, outcome: Outcome) -> u64 {
+        self.report.total.outcomes.of(outcome)
+    }
+
+    fn job(&self) -> String {
+        shell_word(&self.report.job)
+    }
+
+    fn work(&self) -> String {
+        let Progress {
+            fetched, requests, ..
+        } = *self.progress;
+        if requests > 0 {
+            return format!(
+                "This run fetched {} in {}.",
+                count(fetched, "page"),
+                count(requests, "request")
+            );
+        }
+        let (None, Some(oldest), Some(newest)) =
+            (self.halt, self.report.oldest_page, self.report.newest_page)
+        else {
+            return "Nothing was fetched.".into();
+        };
+        let mut ages = vec![age(newest), age(oldest)];
+        ages.dedup();
+        let next = match self.plan.period_ends {
+            Some(end) if end > Timestamp::now() => format!("the next period begins at {end}"),
+            _ => "--every 1d or --refresh-older-than 7d buys them again when they are due".into(),
+        };
+        format!(
+            "Nothing was fetched. The stored pages are {} old; {next}.",
+            ages.join(" to ")
+        )
+    }
+
+    fn charges(&self) -> String {
+        let total = &self.report.total;
+        let mut text = format!(
+            "The job's charges so far: {}",
+            Cost::of(total, |spent| spent.charged)
+        );
+        let for_failures = Cost::of(total, |spent| spent.charged_failures);
+        if !for_failures.is_nothing() {
+            text += &format!(", of which {for_failures} for failures");
+        }
+        if self.plan.period_ends.is_some() {
+            text += &format!(". In this period: {}", Cost::of_spend(&self.progress.spend));
+        }
+        text + "."
+    }
+
+    fn results(&self) -> String {
+        match self.output.map(Output::file) {
+            Some(Some(file)) => format!("Results: {}", file.display()),
+            Some(None) => "Results went to standard output.".into(),
+            None => format!(
+                "To write the results: surefetch export {} -o pages.jsonl",
+                self.job()
+            ),
+        }
+    }
+
+    fn stale(&self) -> Option<String> {
+        let rows = self.rows(Outcome::Stale);
+        let codes = commonest(&self.report.stale);
+        (rows > 0).then(|| format!("{rows} stale ({codes}): they could not be refreshed, so they show an older copy and its fetched_at."))
+    }
+
+    fn unconfirmed(&self) -> Option<String> {
+        let total = &self.report.total;
+        let cost = Cost::of(total, |spent| spent.unconfirmed.possible);
+        let rows = self.rows(Outcome::Unconfirmed);
+        if rows == 0 {
+            let requests = total.spent.unconfirmed.requests;
+            return (requests > 0).then(|| {
+                format!("Earlier unconfirmed requests: {requests}, which may add {cost}.")
+            });
+        }
+        let cost = if cost.is_nothing() {
+            "Their charges are counted above".into()
+        } else if cost.is_unknown() {
+            "What they may have cost is not known".into()
+        } else {
+            format!("They may have cost up to {cost} more")
+        };
+        Some(format!(
+            "{rows} unconfirmed: sent, but no whole answer came. {cost}. --resend-unconfirmed buys them again."
+        ))
+    }
+
+    fn failed(&self) -> Vec<String> {
+        let rows = self.rows(Outcome::Failed);
+        if rows == 0 {
+            return Vec::new();
+        }
         let FailedRows {
-            may_pass, charged, ..
-        } = report.failed;
-        let kinds = [
-            (may_pass, "free, and may pass: the same command tries again"),
+            codes,
+            transient,
+            charged,
+        } = &self.report.failed;
+        let mut lines = vec![format!(
+            "{rows} failed ({}). By host: surefetch report {}",
+            commonest(codes),
+            self.job()
+        )];
+        let paid_again = match self.plan.period_ends {
+            Some(_) => "charged: they are bought again in the next period",
+            None => "charged: only --retry-failed all pays again",
+        };
+        for (rows, next) in [
             (
-                rows - may_pass - charged,
+                *transient,
+                "free, and may pass: the same command tries again",
+            ),
+            (
+                rows - transient - charged,
                 "free, and would fail again: after a fix, add --retry-failed free",
             ),
-            (charged, "charged: only --retry-failed all pays again"),
-        ];
-        lines.extend(
-            kinds
-                .iter()
-                .filter(|(rows, _)| *rows > 0)
-                .map(|(rows, next)| format!("  {rows} {next}.")),
-        );
-    }
-    if let Some(rows) = rows(Outcome::ParseFailed) {
-        lines.push(format!("{rows} parse_failed: the pages are kept. Run again with a better --select, such as NAME@HOST=CSS; it is free."));
-    }
-    if let Some(rows) = rows(Outcome::Invalid) {
-        lines.push(format!(
-            "{rows} invalid: nothing was sent for them. --dry-run lists their lines; fix those and run again."
-        ));
-    }
-    let stale = if refreshing { report.not_refreshed } else { 0 };
-    if stale > 0 {
-        lines.push(format!(
-            "{} could not be refreshed; the older copies are kept.",
-            count(stale, "page")
-        ));
-    }
-    console::say(lines.join("\n"));
-
-    match &ended.halt {
-        Some(halt) => {
-            console::announce(stopped(halt, outcomes.of(Outcome::Pending)));
-            Exit::of_kind(halt.kind)
+            (*charged, paid_again),
+        ] {
+            if rows > 0 {
+                lines.push(format!("  {rows} {next}."));
+            }
         }
-        None if stale > 0 => Exit::NotAllOk,
-        None => Exit::of_outcomes(&outcomes),
+        lines
+    }
+
+    fn stopped(&self, halt: &Halt) -> String {
+        let next = match (halt.kind, halt.code.as_str()) {
+            (ErrorKind::Account, _) => {
+                "Fix the key, the balance or the ban, then run the same command"
+            }
+            (_, code::SPEND_CAP) if self.plan.period_ends.is_some() => {
+                "Raise --max-spend, which counts this whole period, and run again"
+            }
+            (_, code::SPEND_CAP) => {
+                "Raise --max-spend, which counts earlier runs too, and run again"
+            }
+            (_, code::PRICE_UNKNOWN) => "Add --price and run again",
+            _ => "Run the same command",
+        };
+        let mut left = format!("{} pending", self.rows(Outcome::Pending));
+        if let Some(rows) = self.report.stale.get(Problem::NOT_REFRESHED) {
+            left += &format!(" and {rows} not refreshed");
+        }
+        format!(
+            "Stopped: {} [{}]. {next} to resume; {left}.",
+            halt.message.trim_end_matches('.'),
+            halt.code
+        )
     }
 }
 
-fn stopped(
-    Halt {
-        kind,
-        code,
-        message,
-    }: &Halt,
-    pending: u64,
-) -> String {
-    let next = match (kind, code.as_str()) {
-        (ErrorKind::Account, _) => "Fix the key, the balance or the ban, then run the same command",
-        (_, "SPEND_CAP") => "Raise --max-spend, which counts earlier runs too, and run again",
-        (_, "PRICE_UNKNOWN") => "Add --price and run again",
-        _ => "Run the same command",
-    };
-    format!(
-        "Stopped: {} [{code}]. {next} to resume; {pending} pending.",
-        message.trim_end_matches('.')
-    )
+fn commonest(codes: &BTreeMap<String, u64>) -> String {
+    let mut by_count: Vec<_> = codes.keys().map(String::as_str).collect();
+    by_count.sort_by_key(|code| Reverse(codes[*code]));
+    by_count.truncate(CODES_NAMED);
+    by_count.join(", ")
 }
 
 fn age(moment: Timestamp) -> String {
-    HumanDuration(
-        Timestamp::now()
-            .duration_since(moment)
-            .try_into()
-            .unwrap_or(Duration::ZERO),
-    )
-    .to_string()
+    let age = Timestamp::now().duration_since(moment);
+    HumanDuration(age.try_into().unwrap_or(Duration::ZERO)).to_string()
 }
 
-/// As one word for a shell.
-fn quoted(text: &str) -> String {
+fn shell_word(text: &str) -> String {
     let is_plain = text
         .chars()
         .all(|c| c.is_alphanumeric() || "./_-".contains(c));

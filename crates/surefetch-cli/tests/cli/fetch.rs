@@ -21,7 +21,7 @@ fn a_page_goes_to_standard_output_a_file_or_a_record() {
         .run(&format!("fetch {URL} --json --render --select title=h1"))
         .expect(0)
         .json();
-    let members = "attempts body charge elapsed_ms error fetched_at fields final_url input outcome provider request_id row status url";
+    let members = "attempts body charge elapsed_ms error fetched_at fields final_url input outcome provider request_id row status tier url";
     assert_eq!(
         record
             .as_object()

@@ -1,18 +1,54 @@
 //! Many workers on one PostgreSQL job. `.ci/postgres.sh` starts a server for these and sets their variables.
 
-use parking_lot::RwLock;
-
+use crate::stores::{Place, SERVER, postgres_variable as variable};
 use crate::support::*;
 
-/// One test restarts the server under the others.
-static SERVER: RwLock<()> = RwLock::new(());
-
-fn variable(name: &str) -> String {
-    std::env::var(format!("SUREFETCH_TEST_POSTGRES{name}")).unwrap()
+fn new_job() -> String {
+    Place::in_postgres().to_string()
 }
 
-fn new_job() -> String {
-    format!("{}#t{}", variable(""), fastrand::u64(..))
+#[test]
+#[ignore = "needs the PostgreSQL server in SUREFETCH_TEST_POSTGRES"]
+fn a_worker_that_joins_reopens_nothing_that_the_run_has_paid_for() {
+    let _shared = SERVER.read();
+    let sandbox = sandbox(Config {
+        cap: 4,
+        ..taking(50)
+    });
+    let gone = (0..20).map(|n| format!("https://gone.example/{n}?sandbox=404"));
+    let user =
+        User::of(sandbox.url()).listing(&urls(100).into_iter().chain(gone).collect::<Vec<_>>());
+    let job = new_job();
+    user.run(&format!("run urls.txt --job {job}")).expect(1);
+
+    let reopening = format!("run urls.txt --job {job} --retry-failed all --refresh-older-than 1ms");
+    let first = user.start(&reopening);
+    until(|| sandbox.bill().credits >= 120 + 20);
+    user.run(&reopening).expect(1).says("reopens nothing");
+    first.wait().expect(1);
+    assert!(sandbox.bill().urls.values().all(|url| url.purchases == 2));
+    assert_eq!(user.report(&job)["runs"], 2);
+}
+
+#[test]
+#[ignore = "needs the PostgreSQL server in SUREFETCH_TEST_POSTGRES"]
+fn workers_that_start_a_period_together_buy_it_once() {
+    let _shared = SERVER.read();
+    let sandbox = sandbox(taking(20));
+    let user = User::of(sandbox.url()).at_noon().listing(&urls(200));
+    let job = Place::in_postgres();
+    for day in 1..=2 {
+        let workers = [(); 3].map(|()| {
+            user.start(&format!(
+                "run urls.txt --job {job} --every 1d --max-spend 200credits"
+            ))
+        });
+        for worker in workers {
+            worker.wait().expect(0);
+        }
+        assert!(sandbox.bill().urls.values().all(|url| url.purchases == day));
+        job.let_hours_pass(24);
+    }
 }
 
 #[test]

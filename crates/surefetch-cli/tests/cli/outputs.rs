@@ -139,7 +139,7 @@ fn the_report_agrees_with_the_bill_in_every_form() {
     let report = user.report("urls.txt.surefetch");
     assert_eq!(
         report["outcomes"],
-        json!({"ok": 8, "parse_failed": 0, "failed": 3, "unconfirmed": 0, "invalid": 0, "pending": 0})
+        json!({"ok": 8, "parse_failed": 0, "stale": 0, "failed": 3, "unconfirmed": 0, "invalid": 0, "pending": 0})
     );
     let (dead, gone) = (&report["hosts"][1], &report["hosts"][2]);
     assert_eq!(

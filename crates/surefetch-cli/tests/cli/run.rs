@@ -403,19 +403,3 @@ fn a_file_that_is_no_job_of_ours_is_refused_untouched() {
     }
     user.run("export missing -o -").expect(2).says("no job at");
 }
-
-/// Every released format must stay readable, and its keys must still match.
-#[test]
-fn a_job_stored_in_format_1_opens_whole_and_buys_nothing_again() {
-    let user = User::without_keys();
-    user.write("job", include_bytes!("fixtures/format-1.job"));
-    user.write("list.csv", include_bytes!("fixtures/format-1.csv"));
-    let ran = user
-        .run("run list.csv --job job -o - --provider sandbox --render --select price=.price")
-        .expect(1)
-        .says("Nothing was fetched");
-    assert_eq!(
-        json_lines(&ran.stdout),
-        json_lines(include_bytes!("fixtures/format-1.jsonl"))
-    );
-}

@@ -1,54 +1,57 @@
 //! A file for each page, under a name that is safe on any system and the same on every export.
 
-use std::io::Write;
 use std::path::Path;
 
 use serde::Serialize;
-use surefetch::Body;
+use surefetch::{Body, Target};
 
 use super::output::replace;
-use crate::store::StoredRow;
-use crate::{Record, Result};
+use crate::error::Result;
+use crate::json::to_json;
+use crate::model::record::Record;
+use crate::records::{Entry, Versions};
 
 const LONGEST_SLUG: usize = 80;
 
-/// Writes the page's file, and its line of the index to `index`.
+#[derive(Serialize)]
+struct IndexLine<'a> {
+    #[serde(flatten)]
+    record: &'a Record,
+    file: Option<String>,
+}
+
+/// Writes the page's file, and returns its line of the index.
 pub(super) fn write_page(
-    index: &mut Vec<u8>,
     folder: &Path,
-    row: &StoredRow,
-    mut record: Record,
-) -> Result<()> {
-    #[derive(Serialize)]
-    struct Line {
-        #[serde(flatten)]
-        record: Record,
-        file: Option<String>,
+    entry: &Entry,
+    record: &Record,
+    versions: Versions,
+) -> Result<Vec<u8>> {
+    let mut file = None;
+    if let (Some(page), Some(stored), Some(body)) = (entry.page, &entry.body, &record.body) {
+        let mut name = format!("{}-{}", slug(&record.url), hex::encode(&page.key.0[..8]));
+        if versions == Versions::History {
+            name = format!("{name}-{}", stored.attempt);
+        }
+        name = format!("{name}.{}", extension(body));
+        if entry.is_first() {
+            replace(&folder.join(&name), &body.bytes)?;
+        }
+        file = Some(name);
     }
-    let body = record.body.take();
-    let file = body.as_ref().map(|body| {
-        format!(
-            "{}-{}.{}",
-            slug(&row.url),
-            hex::encode(&row.key[..8]),
-            extension(body)
-        )
-    });
-    if let Some((file, body)) = file.as_ref().zip(body).filter(|_| row.is_first) {
-        replace(&folder.join(file), &body.bytes)?;
-    }
-    Ok(writeln!(
-        index,
-        "{}",
-        crate::to_json(&Line { record, file })
-    )?)
+    Ok(format!("{}\n", to_json(&IndexLine { record, file })).into())
 }
 
 /// The host and path in plain letters. The query and any credentials stay out.
 fn slug(url: &str) -> String {
-    let place = url::Url::parse(url)
-        .map(|url| format!("{}{}", url.host_str().unwrap_or_default(), url.path()))
-        .unwrap_or_default();
+    // Every spelling of a URL must give one name, since the page is written once.
+    let canonical = Target::parse(url)
+        .ok()
+        .and_then(|target| url::Url::parse(&target.canonical()).ok());
+    let Some(url) = canonical else {
+        return String::new();
+    };
+    let place = format!("{}{}", url.host_str().unwrap_or_default(), url.path());
     let words: Vec<_> = place
         .split(|c: char| !c.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty())

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use tempfile::NamedTempFile;
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 const INDEX: &str = "index.jsonl";
 
@@ -56,8 +56,10 @@ impl Output {
 
     /// Refuses an output that cannot be written, or that is one of the `protected` files.
     pub fn check<'a>(&self, protected: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-        self.file()
-            .map_or(Ok(()), |path| check_file(&path, protected))
+        match self.file() {
+            Some(path) => check_file(&path, protected),
+            None => Ok(()),
+        }
     }
 
     /// Writes one whole file in place of `path`.
@@ -111,9 +113,8 @@ pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     }
     let mut file = temporary_beside(path)?;
     file.write_all(bytes)?;
-    file.persist(path)
-        .map(drop)
-        .map_err(|failure| failure.error)
+    file.persist(path)?;
+    Ok(())
 }
 
 fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
@@ -134,7 +135,8 @@ pub struct Stdout;
 
 impl Write for Stdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        unless_reader_left(io::stdout().write_all(bytes)).map(|()| bytes.len())
+        unless_reader_left(io::stdout().write_all(bytes))?;
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -143,24 +145,22 @@ impl Write for Stdout {
 }
 
 fn unless_reader_left(written: io::Result<()>) -> io::Result<()> {
-    written.or_else(|cause| {
-        if cause.kind() == io::ErrorKind::BrokenPipe {
-            Ok(())
-        } else {
-            Err(cause)
-        }
-    })
+    match written {
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
 }
 
 /// Gives `write` the output's stream, and puts a file in its place only if that succeeds.
-pub(super) fn write_to<T>(
+pub(crate) fn write_to<T>(
     output: Option<&Output>,
     write: impl FnOnce(&mut dyn Write) -> Result<T>,
 ) -> Result<T> {
     let buffered = |out: &mut dyn Write| -> Result<T> {
         let mut out = BufWriter::with_capacity(64 << 10, out);
         let written = write(&mut out)?;
-        Ok(out.flush().map(|()| written)?)
+        out.flush()?;
+        Ok(written)
     };
     match output.map(Output::file) {
         None => buffered(&mut io::sink()),

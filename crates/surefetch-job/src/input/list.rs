@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
+use surefetch::Target;
 use tempfile::NamedTempFile;
 
 use super::error::{Fault, InputError, Result};
@@ -52,6 +53,11 @@ impl List {
     pub fn of_urls(urls: Vec<String>) -> List {
         let rows = urls.iter().map(|url| ListRow::new(0, url, None)).collect();
         List::of_rows(rows, vec!["url".into()])
+    }
+
+    /// The page that a row with this URL would name, if it is valid.
+    pub fn target_of(url: &str) -> Option<Target> {
+        ListRow::new(0, url, None).target.ok()
     }
 
     /// A list of URLs, each with its values for the `other` columns.

@@ -1,12 +1,14 @@
-//! Adds up requests.
+//! Adds up attempts.
 
 use std::collections::BTreeMap;
 
-use surefetch::money::{Books, Delivered, Settlement, Totals};
-use surefetch::{Charge, Decimal, Quote};
+use indexmap::IndexMap;
+use surefetch::money::{Books, Totals};
+use surefetch::{Charge, Decimal, ErrorKind, Name, Quote};
 
-use super::{Figures, Latency, Outcomes, ProviderFigures, Spent, Unconfirmed};
-use crate::store::TryRow;
+use super::figures::{Figures, Latency, ProviderFigures, Spent, Unconfirmed};
+use crate::model::record::Outcomes;
+use crate::store::CountedAttempt;
 
 #[derive(Default)]
 pub(super) struct Tally {
@@ -17,92 +19,57 @@ pub(super) struct Tally {
     errors: BTreeMap<String, u64>,
     /// Answers by latency, rounded to three digits so that memory stays flat.
     latencies: BTreeMap<u64, u64>,
-    providers: Vec<(String, Totals)>,
+    providers: IndexMap<Name, Totals>,
 }
 
 impl Tally {
-    pub fn add(&mut self, sent: &TryRow<'_>, books: &Books) {
+    pub fn is_empty(&self) -> bool {
+        self.requests == 0 && self.outcomes.rows() == 0
+    }
+
+    /// Counts an attempt if it has left and ended.
+    pub fn add(&mut self, attempt: &CountedAttempt, books: &Books) {
+        let Some(mut settlement) = attempt.settlement() else {
+            return;
+        };
         self.requests += 1;
-        self.retries += u64::from(sent.is_retry);
-        self.timeouts += u64::from(sent.timed_out);
-        if let Some(code) = sent.code {
-            *self.errors.entry(code.into()).or_default() += 1;
+        self.retries += u64::from(attempt.is_retry);
+        self.timeouts += u64::from(attempt.timed_out);
+        if let Some(code) = &attempt.code {
+            *self.errors.entry(code.clone()).or_default() += 1;
         }
         // Failures to connect and the provider's own refusals say nothing about the host.
-        if let Some(took) = sent
-            .took_ms
-            .filter(|_| sent.timed_out || matches!(sent.kind, None | Some("target")))
-        {
+        let is_about_host =
+            attempt.timed_out || matches!(attempt.kind, None | Some(ErrorKind::Target));
+        if is_about_host && let Some(took) = attempt.took_ms {
             let step = 10u64.pow(took.checked_ilog10().unwrap_or(0).saturating_sub(2));
             *self.latencies.entry(took / step * step).or_default() += 1;
         }
-        let known = self
-            .providers
-            .iter()
-            .position(|(name, _)| name == sent.provider);
-        let at = known.unwrap_or_else(|| {
-            self.providers
-                .push((sent.provider.into(), Totals::default()));
-            self.providers.len() - 1
-        });
-        let delivered = match sent.kind {
-            None => Delivered::Page,
-            Some("unconfirmed") => Delivered::Unconfirmed,
-            Some(_) => Delivered::Failure,
-        };
-        let reserved = books.price(
-            sent.provider,
+        // What was reserved before any price was known is priced by what has been seen since.
+        settlement.reserved = books.price(
+            &attempt.provider,
             Quote {
-                high: sent.reserved,
+                high: settlement.reserved,
                 ..Quote::default()
             },
         );
-        self.providers[at].1.add(Settlement {
-            reserved,
-            charge: sent.charge,
-            delivered,
-        });
+        self.providers
+            .entry(attempt.provider.clone())
+            .or_default()
+            .add(settlement);
     }
 
     pub fn figures(self) -> Figures {
-        let provider = |(provider, tally): (String, Totals)| {
-            let unconfirmed = Unconfirmed {
-                requests: tally.unconfirmed,
-                possible: tally.lost.charge(),
-            };
-            let (charged, charged_failures) =
-                (tally.charged.charge(), tally.charged_failures.charge());
-            let spent = Spent {
-                charged,
-                charged_failures,
-                unknown_charges: tally.unknown_charges,
-                unconfirmed,
-            };
-            ProviderFigures {
-                provider,
-                pages: tally.pages,
-                spent,
-            }
-        };
-        let providers: Vec<_> = self.providers.into_iter().map(provider).collect();
-        let parts = || providers.iter().map(|provider| provider.spent);
-        let spent = Spent {
-            charged: combine(parts().map(|spent| spent.charged)),
-            charged_failures: combine(parts().map(|spent| spent.charged_failures)),
-            unknown_charges: parts().map(|spent| spent.unknown_charges).sum(),
-            unconfirmed: Unconfirmed {
-                requests: parts().map(|spent| spent.unconfirmed.requests).sum(),
-                possible: combine(parts().map(|spent| spent.unconfirmed.possible)),
-            },
-        };
+        let providers: Vec<_> = self
+            .providers
+            .iter()
+            .map(|(name, totals)| provider_figures(name, totals))
+            .collect();
         let answers: u64 = self.latencies.values().sum();
-        let percentile = |percent: u64| {
-            let mut seen = 0;
-            let reached = self.latencies.iter().find(|(_, count)| {
-                seen += **count;
-                seen * 100 >= answers * percent
-            });
-            reached.map_or(0, |(took, _)| *took)
+        let latency = Latency {
+            p50: self.percentile(50, answers),
+            p90: self.percentile(90, answers),
+            p99: self.percentile(99, answers),
         };
         Figures {
             outcomes: self.outcomes,
@@ -110,36 +77,67 @@ impl Tally {
             retries: self.retries,
             timeouts: self.timeouts,
             timeout_rate: self.timeouts as f64 / self.requests.max(1) as f64,
-            latency_ms: (answers > 0).then(|| Latency {
-                p50: percentile(50),
-                p90: percentile(90),
-                p99: percentile(99),
-            }),
+            latency_ms: (answers > 0).then_some(latency),
             errors: self.errors,
-            spent,
+            spent: spent_at_all(&providers),
             providers,
         }
     }
+
+    fn percentile(&self, percent: u64, answers: u64) -> u64 {
+        let mut seen = 0;
+        for (&took, count) in &self.latencies {
+            seen += count;
+            if seen * 100 >= answers * percent {
+                return took;
+            }
+        }
+        0
+    }
 }
 
-/// Whether an amount is above zero or not known at all.
-pub(super) fn costs(charge: Charge) -> bool {
-    charge.is_paid() || charge == Charge::UNKNOWN
-}
-
-/// Several providers' amounts as one. Dollars add up; credits are given only if one provider alone cost anything.
-fn combine(parts: impl Iterator<Item = Charge> + Clone) -> Charge {
-    let paying: Vec<_> = parts.clone().filter(|part| costs(*part)).collect();
-    match paying[..] {
-        [] => parts.last().unwrap_or(Charge::ZERO),
-        [only] => only,
-        _ => Charge {
-            usd: paying
-                .iter()
-                .map(|part| part.usd)
-                .sum::<Option<Decimal>>()
-                .map(|usd| usd.normalize()),
-            credits: None,
+fn provider_figures(name: &Name, totals: &Totals) -> ProviderFigures {
+    let spent = Spent {
+        charged: totals.charged.charge(),
+        charged_failures: totals.charged_failures.charge(),
+        unknown_charges: totals.unknown_charges,
+        unconfirmed: Unconfirmed {
+            requests: totals.unconfirmed,
+            possible: totals.lost.charge(),
         },
+    };
+    ProviderFigures {
+        provider: name.to_string(),
+        pages: totals.pages,
+        spent,
+    }
+}
+
+fn spent_at_all(providers: &[ProviderFigures]) -> Spent {
+    let parts = || providers.iter().map(|provider| provider.spent);
+    Spent {
+        charged: combine(parts().map(|spent| spent.charged).collect()),
+        charged_failures: combine(parts().map(|spent| spent.charged_failures).collect()),
+        unknown_charges: parts().map(|spent| spent.unknown_charges).sum(),
+        unconfirmed: Unconfirmed {
+            requests: parts().map(|spent| spent.unconfirmed.requests).sum(),
+            possible: combine(parts().map(|spent| spent.unconfirmed.possible).collect()),
+        },
+    }
+}
+
+/// Several providers' amounts as one. Dollars add up, and credits are given only if one provider alone cost anything.
+fn combine(parts: Vec<Charge>) -> Charge {
+    let paying: Vec<_> = parts.iter().copied().filter(Charge::may_cost).collect();
+    match paying[..] {
+        [] => parts.last().copied().unwrap_or(Charge::ZERO),
+        [only] => only,
+        _ => {
+            let usd: Option<Decimal> = paying.iter().map(|part| part.usd).sum();
+            Charge {
+                usd: usd.map(|usd| usd.normalize()),
+                credits: None,
+            }
+        }
     }
 }

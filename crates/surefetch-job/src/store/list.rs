@@ -1,18 +1,47 @@
 //! Giving a job its list. Pages from earlier lists stay, so an edited list never buys one again.
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::mpsc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use surefetch::{PageOptions, SANDBOX};
+use surefetch::{Client, PageKey, PageOptions, SANDBOX, Target, Variant};
 
-use super::db::values;
-use super::{Shared, Store};
-use crate::{Error, Layout, ListRow, Result, from_json, to_json};
+use super::claim::PENDING;
+use super::control::Control;
+use super::db::{WithId, columns, values};
+use super::handle::Store;
+use super::tables::StoredRow;
+use crate::error::{Error, Result};
+use crate::input::{Layout, List, ListRow};
+use crate::json::to_json;
 
 const BATCH_ROWS: usize = 2048;
 const BATCH_BYTES: usize = 2 << 20;
+/// The variant of results that were bought elsewhere.
+pub(super) const IMPORTED: i64 = 0;
+
+/// Where a list's pages come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Source {
+    #[default]
+    Providers,
+    Sandbox,
+    /// They were bought elsewhere, as by Batch or Crawl, and are only downloaded.
+    Import,
+}
+
+impl Source {
+    pub fn of(client: &Client) -> Source {
+        if client.uses_sandbox() {
+            Source::Sandbox
+        } else {
+            Source::Providers
+        }
+    }
+}
 
 /// What is known about a job's current list.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -21,147 +50,308 @@ pub(crate) struct ListInfo {
     pub path: Option<PathBuf>,
     pub layout: Layout,
     pub options: PageOptions,
-    /// The pages come from the sandbox.
-    pub made_up: bool,
+    pub source: Source,
     pub selectors: Vec<String>,
     pub rows: u64,
     pub invalid: u64,
 }
 
-/// A row and, if it is valid, the key of its page.
-pub(crate) type Keyed = (ListRow, Option<[u8; 16]>);
+/// A row and, if it is valid, its page's host.
+pub(super) struct KeyedRow {
+    row: StoredRow,
+    host: Option<String>,
+}
 
-impl Store {
-    pub fn list(&mut self) -> Result<Option<ListInfo>> {
-        Ok(self
-            .collect("SELECT list FROM job", &[], |row| {
-                row.text(0).map(from_json).transpose()
-            })?
-            .pop()
-            .flatten())
-    }
-
-    pub fn save_list(&mut self, info: &ListInfo) -> Result<()> {
-        self.db
-            .execute("UPDATE job SET list = $1", &values![to_json(info)])
-    }
-
-    /// Replaces the list in one transaction, unless it is the one already there. `read` runs on a thread of its own.
-    pub fn add(
-        &mut self,
-        mut info: ListInfo,
-        read: impl FnOnce(&mut dyn FnMut(Keyed) -> Result<()>) -> Result<Layout> + Send,
-    ) -> Result<ListInfo> {
-        self.transaction(|store| {
-            let mut shared = store.lock_patiently()?;
-            if let Some(same) = store.list()?.filter(|stored| stored.fingerprint == info.fingerprint) {
-                let info = ListInfo { path: info.path, selectors: info.selectors, ..same };
-                return store.save_list(&info).map(|()| info);
-            }
-            store.drop_the_dead(&mut shared);
-            if !shared.workers.is_empty() {
-                return Err(Error::OtherListIsRunning);
-            }
-            store.keep_practice_apart(&mut shared, info.made_up)?;
-            store.db.expect_lookups(u64::MAX)?;
-            // Building this index afterwards is faster than keeping it up row by row.
-            store.db.execute("DROP INDEX IF EXISTS pages_pending /*whole list*/", &[])?;
-            store.db.execute("DELETE FROM list_rows /*whole list*/", &[])?;
-            store.db.execute("UPDATE pages SET copies = 0 WHERE copies > 0 /*whole list*/", &[])?;
-            info.layout = std::thread::scope(|scope| {
-                let (sender, batches) = mpsc::sync_channel(2);
-                let reader = scope.spawn(move || in_batches(read, &sender));
-                for batch in batches {
-                    info.rows += batch.len() as u64;
-                    info.invalid += batch.iter().filter(|(_, key)| key.is_none()).count() as u64;
-                    store.insert(&batch)?;
-                }
-                reader.join().expect("reading a list does not panic")
-            })?;
-            if info.rows == 0 {
-                return Err(Error::EmptyList);
-            }
-            store.db.expect_lookups(0)?;
-            let index = "CREATE INDEX pages_pending ON pages (host, id) WHERE state = 'pending' AND copies > 0 /*whole list*/";
-            store.db.execute(index, &[])?;
-            store.save_list(&info).map(|()| info)
-        })
-    }
-
-    /// Made-up charges must never be added to real ones, nor made-up pages replace real results.
-    fn keep_practice_apart(&mut self, shared: &mut Shared, made_up: bool) -> Result<()> {
-        match self.list()?.map(|before| before.made_up) {
-            Some(false) if made_up && !shared.books.spend().is_empty() => Err(Error::HasRealPages),
-            Some(true) if !made_up => {
-                let mut books = serde_json::json!(shared.books);
-                books.as_object_mut().map(|books| books.remove(SANDBOX));
-                shared.books = from_json(&books.to_string())?;
-                self.db.execute(
-                    "DELETE FROM tries WHERE provider = $1 /*whole list*/",
-                    &values![SANDBOX],
-                )?;
-                self.save(shared)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn insert(&mut self, batch: &[Keyed]) -> Result<()> {
-        let (mut rows, mut pages) = (
-            Vec::with_capacity(batch.len()),
-            IndexMap::with_capacity(batch.len()),
-        );
-        for (row, key) in batch {
-            let (key, problem) = (
-                key.as_ref().map(|key| &key[..]),
-                row.target.as_ref().err().map(String::as_str),
-            );
-            rows.push(values![
-                row.number,
-                row.line,
+impl KeyedRow {
+    pub fn new(row: ListRow, key_of: impl FnOnce(&Target) -> PageKey) -> KeyedRow {
+        let ListRow {
+            number,
+            line,
+            url,
+            target,
+            cells,
+        } = row;
+        let key = target.as_ref().ok().map(key_of);
+        let host = target.as_ref().ok().map(|target| target.host().to_owned());
+        KeyedRow {
+            row: StoredRow {
+                number,
+                line,
                 key,
-                row.url.as_str(),
-                row.cells.as_deref(),
-                problem
-            ]);
-            if let (Some(key), Ok(url)) = (key, &row.target) {
-                pages.entry(key).or_insert((url.host(), row, 0u64)).2 += 1;
-            }
+                url,
+                cells,
+                problem: target.err(),
+            },
+            host,
         }
-        self.db.execute_batch(
-            "INSERT INTO list_rows SELECT $1, $2, $3, $4, $5, $6 /*batch*/",
-            &rows,
-        )?;
-        let pages = pages.into_iter().map(|(key, (host, row, copies))| {
-            values![key, host, row.url.as_str(), row.number, copies]
-        });
-        self.db.execute_batch(
-            "INSERT INTO pages (key, host, url, first_row, copies) SELECT $1, $2, $3, $4, $5 /*batch*/ WHERE true
-             ON CONFLICT (key) DO UPDATE SET copies = pages.copies + excluded.copies,
-                 first_row = CASE WHEN pages.copies = 0 THEN excluded.first_row ELSE pages.first_row END",
-            &pages.collect::<Vec<_>>(),
-        )
     }
 }
 
-fn in_batches(
-    read: impl FnOnce(&mut dyn FnMut(Keyed) -> Result<()>) -> Result<Layout>,
-    sender: &mpsc::SyncSender<Vec<Keyed>>,
+columns! {
+    struct NewPage in "pages" {
+        id: i64,
+        key: PageKey,
+        host: String,
+        url: String,
+        variant: i64,
+        first_row: u64,
+        copies: u64,
+    }
+}
+
+columns! {
+    struct VariantRow in "variants" {
+        id: i64,
+        options: String,
+    }
+}
+
+impl Store {
+    pub fn list(&mut self) -> Result<Option<ListInfo>> {
+        match self.db.one::<Option<String>>("SELECT list FROM job", &[])? {
+            Some(json) => Ok(Some(serde_json::from_str(&json)?)),
+            None => Ok(None),
+        }
+    }
+
+    pub(super) fn save_list(&mut self, info: &ListInfo) -> Result<()> {
+        self.db
+            .execute("UPDATE job SET list = $1", values![&*to_json(info)])
+    }
+
+    /// Makes this the job's list, in one transaction. `wanted` gives its options, source and selectors.
+    pub fn load(
+        &mut self,
+        list: &List,
+        wanted: ListInfo,
+        key_of: impl FnMut(&Target) -> PageKey + Send,
+    ) -> Result<ListInfo> {
+        let mut info = ListInfo {
+            fingerprint: list.fingerprint.clone(),
+            path: list.path.clone(),
+            ..wanted
+        };
+        self.under_lock(|store, control| {
+            let stored = store.list()?;
+            let same_rows = stored
+                .as_ref()
+                .filter(|stored| has_same_rows(stored, &info));
+            let has_same_tier =
+                same_rows.is_some_and(|stored| stored.options.tier() == info.options.tier());
+            store.drop_the_dead(control);
+            if !has_same_tier && !control.workers.is_empty() {
+                return Err(Error::OtherListIsRunning);
+            }
+            if stored
+                .as_ref()
+                .is_some_and(|stored| stored.selectors != info.selectors)
+            {
+                store.db.execute(
+                    "UPDATE pages SET lacks_field = 0 WHERE lacks_field = 1",
+                    &[],
+                )?;
+            }
+            if let Some(stored) = same_rows {
+                info.layout = stored.layout.clone();
+                info.rows = stored.rows;
+                info.invalid = stored.invalid;
+            } else {
+                store.release_absent_workers(control)?;
+                store.keep_practice_apart(
+                    control,
+                    stored.map(|stored| stored.source),
+                    info.source,
+                )?;
+                let variant = store.variant_for(&info)?;
+                store.adopt(control, &info, variant)?;
+                store.replace_rows(|store| store.read_rows(list, key_of, variant, &mut info))?;
+            }
+            store.save_list(&info)
+        })?;
+        Ok(info)
+    }
+
+    /// Empties the list, and has `insert` fill it again.
+    pub(super) fn replace_rows(
+        &mut self,
+        insert: impl FnOnce(&mut Store) -> Result<()>,
+    ) -> Result<()> {
+        self.db.expect_lookups(u64::MAX)?;
+        // Building this index afterwards is faster than keeping it up row by row.
+        self.db.script("DROP INDEX IF EXISTS pages_pending; DELETE FROM list_rows; UPDATE pages SET copies = 0 WHERE copies > 0")?;
+        insert(self)?;
+        self.db.expect_lookups(0)?;
+        self.db.script(&format!(
+            "CREATE INDEX pages_pending ON pages (wave, host, checked_at, id) WHERE {PENDING}"
+        ))
+    }
+
+    /// The file is read and keyed on a thread of its own, while this one stores it.
+    fn read_rows(
+        &mut self,
+        list: &List,
+        key_of: impl FnMut(&Target) -> PageKey + Send,
+        variant: i64,
+        info: &mut ListInfo,
+    ) -> Result<()> {
+        info.layout = std::thread::scope(|scope| {
+            let (sender, batches) = mpsc::sync_channel(2);
+            let reader = scope.spawn(move || read_in_batches(list, key_of, &sender));
+            for batch in batches {
+                info.rows += batch.len() as u64;
+                info.invalid += batch.iter().filter(|keyed| keyed.host.is_none()).count() as u64;
+                self.insert_rows(batch, variant)?;
+            }
+            reader
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })?;
+        if info.rows == 0 {
+            return Err(Error::EmptyList);
+        }
+        Ok(())
+    }
+
+    pub(super) fn insert_rows(&mut self, batch: Vec<KeyedRow>, variant: i64) -> Result<()> {
+        self.db.insert(batch.iter().map(|keyed| &keyed.row), "")?;
+        let mut id = self
+            .db
+            .one::<Option<i64>>("SELECT max(id) FROM pages", &[])?
+            .unwrap_or(0);
+        let mut pages = IndexMap::with_capacity(batch.len());
+        for KeyedRow { row, host } in batch {
+            let (Some(key), Some(host)) = (row.key, host) else {
+                continue;
+            };
+            id += 1;
+            let page = NewPage {
+                id,
+                key,
+                host,
+                url: row.url,
+                variant,
+                first_row: row.number,
+                copies: 0,
+            };
+            pages.entry(key).or_insert(page).copies += 1;
+        }
+        self.db.insert(
+            pages.values(),
+            "ON CONFLICT (key) DO UPDATE SET copies = pages.copies + excluded.copies,
+                 first_row = CASE WHEN pages.copies = 0 THEN excluded.first_row ELSE pages.first_row END",
+        )
+    }
+
+    pub(super) fn variants(&mut self) -> Result<Vec<WithId<PageOptions>>> {
+        let mut variants = Vec::new();
+        for VariantRow { id, options } in self.db.select("", &[])? {
+            variants.push(WithId {
+                id,
+                row: serde_json::from_str(&options)?,
+            });
+        }
+        Ok(variants)
+    }
+
+    pub(super) fn find_variant(&mut self, options: &PageOptions) -> Result<Option<i64>> {
+        let wanted = Variant::of(options);
+        Ok(self
+            .variants()?
+            .into_iter()
+            .find(|stored| Variant::of(&stored.row) == wanted)
+            .map(|stored| stored.id))
+    }
+
+    /// The id of the list's content options, which are added if they are new.
+    pub(super) fn variant_for(&mut self, info: &ListInfo) -> Result<i64> {
+        if info.source == Source::Import {
+            return Ok(IMPORTED);
+        }
+        if let Some(id) = self.find_variant(&info.options)? {
+            return Ok(id);
+        }
+        let id = self.db.one::<i64>("SELECT count(*) FROM variants", &[])? + 1;
+        self.db.insert(
+            [&VariantRow {
+                id,
+                options: to_json(&info.options),
+            }],
+            "",
+        )?;
+        Ok(id)
+    }
+
+    /// Simulated charges must never be added to real ones, nor simulated pages serve a real run.
+    fn keep_practice_apart(
+        &mut self,
+        control: &mut Control,
+        before: Option<Source>,
+        now: Source,
+    ) -> Result<()> {
+        let was_practice = before == Some(Source::Sandbox);
+        let is_practice = now == Source::Sandbox;
+        if is_practice && !was_practice && self.db.exists("attempts", &[])? {
+            return Err(Error::HasRealPages);
+        }
+        if was_practice && !is_practice {
+            self.forget_sandbox(control)?;
+        }
+        Ok(())
+    }
+
+    /// Attempts at real providers stay, where the sandbox was only one of several.
+    fn forget_sandbox(&mut self, control: &mut Control) -> Result<()> {
+        let pages: Vec<i64> = self.db.all(
+            "SELECT DISTINCT page FROM attempts WHERE provider = $1",
+            values![SANDBOX],
+        )?;
+        self.db
+            .execute("DELETE FROM attempts WHERE provider = $1", values![SANDBOX])?;
+        self.db.execute(
+            "DELETE FROM kept WHERE NOT EXISTS (SELECT 1 FROM attempts WHERE id = kept.attempt)",
+            &[],
+        )?;
+        self.sweep_bodies()?;
+        for chunk in pages.chunks(BATCH_ROWS) {
+            self.sum_up(chunk.to_vec())?;
+        }
+        if !self.db.exists("attempts", &[])? {
+            self.db.execute("DELETE FROM runs", &[])?;
+            control.run = 0;
+        }
+        control.books = Default::default();
+        self.recount_books(control)
+    }
+}
+
+fn has_same_rows(stored: &ListInfo, wanted: &ListInfo) -> bool {
+    stored.fingerprint == wanted.fingerprint
+        && stored.source == wanted.source
+        && Variant::of(&stored.options) == Variant::of(&wanted.options)
+}
+
+fn read_in_batches(
+    list: &List,
+    mut key_of: impl FnMut(&Target) -> PageKey,
+    sender: &mpsc::SyncSender<Vec<KeyedRow>>,
 ) -> Result<Layout> {
+    // The store stops taking rows only when it has failed, and its error is the one that is shown.
     let send = |batch| {
         sender
             .send(batch)
-            .map_err(|_| Error::Write(std::io::ErrorKind::BrokenPipe.into()))
+            .map_err(|_| Error::Write(io::ErrorKind::BrokenPipe.into()))
     };
-    let (mut batch, mut bytes) = (Vec::new(), 0);
-    let layout = read(&mut |keyed| {
-        bytes += keyed.0.url.len() + keyed.0.cells.as_ref().map_or(0, String::len);
-        batch.push(keyed);
+    let mut batch = Vec::new();
+    let mut bytes = 0;
+    let layout = list.read(|row| {
+        bytes += row.url.len() + row.cells.as_ref().map_or(0, String::len);
+        batch.push(KeyedRow::new(row, &mut key_of));
         if batch.len() < BATCH_ROWS && bytes < BATCH_BYTES {
             return Ok(());
         }
         bytes = 0;
         send(std::mem::take(&mut batch))
     })?;
-    send(batch).map(|()| layout)
+    send(batch)?;
+    Ok(layout)
 }

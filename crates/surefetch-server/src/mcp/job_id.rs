@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use serde_json::json;
 use sha2::{Digest, Sha256};
-use surefetch::{Client, PageOptions};
-use surefetch_job::{Address, StateFolder};
+use surefetch::{Client, PageOptions, Variant};
+use surefetch_job::{Address, List, Output, StateFolder};
 
 use super::error::{Result, ToolError};
 
@@ -31,9 +32,41 @@ pub(super) struct Naming<'a> {
 }
 
 impl Naming<'_> {
-    /// The job for these pages.
-    pub fn job_id(&self) -> Result<String> {
-        Ok(self.id(self.options, &base_url_variables()))
+    /// Names the set of pages, whatever their order, spelling, tier and provider. It is frozen, like a page's key.
+    pub fn content(&self) -> String {
+        let variant = Variant::of(self.options);
+        let targets = self.urls.iter().filter_map(|url| List::target_of(url));
+        let keys: BTreeSet<_> = targets.map(|target| variant.key(&target)).collect();
+        let mut digest = Sha256::new_with_prefix([u8::from(self.client.uses_sandbox())]);
+        for key in keys {
+            digest.update(key.0);
+        }
+        hex::encode(&digest.finalize()[..16])
+    }
+
+    /// The job that has these pages, or else the id for a new one.
+    pub fn job_id(&self, content: &str) -> Result<String> {
+        if let Ok(noted) = std::fs::read_to_string(note_of(content)?)
+            && exists(&noted)
+        {
+            return Ok(noted);
+        }
+        // A job from 0.1.0 has no note, and its id depends on the tier and on other programs' variables.
+        let all_variables = base_url_variables();
+        let mut own_variables = all_variables.clone();
+        own_variables.retain(|(name, _)| name.to_string_lossy().starts_with("SUREFETCH_"));
+        for options in [self.options.clone()]
+            .into_iter()
+            .chain(self.options.at_every_tier())
+        {
+            for variables in [&own_variables, &all_variables] {
+                let id = self.id(&options, variables);
+                if exists(&id) {
+                    return Ok(id);
+                }
+            }
+        }
+        Ok(self.id(self.options, &own_variables))
     }
 
     /// This formula is frozen, since jobs are stored under it.
@@ -54,4 +87,17 @@ fn base_url_variables() -> Vec<(OsString, OsString)> {
     std::env::vars_os()
         .filter(|(name, _)| name.to_string_lossy().ends_with("_BASE_URL"))
         .collect()
+}
+
+/// Notes that this job has these pages.
+pub(super) fn note(content: &str, id: &str) -> Result<()> {
+    Ok(Output::write_file(&note_of(content)?, id.as_bytes())?)
+}
+
+fn note_of(content: &str) -> Result<PathBuf> {
+    Ok(StateFolder::open("job-ids")?.file(content))
+}
+
+fn exists(id: &str) -> bool {
+    matches!(address(id), Ok(Address::File(path)) if path.exists())
 }

@@ -6,29 +6,32 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rmcp::model::CallToolResult;
 use serde_json::{Value, json};
-use surefetch::{Client, Request};
-use surefetch_job::{Job, List, Outcome, Record, Run, Selectors, check_selectable, parse_duration};
+use surefetch::{Client, PageOptions, Tier};
+use surefetch_job::{
+    Job, JobHandle, JobSpec, List, Outcome, Prepared, Problem, Selectors, parse_duration,
+};
 use tokio_util::task::TaskTracker;
 
-use super::arguments::{
-    JobArguments, JobIdArgument, LengthArgument, OffsetArgument, PageArguments, ViewArguments,
-};
+use super::arguments::{JobArguments, PageArguments, ViewArguments};
 use super::catalog::Arguments;
 use super::error::{Result, ToolError};
-use super::job_id::{Naming, address};
-use super::pages::Fetched;
-use super::parts::{Converter, json_result, summary};
+use super::job_id::{self, Naming, address};
+use super::parts::json_result;
 
 const MOST_URLS: usize = 100_000;
-const RECORDS_AT_ONCE: u64 = 20;
-const EXCERPT_CHARS: usize = 1000;
 const HOW_TO_RESUME: &str = "start_job with the same urls resumes it";
 
 /// What this process knows about a job that it has started.
 #[derive(Clone)]
 enum Started {
-    Running(Box<Run>),
-    Stopped { why: String },
+    Running {
+        handle: JobHandle,
+        content: String,
+        tier: Tier,
+    },
+    Stopped {
+        why: String,
+    },
     Finished,
 }
 
@@ -51,17 +54,17 @@ impl Jobs {
 
     /// Stops every job, and waits for its pages in flight.
     pub async fn stop_all(&self) {
-        self.end_all(|run| run.stop.cancel()).await;
+        self.end_all(JobHandle::stop).await;
     }
 
     pub async fn abort_all(&self) {
-        self.end_all(|run| run.abort.cancel()).await;
+        self.end_all(JobHandle::abort).await;
     }
 
-    async fn end_all(&self, end: fn(&Run)) {
+    async fn end_all(&self, end: fn(&JobHandle)) {
         for started in self.started.lock().values() {
-            if let Started::Running(run) = started {
-                end(run);
+            if let Started::Running { handle, .. } = started {
+                end(handle);
             }
         }
         self.tasks.close();
@@ -79,78 +82,90 @@ impl Jobs {
             return Err(ToolError::UrlCount);
         }
         let view: ViewArguments = arguments.get()?;
-        let mut options = arguments.get::<PageArguments>()?.into_options();
-        // Markdown is made from HTML when it is read, so adding a selector later buys nothing again.
-        if !view.wants_markdown() {
-            options.format = view.format.unwrap_or_default();
-        }
-        let earlier_id = job_id.filter(|id| !id.is_empty());
-        let id = match &earlier_id {
-            Some(id) => {
-                open(id)?;
-                id.clone()
-            }
-            None => Naming {
-                client: &self.client,
-                base_url: &self.base_url,
-                urls: &urls,
-                options: &options,
-            }
-            .job_id()?,
+        let options = page_options(arguments, &view)?;
+        let tier = options.tier();
+        let naming = Naming {
+            client: &self.client,
+            base_url: &self.base_url,
+            urls: &urls,
+            options: &options,
         };
-        let selectors = Selectors::parse(&view.select)?;
-        let cap = max_spend.parse().map_err(surefetch::Error::from)?;
-        check_selectable(&selectors, &options)?;
-        self.client
-            .quotes(&Request::get("https://example.com/").options(options.clone()))?;
-        self.client.check_cap(cap)?;
-        let mut run = Run::new(self.client.clone());
-        run.max_spend = Some(cap);
-        run.refresh_older_than = refresh_older_than
+        let content = naming.content();
+
+        // The lock makes two calls for the same pages find the same job.
+        let mut started = self.started.lock();
+        let id = match job_id.filter(|id| !id.is_empty()) {
+            Some(id) => open(&id).map(|_| id)?,
+            None => naming.job_id(&content)?,
+        };
+        let mut spec = JobSpec::new(address(&id)?, Some(List::of_urls(urls)));
+        spec.options = options;
+        spec.selectors = Selectors::parse(&view.select)?;
+        spec.terms.max_spend = Some(max_spend.parse().map_err(surefetch::Error::from)?);
+        spec.terms.refresh_older_than = refresh_older_than
             .as_deref()
             .map(parse_duration)
             .transpose()?;
 
-        let mut started = self.started.lock();
-        if !matches!(started.get(&id), Some(Started::Running(_))) {
-            let mut job = Job::create(&address(&id)?, None)?;
-            job.load(
-                &List::of_urls(urls),
-                &options,
-                &selectors,
-                self.client.uses_sandbox(),
-            )?;
-            started.insert(id.clone(), Started::Running(run.clone().into()));
-            let all = self.started.clone();
-            let id = id.clone();
-            self.tasks.spawn_blocking(move || {
-                let ended = job.run(&run, &tokio::runtime::Handle::current());
-                let state = match job.export(None, &selectors).and(ended) {
-                    Ok(ended) => ended
-                        .halt
-                        .map_or(Started::Finished, |halt| Started::Stopped {
-                            why: halt.message,
-                        }),
-                    Err(error) => Started::Stopped {
-                        why: error.explanation().to_string(),
+        let mut notices = Vec::new();
+        match started.get(&id) {
+            Some(Started::Running {
+                content: running,
+                tier: running_at,
+                ..
+            }) => {
+                if *running != content || *running_at != tier {
+                    return Err(ToolError::JobIsRunning);
+                }
+            }
+            _ => {
+                let prepared = spec.prepare(&self.client)?;
+                job_id::note(&content, &id)?;
+                notices = prepared.plan().notices();
+                started.insert(
+                    id.clone(),
+                    Started::Running {
+                        handle: prepared.handle(),
+                        content,
+                        tier,
                     },
-                };
-                drop(job);
-                all.lock().insert(id, state);
-            });
-        } else if earlier_id.is_some() {
-            return Err(ToolError::JobIsRunning);
+                );
+                self.run_in_background(id.clone(), prepared);
+            }
         }
         drop(started);
-        self.status(&id)
+        let mut status = self.describe(&id)?;
+        if !notices.is_empty() {
+            status["notices"] = notices.iter().map(ToString::to_string).collect();
+        }
+        Ok(json_result(&status))
+    }
+
+    fn run_in_background(&self, id: String, prepared: Prepared) {
+        let started = self.started.clone();
+        self.tasks.spawn_blocking(move || {
+            let state = match run(prepared) {
+                Ok(state) => state,
+                Err(error) => Started::Stopped {
+                    why: error.explanation().to_string(),
+                },
+            };
+            started.lock().insert(id, state);
+        });
     }
 
     pub fn status(&self, id: &str) -> Result<CallToolResult> {
+        Ok(json_result(&self.describe(id)?))
+    }
+
+    fn describe(&self, id: &str) -> Result<Value> {
         let started = self.started.lock().get(id).cloned();
         let report = open(id)?.report(false)?;
         let total = &report.total;
+        let has_work = total.outcomes.of(Outcome::Pending) > 0
+            || report.stale.contains_key(Problem::NOT_REFRESHED);
         let (state, note) = match started {
-            Some(Started::Running(_)) => (
+            Some(Started::Running { .. }) => (
                 "running",
                 "Call job_status to follow it, then job_results.".into(),
             ),
@@ -158,12 +173,10 @@ impl Jobs {
                 "stopped",
                 format!("{why}; {HOW_TO_RESUME}, once that is fixed or max_spend is higher."),
             ),
-            _ if total.outcomes.of(Outcome::Pending) > 0 => {
-                ("stopped", format!("It was interrupted; {HOW_TO_RESUME}."))
-            }
+            _ if has_work => ("stopped", format!("It was interrupted; {HOW_TO_RESUME}.")),
             _ => ("finished", "Call job_results.".into()),
         };
-        Ok(json_result(&json!({
+        Ok(json!({
             "job_id": id,
             "state": state,
             "note": note,
@@ -172,100 +185,32 @@ impl Jobs {
             "charged": total.spent.charged,
             "unconfirmed": total.spent.unconfirmed,
             "oldest_page": report.oldest_page,
-        })))
+        }))
     }
 }
 
-fn open(id: &str) -> Result<Job> {
+fn page_options(arguments: &Arguments, view: &ViewArguments) -> Result<PageOptions> {
+    let mut options = arguments.get::<PageArguments>()?.into_options();
+    // Markdown is made from HTML when it is read, so adding a selector later buys nothing again.
+    if !view.wants_markdown() {
+        options.format = view.format.unwrap_or_default();
+    }
+    Ok(options)
+}
+
+/// The job's file is closed when this returns, so that it can be started again.
+fn run(prepared: Prepared) -> Result<Started, surefetch_job::Error> {
+    let mut finished = prepared.run(&tokio::runtime::Handle::current())?;
+    finished.write_results()?;
+    Ok(match finished.halt {
+        Some(halt) => Started::Stopped { why: halt.message },
+        None => Started::Finished,
+    })
+}
+
+pub(super) fn open(id: &str) -> Result<Job> {
     match Job::open(&address(id)?) {
         Err(surefetch_job::Error::NoJobFile(_)) => Err(ToolError::UnknownJob),
         opened => Ok(opened?),
     }
-}
-
-/// As many records as fit in `max_chars`, and at least one.
-pub(super) fn results(arguments: &Arguments, converter: &Converter) -> Result<CallToolResult> {
-    let JobIdArgument { job_id } = arguments.get()?;
-    let OffsetArgument { offset } = arguments.get()?;
-    let view: ViewArguments = arguments.get()?;
-    let max_chars = arguments.get::<LengthArgument>()?.max_chars();
-    let mut job = open(&job_id)?;
-    let selectors = if view.select.is_empty() {
-        job.selectors()?
-    } else {
-        Selectors::parse(&view.select)?
-    };
-    check_selectable(&selectors, job.options()?.0)?;
-
-    let mut shown = Vec::new();
-    let mut room = max_chars;
-    let mut last_row = offset as u64;
-    loop {
-        let records = job.records(last_row, RECORDS_AT_ONCE, &selectors)?;
-        if records.is_empty() {
-            return Ok(json_result(&json!({"records": shown, "next_offset": null})));
-        }
-        for record in records {
-            let row = record.row;
-            let mut entry = entry(record, &job_id, |body| {
-                if selectors.is_empty() {
-                    converter.text(body, view.wants_markdown())
-                } else {
-                    None
-                }
-            });
-            if !selectors.is_empty() && entry.to_string().len() > max_chars {
-                entry["fields"] =
-                    "too long to show here; call read_page with this page_id and select".into();
-            }
-            let size = entry.to_string().chars().count() + 1;
-            if size > room && !shown.is_empty() {
-                return Ok(json_result(
-                    &json!({"records": shown, "next_offset": last_row}),
-                ));
-            }
-            room = room.saturating_sub(size);
-            last_row = row;
-            shown.push(entry);
-        }
-    }
-}
-
-/// A record with its page's id, and the start of the page's text if `text_of` gives one.
-fn entry(
-    mut record: Record,
-    job_id: &str,
-    text_of: impl Fn(&surefetch::Body) -> Option<Arc<str>>,
-) -> Value {
-    let body = record.body.take();
-    let mut entry = summary(&record);
-    if let Some(body) = body {
-        if let Some(text) = text_of(&body) {
-            entry["excerpt"] = text.chars().take(EXCERPT_CHARS).collect::<String>().into();
-        }
-        entry["page_id"] = format!("{job_id}/{}", record.row).into();
-    }
-    entry
-}
-
-/// The page that a job has in this row now.
-pub(super) fn page(job_id: &str, row: &str) -> Result<Fetched> {
-    let row: u64 = row.parse().map_err(|_| ToolError::UnknownPage)?;
-    let record = open(job_id)?
-        .records(row.saturating_sub(1), 1, &Selectors::default())?
-        .pop();
-    let Some(Record {
-        url,
-        body: Some(body),
-        ..
-    }) = record
-    else {
-        return Err(ToolError::UnknownPage);
-    };
-    Ok(Fetched {
-        url,
-        body,
-        as_markdown: true,
-        extracted: None,
-    })
 }

@@ -9,6 +9,7 @@ mod jobs;
 mod pages;
 mod parts;
 mod progress;
+mod results;
 mod server;
 
 pub use connection::serve;

@@ -14,10 +14,11 @@ use super::arguments::{
 };
 use super::catalog::{Arguments, ToolKind};
 use super::error::{Result, ToolError};
-use super::jobs::{self, Jobs};
+use super::jobs::Jobs;
 use super::pages::{Fetched, Pages};
 use super::parts::{Converter, Part, json_result, summary};
 use super::progress::Activity;
+use super::results;
 use crate::detached::Detached;
 
 pub(super) struct Server {
@@ -64,7 +65,7 @@ impl Server {
                     .await
             }
             ToolKind::JobResults => {
-                self.off_thread(move |server| jobs::results(&arguments, &server.converter))
+                self.off_thread(move |server| results::results(&arguments, &server.converter))
                     .await
             }
             ToolKind::Spend => {
@@ -189,7 +190,7 @@ impl Server {
         let view: ViewArguments = arguments.get()?;
         let max_chars = arguments.get::<LengthArgument>()?.max_chars();
         let mut page = match page_id.split_once('/') {
-            Some((job_id, row)) => jobs::page(job_id, row)?,
+            Some((job_id, row)) => results::page(job_id, row)?,
             None => self.pages.get(&page_id)?,
         };
         if view.format.is_some() {

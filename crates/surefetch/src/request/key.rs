@@ -102,6 +102,12 @@ impl Variant {
     }
 }
 
+impl PartialEq for Variant {
+    fn eq(&self, other: &Variant) -> bool {
+        self.0.clone().finalize() == other.0.clone().finalize()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -58,7 +58,7 @@ impl Target {
     ///
     /// Parsing has settled the host's case, the default port and dot segments. This drops an empty fragment, and
     /// normalises percent escapes as RFC 3986 does.
-    pub(super) fn canonical(&self) -> Cow<'_, str> {
+    pub fn canonical(&self) -> Cow<'_, str> {
         let mut text = self.0.as_str();
         if self.0.fragment() == Some("") {
             text = &text[..text.len() - 1];

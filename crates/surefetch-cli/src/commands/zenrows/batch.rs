@@ -1,17 +1,18 @@
 //! `zenrows batch`.
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
-use surefetch::Charge;
+use serde_json::json;
+use surefetch::PageOptions;
 use surefetch::zenrows::batch::{Job, LONGEST_URL, Rerun, Row, Run, Submission, Task};
-use surefetch_job::{Fetch, Outcome, Problem};
+use surefetch_job::{List, Survey};
 
 use super::Session;
-use super::results::{DownloadArgs, Listed, Results, ResultsArgs};
+use super::results::{self, DownloadArgs, Results, ResultsArgs};
 use super::submitted::Submitted;
 use crate::args::{InputArgs, PageArgs};
-use crate::commands::Survey;
+use crate::commands::dry_run::describe_list;
 use crate::console::{self, count};
 use crate::exit::{Exit, Failure};
 
@@ -71,11 +72,12 @@ impl Session {
         let show_run = |id: &str, run: Run| self.show(&run, &format!("{id}: {}", describe(&run)));
         match command {
             Command::Submit(args) => self.submit(&args).await,
-            Command::List => batch
-                .jobs()
-                .await?
-                .iter()
-                .try_fold(Exit::Ok, |_, job| self.show_job(job)),
+            Command::List => {
+                for job in batch.jobs().await? {
+                    self.show_job(&job)?;
+                }
+                Ok(Exit::Ok)
+            }
             Command::Status { id } => self.show_job(&batch.job(&id).await?),
             Command::Wait { id } => self.wait_for_run(&id).await,
             Command::Results(args) => self.batch_results(&args.id, Results::listing(&args)?).await,
@@ -115,7 +117,9 @@ impl Session {
 
     async fn submit(&self, args: &SubmitArgs) -> Result<Exit, Failure> {
         let mut tasks = Vec::new();
-        let survey = Survey::of(&args.reading.open(&args.input)?, |row| {
+        let list = args.reading.open(&args.input)?;
+        let options = args.page.options()?;
+        let survey = Survey::of(&list, &options, |row, _| {
             if row.url.len() > LONGEST_URL {
                 return Err(format!(
                     "Batch takes URLs of up to {LONGEST_URL} characters"
@@ -127,14 +131,11 @@ impl Session {
             });
             Ok(())
         })?;
-        console::say(survey.describe());
+        console::say(describe_list(&survey));
         if tasks.is_empty() {
             return Err(Failure::usage("the list has no usable URL; fix its rows"));
         }
-        let options = args.page.options()?;
-        // A list in another order is the same purchase.
-        let urls: std::collections::BTreeSet<_> = tasks.iter().map(|task| &task.url).collect();
-        let fingerprint = self.api.fingerprint(&(urls, options.frozen()));
+        let fingerprint = self.list_fingerprint(&list, &options)?;
         let submission = Submission::new(tasks, &options)?;
         console::announce(format!(
             "Highest possible cost: {}.",
@@ -166,11 +167,25 @@ impl Session {
         } else {
             Exit::Ok
         };
-        Ok(if survey.invalid() > 0 && exit == Exit::Ok {
+        Ok(if survey.invalid.count > 0 && exit == Exit::Ok {
             Exit::NotAllOk
         } else {
             exit
         })
+    }
+
+    /// This text is frozen, since submissions are noted under it. A list in another order is the same purchase.
+    fn list_fingerprint(&self, list: &List, options: &PageOptions) -> Result<String, Failure> {
+        let mut seen = HashSet::new();
+        let mut urls = BTreeSet::new();
+        list.read(|row| {
+            let is_new = row.target.is_ok_and(|target| seen.insert(target));
+            if is_new && row.url.len() <= LONGEST_URL {
+                urls.insert(row.url);
+            }
+            Ok::<_, Failure>(())
+        })?;
+        Ok(self.api.fingerprint(&(urls, options.frozen())))
     }
 
     async fn wait_for_run(&self, id: &str) -> Result<Exit, Failure> {
@@ -289,42 +304,18 @@ impl Session {
             })
         };
         self.poll(async || batch.job(id).await, is_written).await?;
-        let mut expired_before = usize::MAX;
-        loop {
-            let mut rows = batch.results(id).await?;
-            rows.sort_by_key(|row| {
-                row.external_id
-                    .as_ref()
-                    .and_then(|number| number.parse::<u64>().ok())
-            });
-            let expired_rows = rows.iter().filter(|row| row.status == "expired").count() as u64;
-            let download = async |row: &Row| batch.content(id, row).await.map(|page| page.body);
-            // Run ids sort by time, so this stays the same over partial reruns, and changes when all is fetched anew.
-            let edition = rows
-                .iter()
-                .filter_map(Row::fetched_in)
-                .min()
-                .unwrap_or(id)
-                .to_owned();
-            let errors = results
-                .store(&edition, rows.into_iter().map(listed).collect(), download)
-                .await?;
-            // A new listing brings new links. Go round while that helps.
-            let expired = errors
-                .iter()
-                .filter(|error| error.code() == surefetch::code::LINK_EXPIRED)
-                .count();
-            if expired == 0 || expired >= expired_before {
-                if expired_rows > 0 {
-                    console::announce(format!(
-                        "{} expired at ZenRows, which keeps them for 14 days.",
-                        count(expired_rows, "result")
-                    ));
-                }
-                return results.write();
-            }
-            expired_before = expired;
+        let expired = results
+            .import
+            .batch(&self.api, id)
+            .await
+            .map_err(results::failure)?;
+        if expired > 0 {
+            console::announce(format!(
+                "{} expired at ZenRows, which keeps them for 14 days.",
+                count(expired, "result")
+            ));
         }
+        results.write()
     }
 }
 
@@ -343,54 +334,4 @@ fn describe(run: &Run) -> String {
         "{state}{reason}, {} successful and {} failed of {}",
         run.stats.successful, run.stats.failed, run.stats.total
     )
-}
-
-/// Batch reports no charge for a task, so it is known only where its rules say that it is nothing.
-fn listed(row: Row) -> Listed<Row> {
-    let problem = row.error.clone().map(Value::Object).unwrap_or_default();
-    let text = |member: &str| problem[member].as_str().unwrap_or("unknown");
-    let (outcome, error) = match row.status.as_str() {
-        "successful" => (Outcome::Ok, None),
-        "failed" => (
-            Outcome::Failed,
-            Some(Problem::new("target", text("code"), text("title"))),
-        ),
-        "expired" => (
-            Outcome::Failed,
-            Some(Problem::new(
-                "service",
-                "result_expired",
-                "the page was fetched, but ZenRows no longer keeps it",
-            )),
-        ),
-        _ => (Outcome::Pending, None),
-    };
-    let is_free = row.status == "failed" && !row.is_charged_failure();
-    let fetch = Fetch {
-        status: problem["status"]
-            .as_u64()
-            .and_then(|status| status.try_into().ok())
-            .or((outcome == Outcome::Ok).then_some(200)),
-        provider: Some("zenrows".into()),
-        attempts: 1,
-        fetched_at: row
-            .updated_at
-            .as_ref()
-            .and_then(|moment| moment.parse().ok()),
-        charge: if is_free {
-            Charge::ZERO
-        } else {
-            Charge::UNKNOWN
-        },
-        error,
-        ..Fetch::default()
-    };
-    let ids = json!({"external_id": row.external_id, "task_id": row.task_id});
-    Listed {
-        url: row.url.clone(),
-        ids,
-        outcome,
-        fetch,
-        page: (outcome == Outcome::Ok).then_some(row),
-    }
 }

@@ -1,12 +1,10 @@
 //! `zenrows crawl`.
 
-use serde_json::json;
 use surefetch::Format;
-use surefetch::zenrows::crawl::{Crawl, Found, NewCrawl};
-use surefetch_job::{Fetch, Outcome, Problem};
+use surefetch::zenrows::crawl::{Crawl, NewCrawl};
 
 use super::Session;
-use super::results::{DownloadArgs, Listed, Results, ResultsArgs};
+use super::results::{self, DownloadArgs, Results, ResultsArgs};
 use super::submitted::Submitted;
 use crate::console;
 use crate::exit::{Exit, Failure};
@@ -63,11 +61,12 @@ impl Session {
         let crawls = self.api.crawl();
         match command {
             Command::Create(args) => self.create_crawl(args).await,
-            Command::List => crawls
-                .list()
-                .await?
-                .iter()
-                .try_fold(Exit::Ok, |_, crawl| self.show_crawl(crawl)),
+            Command::List => {
+                for crawl in crawls.list().await? {
+                    self.show_crawl(&crawl)?;
+                }
+                Ok(Exit::Ok)
+            }
             Command::Status { id } => self.show_crawl(&crawls.get(&id).await?),
             Command::Wait { id } => self.wait_for_crawl(&id).await,
             Command::Results(args) => self.crawl_results(&args.id, Results::listing(&args)?).await,
@@ -103,9 +102,11 @@ impl Session {
 
     async fn create_crawl(&self, args: CreateArgs) -> Result<Exit, Failure> {
         let mut crawl = NewCrawl::new(args.url, args.max_pages);
-        (crawl.max_items, crawl.depth, crawl.output_format) =
-            (args.max_items, args.depth, args.format);
-        (crawl.include_patterns, crawl.exclude_patterns) = (args.include, args.exclude);
+        crawl.max_items = args.max_items;
+        crawl.depth = args.depth;
+        crawl.output_format = args.format;
+        crawl.include_patterns = args.include;
+        crawl.exclude_patterns = args.exclude;
         crawl.check()?;
         console::announce(format!(
             "Highest possible cost: {}, for {} pages.",
@@ -145,19 +146,15 @@ impl Session {
     }
 
     async fn crawl_results(&self, id: &str, mut results: Results<'_>) -> Result<Exit, Failure> {
-        let crawls = self.api.crawl();
-        let crawl = crawls.get(id).await?;
-        let download =
-            async |found: &Found| Ok(crawls.content(found).await?.unwrap_or_default().body);
+        let crawl = self.api.crawl().get(id).await?;
         results
-            .store(
-                id,
-                crawls.results(id).await?.into_iter().map(listed).collect(),
-                download,
-            )
-            .await?;
+            .import
+            .crawl(&self.api, id)
+            .await
+            .map_err(results::failure)?;
         let exit = results.write()?;
-        verdict(&crawl).map(|_| exit)
+        verdict(&crawl)?;
+        Ok(exit)
     }
 }
 
@@ -168,9 +165,9 @@ fn error_code(crawl: &Crawl) -> Option<&str> {
 fn verdict(crawl: &Crawl) -> Result<Exit, Failure> {
     let (exit, why) = match (crawl.status.as_str(), error_code(crawl)) {
         _ if crawl.is_success() => {
-            crawl.stop_reason.iter().for_each(|limit| {
-                console::say(format!("The crawl reached {limit}, so the site has more."))
-            });
+            if let Some(limit) = &crawl.stop_reason {
+                console::say(format!("The crawl reached {limit}, so the site has more."));
+            }
             return Ok(Exit::Ok);
         }
         ("running", _) => (
@@ -190,33 +187,4 @@ fn verdict(crawl: &Crawl) -> Result<Exit, Failure> {
         ),
     };
     Err(Failure::new(exit, why))
-}
-
-fn listed(found: Found) -> Listed<Found> {
-    let (outcome, error) = match found.content_status.as_deref() {
-        None | Some("fetched") => (Outcome::Ok, None),
-        Some("failed") => (
-            Outcome::Failed,
-            Some(Problem::new(
-                "target",
-                "content_failed",
-                "the crawl could not fetch this page",
-            )),
-        ),
-        Some(_) => (Outcome::Pending, None),
-    };
-    let fetch = Fetch {
-        provider: Some("zenrows".into()),
-        attempts: 1,
-        error,
-        ..Fetch::default()
-    };
-    let has_page = found.content_status.as_deref() == Some("fetched");
-    Listed {
-        url: found.url.clone(),
-        ids: json!({}),
-        outcome,
-        fetch,
-        page: has_page.then_some(found),
-    }
 }

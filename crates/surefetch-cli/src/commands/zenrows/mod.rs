@@ -79,22 +79,7 @@ pub async fn run(
     };
     match command {
         Command::Usage => session.usage().await,
-        Command::Prepare { domain, urls, wait } => {
-            let started = session.api.prepare_domain(&domain, &urls).await;
-            let is_preparing = |domain: &Domain| domain.status == "preparing";
-            match started {
-                Ok(started) if !wait || !is_preparing(&started) => session.show_domain(&started),
-                Err(error) if !wait || error.code() != "in_progress" => Err(error.into()),
-                _ => session.show_domain(
-                    &session
-                        .poll(
-                            async || session.api.domain(&domain).await,
-                            |now| !is_preparing(now),
-                        )
-                        .await?,
-                ),
-            }
-        }
+        Command::Prepare { domain, urls, wait } => session.prepare(&domain, &urls, wait).await,
         Command::Domain { domain } => session.show_domain(&session.api.domain(&domain).await?),
         Command::Batch(command) => session.batch(command).await,
         Command::Crawl(command) => session.crawl(command).await,
@@ -126,6 +111,19 @@ impl Session {
         self.show(&usage, &text)
     }
 
+    async fn prepare(&self, domain: &str, urls: &[String], wait: bool) -> Result<Exit, Failure> {
+        let has_ended = |domain: &Domain| domain.status != "preparing";
+        match self.api.prepare_domain(domain, urls).await {
+            Ok(started) if !wait || has_ended(&started) => return self.show_domain(&started),
+            Err(error) if !wait || error.code() != "in_progress" => return Err(error.into()),
+            _ => {}
+        }
+        let ended = self
+            .poll(async || self.api.domain(domain).await, has_ended)
+            .await?;
+        self.show_domain(&ended)
+    }
+
     fn show_domain(&self, domain: &Domain) -> Result<Exit, Failure> {
         self.show(domain, &format!("{}: {}", domain.domain, domain.status))?;
         if domain.status != "failed" {
@@ -148,10 +146,10 @@ impl Session {
 
     fn show(&self, value: &impl serde::Serialize, text: &str) -> Result<Exit, Failure> {
         if self.json {
-            console::print_json(value)
+            console::print_json(value)?;
         } else {
-            console::print(format!("{}\n", console::printable(text)))
-        }?;
+            console::print(format!("{}\n", console::printable(text)))?;
+        }
         Ok(Exit::Ok)
     }
 

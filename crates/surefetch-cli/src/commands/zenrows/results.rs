@@ -1,21 +1,14 @@
-//! Batch and Crawl results as our usual records. They pass through a job file, which lets a download resume.
+//! Where Batch and Crawl results are kept and written.
 
-use std::collections::HashSet;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use futures_util::{StreamExt, stream};
-use serde_json::Value;
-use surefetch::{Body, Error, PageOptions};
-use surefetch_job::{Address, Fetch, Job, List, Outcome, Output, ReadOptions, Selectors};
+use surefetch_job::{Import, Output, Selectors, Versions};
+use tempfile::TempDir;
 
 use crate::args::{InputArgs, SelectArgs};
 use crate::commands::export;
 use crate::console;
 use crate::exit::{Exit, Failure};
-
-const AT_ONCE: usize = 8;
-const STORED_TOGETHER: usize = 64;
 
 #[derive(clap::Args)]
 pub struct ResultsArgs {
@@ -42,175 +35,79 @@ pub struct DownloadArgs {
     select: SelectArgs,
 }
 
-/// One result as ZenRows lists it.
-pub struct Listed<T> {
-    pub url: String,
-    /// Its ids, which become the record's `input`.
-    pub ids: Value,
-    pub outcome: Outcome,
-    pub fetch: Fetch,
-    /// What is needed to download its page, if it has one.
-    pub page: Option<T>,
+impl DownloadArgs {
+    fn job_path(&self) -> PathBuf {
+        if let Some(path) = &self.job {
+            return path.clone();
+        }
+        let id = self.results.id.replace(
+            |c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c),
+            "_",
+        );
+        let name = format!("{id}.surefetch");
+        match self.results.output.file() {
+            Some(file) => file.with_file_name(name),
+            None => name.into(),
+        }
+    }
 }
 
-/// A job file that holds the listed results.
+/// A job file for the results, and where their records go.
 pub struct Results<'a> {
-    job: Job,
-    args: &'a ResultsArgs,
-    selectors: Selectors,
-    with_pages: bool,
-    scratch: tempfile::TempDir,
+    pub import: Import,
+    output: &'a Output,
+    /// The folder of a job that is not kept.
+    _scratch: Option<TempDir>,
 }
 
 impl<'a> Results<'a> {
     /// For records without their pages.
     pub fn listing(args: &'a ResultsArgs) -> Result<Results<'a>, Failure> {
         let scratch = tempfile::tempdir()?;
-        Results::at(
-            &scratch.path().join("results"),
-            args,
-            Selectors::default(),
-            false,
-            scratch,
-        )
+        let mut results = Results::at(&scratch.path().join("results"), args, Selectors::default())?;
+        results.import.with_pages = false;
+        results._scratch = Some(scratch);
+        Ok(results)
     }
 
-    pub fn download(
-        DownloadArgs {
-            results,
-            job,
-            select,
-        }: &'a DownloadArgs,
-    ) -> Result<Results<'a>, Failure> {
-        let name = format!(
-            "{}.surefetch",
-            results.id.replace(
-                |c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c),
-                "_"
-            )
-        );
-        let beside = results
-            .output
-            .file()
-            .map_or(PathBuf::from(&name), |file| file.with_file_name(&name));
-        Results::at(
-            job.as_ref().unwrap_or(&beside),
-            results,
-            select.parse()?,
-            true,
-            tempfile::tempdir()?,
-        )
+    pub fn download(args: &'a DownloadArgs) -> Result<Results<'a>, Failure> {
+        Results::at(&args.job_path(), &args.results, args.select.parse()?)
     }
 
     fn at(
         path: &Path,
         args: &'a ResultsArgs,
         selectors: Selectors,
-        with_pages: bool,
-        scratch: tempfile::TempDir,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Results<'a>, Failure> {
         args.output.check(args.input.as_deref())?;
+        let list = args
+            .input
+            .as_ref()
+            .map(|input| args.reading.open(input))
+            .transpose()?;
+        let mut import = Import::open(path, selectors)?;
+        import.list = list;
         Ok(Results {
-            job: Job::create(&Address::File(path.into()), None)?,
-            args,
-            selectors,
-            with_pages,
-            scratch,
+            import,
+            output: &args.output,
+            _scratch: None,
         })
     }
 
-    /// Stores what is listed and downloads the pages that are missing. Returns the errors of those that failed.
-    ///
-    /// Pages stored under another `edition`, such as a schedule's earlier run, do not count.
-    pub async fn store<T>(
-        &mut self,
-        edition: &str,
-        mut listed: Vec<Listed<T>>,
-        download: impl AsyncFn(&T) -> Result<Body, Error>,
-    ) -> Result<Vec<Error>, Failure> {
-        if listed.is_empty() {
-            return Ok(Vec::new());
-        }
-        let (mut options, list) = (PageOptions::default(), self.list(&mut listed)?);
-        options.set_param("edition", edition);
-        self.job.load(&list, &options, &self.selectors, false)?;
-        let is_stored = self.job.settled_urls(&options, false, None)?;
-        let with_pages = self.with_pages;
-        let fetch = async |Listed {
-                               url,
-                               mut outcome,
-                               mut fetch,
-                               page,
-                               ..
-                           }| {
-            let downloaded = match page.filter(|_| with_pages) {
-                Some(page) => download(&page).await.map(Some),
-                None => Ok(None),
-            };
-            if let Err(error) = &downloaded {
-                (outcome, fetch.error) = (Outcome::Failed, Some(error.into()));
-            }
-            (
-                (url, outcome, fetch, downloaded.clone().ok().flatten()),
-                downloaded.err(),
-            )
-        };
-        let missing = listed.into_iter().filter(|result| {
-            !surefetch::Target::parse(&result.url).is_ok_and(|target| is_stored(&target))
-        });
-        let mut groups = std::pin::pin!(
-            stream::iter(missing)
-                .map(&fetch)
-                .buffer_unordered(AT_ONCE)
-                .ready_chunks(STORED_TOGETHER)
-        );
-        let mut errors = Vec::new();
-        while let Some(group) = groups.next().await {
-            let (results, failures): (Vec<_>, Vec<_>) = group.into_iter().unzip();
-            self.job.put(results)?;
-            for error in failures.into_iter().flatten() {
-                if error.kind() == surefetch::ErrorKind::Account {
-                    return Err(error.into());
-                }
-                errors.push(error);
-            }
-        }
-        Ok(errors)
-    }
-
-    /// The user's own list, or else the listing as one.
-    fn list<T>(&self, listed: &mut [Listed<T>]) -> Result<List, Failure> {
-        if let Some(input) = &self.args.input {
-            return self.args.reading.open(input);
-        }
-        let (path, mut seen, mut lines) = (
-            self.scratch.path().join("listing.jsonl"),
-            HashSet::new(),
-            Vec::new(),
-        );
-        for (number, result) in listed.iter_mut().enumerate() {
-            // Two tasks for one URL may differ in body or options, and each was paid for.
-            if !seen.insert(result.url.clone()) {
-                result.url = format!("{}#result-{}", result.url, number + 1);
-            }
-            result.ids["url"] = result.url.as_str().into();
-            writeln!(lines, "{}", result.ids)?;
-        }
-        std::fs::write(&path, lines)?;
-        Ok(List::open(
-            &path,
-            &ReadOptions {
-                url_column: Some("url".into()),
-                ..ReadOptions::default()
-            },
-        )?)
-    }
-
-    pub fn write(mut self) -> Result<Exit, Failure> {
-        if self.job.options().is_err() {
+    pub fn write(self) -> Result<Exit, Failure> {
+        let Some(mut job) = self.import.into_job()? else {
             console::say("There are no results yet.");
             return Ok(Exit::Ok);
-        }
-        export::write(&mut self.job, &self.args.output, &self.selectors)
+        };
+        let selectors = job.selectors_or_last(Selectors::default())?;
+        export::write(&mut job, self.output, &selectors, Versions::Current)
+    }
+}
+
+/// A failure at ZenRows has its own exit status.
+pub fn failure(error: surefetch_job::Error) -> Failure {
+    match error {
+        surefetch_job::Error::Client(error) => error.into(),
+        other => other.into(),
     }
 }

@@ -1,0 +1,121 @@
+//! The report as rows of text.
+
+use std::cmp::Reverse;
+
+use comfy_table::{Table, presets};
+use surefetch_job::{Figures, HostFigures, Report};
+
+use super::cost::Cost;
+use crate::console;
+
+const HOSTS_IN_TERMINAL: usize = 50;
+
+pub(super) const HEADINGS: [&str; 10] = [
+    "Host",
+    "Outcomes",
+    "Served by",
+    "Errors",
+    "Retries",
+    "Timeouts",
+    "p50/p90/p99 ms",
+    "Charged",
+    "Of that, failures",
+    "Unconfirmed",
+];
+
+type Row = [String; HEADINGS.len()];
+
+/// Columns with nothing in them are left out, and lists go one item to a line, so that the table stays narrow.
+pub fn for_terminal(report: &Report) -> String {
+    let rows = rows(report, HOSTS_IN_TERMINAL);
+    let is_used = |column: &usize| rows.iter().any(|row| !row[*column].is_empty());
+    let used: Vec<_> = (0..HEADINGS.len()).filter(is_used).collect();
+    let narrow = |cell: &str| {
+        console::printable(cell)
+            .replace(", ", "\n")
+            .replace(" (", "\n(")
+    };
+
+    let mut table = Table::new();
+    table.load_style(presets::ASCII_HORIZONTAL_ONLY);
+    table.set_header(used.iter().map(|&column| HEADINGS[column]));
+    for row in &rows {
+        table.add_row(used.iter().map(|&column| narrow(&row[column])));
+    }
+    let mut text = format!("{}\n", table.trim_fmt());
+    let hidden = report.hosts.len().saturating_sub(HOSTS_IN_TERMINAL);
+    if hidden > 0 {
+        text += &format!(
+            "{hidden} quieter hosts are in the total only; --csv or --json lists them all.\n"
+        );
+    }
+    text
+}
+
+/// A row for each of the `most` busiest hosts, and then one for the whole job.
+pub(super) fn rows(report: &Report, most: usize) -> Vec<Row> {
+    let mut rows: Vec<_> = busiest(report, most)
+        .into_iter()
+        .map(|host| row(&host.host, &host.figures))
+        .collect();
+    rows.push(row("Total", &report.total));
+    rows
+}
+
+pub(super) fn busiest(report: &Report, most: usize) -> Vec<&HostFigures> {
+    let mut hosts: Vec<_> = report.hosts.iter().collect();
+    if hosts.len() > most {
+        hosts.sort_by_key(|host| Reverse(host.figures.requests));
+        hosts.truncate(most);
+    }
+    hosts
+}
+
+fn row(name: &str, figures: &Figures) -> Row {
+    let latency = figures
+        .latency_ms
+        .map(|took| format!("{}/{}/{}", took.p50, took.p90, took.p99));
+    let for_failures = Cost::of(figures, |spent| spent.charged_failures);
+    [
+        name.into(),
+        figures.outcomes.to_string(),
+        served_by(figures),
+        errors(figures),
+        figures.retries.to_string(),
+        format!("{:.1}%", figures.timeout_rate * 100.0),
+        latency.unwrap_or_default(),
+        Cost::of(figures, |spent| spent.charged).to_string(),
+        if for_failures.is_nothing() {
+            String::new()
+        } else {
+            for_failures.to_string()
+        },
+        unconfirmed(figures),
+    ]
+}
+
+fn unconfirmed(figures: &Figures) -> String {
+    let possible = Cost::of(figures, |spent| spent.unconfirmed.possible);
+    match figures.spent.unconfirmed.requests {
+        0 => String::new(),
+        requests if possible.is_nothing() => requests.to_string(),
+        requests => format!("{requests}, up to {possible}"),
+    }
+}
+
+pub(super) fn errors(figures: &Figures) -> String {
+    let counts: Vec<_> = figures
+        .errors
+        .iter()
+        .map(|(code, count)| format!("{code} {count}"))
+        .collect();
+    counts.join(", ")
+}
+
+pub(super) fn served_by(figures: &Figures) -> String {
+    let serving = figures.providers.iter().filter(|part| part.pages > 0);
+    let counts: Vec<_> = serving
+        .map(|part| format!("{} {}", part.provider, part.pages))
+        .collect();
+    counts.join(", ")
+}

@@ -1,0 +1,143 @@
+//! Writes a job's records. Each batch is rendered on all cores, and then written in order.
+
+use std::io::Write;
+
+use rayon::prelude::*;
+use surefetch_page::Selectors;
+
+use super::output::{Output, write_to};
+use super::{folder, table};
+use crate::error::Result;
+use crate::model::record::{Outcome, Outcomes, Problem};
+use crate::records::{Bodies, Entry, Reader, Versions, in_batches};
+use crate::store::{ListInfo, Store};
+
+/// What an export wrote.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Exported {
+    /// Its records by outcome.
+    pub outcomes: Outcomes,
+    /// How many of the versions that were asked for are no longer kept.
+    pub pruned: u64,
+    /// Each page whose mark for a missing field is out of date, with the right one.
+    pub(crate) new_marks: Vec<(i64, bool)>,
+}
+
+pub(crate) struct Export<'a> {
+    pub list: &'a ListInfo,
+    /// Without one, the records are only counted.
+    pub output: Option<&'a Output>,
+    pub selectors: &'a Selectors,
+    pub versions: Versions,
+}
+
+struct Rendered {
+    outcome: Outcome,
+    is_pruned: bool,
+    bytes: Vec<u8>,
+}
+
+impl Export<'_> {
+    pub fn write(&self, store: &mut Store) -> Result<Exported> {
+        store.expect_rows(self.list.rows)?;
+        let reader = Reader::new(store, self.list, self.versions, 0)?;
+        write_to(self.output, |out| self.write_records(store, reader, out))
+    }
+
+    fn write_records(
+        &self,
+        store: &mut Store,
+        mut reader: Reader,
+        out: &mut dyn Write,
+    ) -> Result<Exported> {
+        if let Some(Output::Csv(_)) = self.output {
+            table::write_header(
+                &mut *out,
+                &self.list.layout,
+                table::result_columns(self.selectors),
+            )?;
+        }
+        let mut exported = Exported::default();
+        loop {
+            let entries = reader.next(store, u64::MAX)?;
+            if entries.is_empty() {
+                exported.pruned += reader.pruned;
+                return Ok(exported);
+            }
+            if !self.needs_pages() {
+                self.write_batch(&entries, None, out, &mut exported)?;
+                continue;
+            }
+            for batch in in_batches(&entries, Entry::body_size) {
+                let bodies = store.bodies(batch.iter().filter_map(Entry::body_id))?;
+                self.write_batch(batch, Some(&bodies), out, &mut exported)?;
+            }
+        }
+    }
+
+    /// An earlier version must be looked for even where it is not written, to tell whether it was pruned.
+    fn needs_pages(&self) -> bool {
+        let writes_pages = !matches!(self.output, None | Some(Output::Csv(_)));
+        writes_pages || !self.selectors.is_empty() || matches!(self.versions, Versions::AsOf(_))
+    }
+
+    fn write_batch(
+        &self,
+        batch: &[Entry],
+        bodies: Option<&Bodies>,
+        out: &mut dyn Write,
+        exported: &mut Exported,
+    ) -> Result<()> {
+        let rendered: Vec<_> = batch
+            .par_iter()
+            .map(|entry| self.render(entry, bodies))
+            .collect();
+        for (entry, rendered) in batch.iter().zip(rendered) {
+            let Rendered {
+                outcome,
+                is_pruned,
+                bytes,
+            } = rendered?;
+            out.write_all(&bytes)?;
+            exported.outcomes.add(outcome, 1);
+            exported.pruned += u64::from(is_pruned);
+            let lacks_field = outcome == Outcome::ParseFailed;
+            if let Some(page) = entry.page
+                && entry.is_first()
+                && page.lacks_field != lacks_field
+            {
+                exported.new_marks.push((page.id, lacks_field));
+            }
+        }
+        Ok(())
+    }
+
+    fn render(&self, entry: &Entry, bodies: Option<&Bodies>) -> Result<Rendered> {
+        let layout = &self.list.layout;
+        let record = entry.record(layout, self.selectors, bodies)?;
+        let mut bytes = Vec::new();
+        match self.output {
+            Some(Output::Csv(_)) => table::write_row(
+                &mut bytes,
+                layout,
+                &entry.cells()?,
+                table::result_cells(self.selectors, &record),
+            )?,
+            Some(Output::Folder(folder)) => {
+                bytes = folder::write_page(folder, entry, &record, self.versions)?
+            }
+            Some(Output::Stdout | Output::JsonLines(_)) => bytes = record.json_line(),
+            None => {}
+        }
+        let is_pruned = record
+            .fetch
+            .error
+            .is_some_and(|problem| problem.code == Problem::PRUNED);
+        Ok(Rendered {
+            outcome: record.outcome,
+            is_pruned,
+            bytes,
+        })
+    }
+}

@@ -1,0 +1,194 @@
+//! From a description of a job to a worker that has joined it.
+
+use surefetch::{CancellationToken, Client, Name, PageOptions, Quote, Request, Variant};
+use surefetch_page::Selectors;
+use tokio::runtime::Handle;
+use tokio_util::sync::DropGuard;
+
+use super::handle::JobHandle;
+use crate::error::{Error, Result};
+use crate::export::Output;
+use crate::input::List;
+use crate::job::{Job, check_selectable};
+use crate::model::terms::{Halt, Terms};
+use crate::records::Versions;
+use crate::runner::{self, Assignment, Progress, Switches};
+use crate::store::{Access, Address, ListInfo, Plan, Source, Store};
+
+/// A job as its user describes it.
+#[non_exhaustive]
+pub struct JobSpec {
+    /// Where it is kept.
+    pub address: Address,
+    /// Its rows. Without them it resumes or joins the stored job, and takes from that what is not given here.
+    pub list: Option<List>,
+    /// Which page to get for each URL, and at which tier.
+    pub options: PageOptions,
+    /// The fields to take from each page.
+    pub selectors: Selectors,
+    /// What it may spend, and what it buys again.
+    pub terms: Terms,
+    /// Where its records go when it ends.
+    pub output: Option<Output>,
+}
+
+/// A worker that has joined its job, and has sent nothing yet.
+pub struct Prepared {
+    job: Job,
+    plan: Plan,
+    assignment: Assignment,
+    output: Option<Output>,
+    handle: JobHandle,
+    ends_the_records: DropGuard,
+}
+
+/// A worker that has left its job.
+#[non_exhaustive]
+pub struct Finished {
+    /// Why it stopped early, if it did.
+    pub halt: Option<Halt>,
+    /// What it did.
+    pub progress: Progress,
+    /// The job, which no other run can use while this is open.
+    pub job: Job,
+    selectors: Selectors,
+    output: Option<Output>,
+}
+
+impl JobSpec {
+    /// The job at this address, with default options and no cap.
+    pub fn new(address: Address, list: Option<List>) -> JobSpec {
+        JobSpec {
+            address,
+            list,
+            options: PageOptions::default(),
+            selectors: Selectors::default(),
+            terms: Terms::default(),
+            output: None,
+        }
+    }
+
+    /// Loads the list, and starts or resumes a run. It blocks, and refuses what it can before the job is touched.
+    ///
+    /// The job keeps the spend cap, since that covers earlier runs and other workers too.
+    pub fn prepare(self, client: &Client) -> Result<Prepared> {
+        self.check(client)?;
+        let mut job = match &self.list {
+            Some(list) => self.load(list, client)?,
+            None => self.resume(client)?,
+        };
+        if let Some(output) = &self.output {
+            job.check_output(output)?;
+        }
+        let selectors = job.selectors_or_last(self.selectors)?;
+        let options = job.list.options.clone();
+        quotes(client, &options)?;
+        let inherits_terms = self.list.is_none();
+        let plan = job
+            .store
+            .join(&options, &self.terms, inherits_terms, |cap| {
+                Ok(client.check_cap(cap)?)
+            })?;
+
+        let switches = Switches::default();
+        switches.progress.lock().total = plan.to_fetch;
+        let is_over = CancellationToken::new();
+        Ok(Prepared {
+            job,
+            plan,
+            handle: JobHandle::new(&switches, self.address, selectors.clone(), is_over.clone()),
+            assignment: Assignment {
+                client: client.clone(),
+                options,
+                selectors,
+                deadline: self.terms.deadline,
+                switches,
+            },
+            output: self.output,
+            ends_the_records: is_over.drop_guard(),
+        })
+    }
+
+    /// Refuses options that do not go together, or that no provider can serve.
+    pub(super) fn check(&self, client: &Client) -> Result<()> {
+        check_selectable(&self.selectors, &self.options)?;
+        quotes(client, &self.options)?;
+        if let Some(cap) = self.terms.max_spend {
+            client.check_cap(cap)?;
+        }
+        Ok(())
+    }
+
+    fn load(&self, list: &List, client: &Client) -> Result<Job> {
+        if let Some(output) = &self.output {
+            output.check(list.path.as_deref())?;
+        }
+        let wanted = ListInfo {
+            options: self.options.clone(),
+            source: Source::of(client),
+            selectors: self.selectors.written().into(),
+            ..ListInfo::default()
+        };
+        let variant = Variant::of(&self.options);
+        let mut store = Store::open(&self.address, Access::Create, self.terms.lease)?;
+        let list = store.load(list, wanted, |target| variant.key(target))?;
+        Ok(Job::of_writer(store, self.address.clone(), list))
+    }
+
+    fn resume(&self, client: &Client) -> Result<Job> {
+        let mut store = Store::open(&self.address, Access::Write, self.terms.lease)?;
+        let list = store
+            .list()?
+            .ok_or_else(|| Error::NoList(self.address.to_string()))?;
+        if list.source == Source::Import {
+            return Err(Error::Imported);
+        }
+        let gives_other_options =
+            self.options != list.options && self.options != PageOptions::default();
+        if gives_other_options || list.source != Source::of(client) {
+            return Err(Error::OtherOptions);
+        }
+        Ok(Job::of_writer(store, self.address.clone(), list))
+    }
+}
+
+/// What one page with these options may cost at each provider that can serve it.
+pub(super) fn quotes(client: &Client, options: &PageOptions) -> Result<Vec<(Name, Quote)>> {
+    Ok(client.quotes(&Request::get("https://example.com/").options(options.clone()))?)
+}
+
+impl Prepared {
+    /// What it is going to buy. Show [`Plan::notices`] before it runs.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// A handle to follow and to stop it from other threads.
+    pub fn handle(&self) -> JobHandle {
+        self.handle.clone()
+    }
+
+    /// Fetches on `runtime`, and blocks until every page has an outcome or the run is stopped.
+    pub fn run(mut self, runtime: &Handle) -> Result<Finished> {
+        let halt = runner::run(&mut self.job.store, &self.assignment, runtime)?;
+        drop(self.ends_the_records);
+        Ok(Finished {
+            halt,
+            progress: self.handle.progress(),
+            job: self.job,
+            selectors: self.assignment.selectors,
+            output: self.output,
+        })
+    }
+}
+
+impl Finished {
+    /// Writes the output, and notes for the report which pages lack a field.
+    pub fn write_results(&mut self) -> Result<()> {
+        if self.output.is_some() || !self.selectors.is_empty() {
+            self.job
+                .export(self.output.as_ref(), &self.selectors, Versions::Current)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,387 @@
+//! The record: one for each input row, the same from every interface.
+
+use std::fmt;
+use std::io;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
+use surefetch::{Body, Charge, ErrorKind, Page, Tier, code};
+use surefetch_page::{Fields, Selectors};
+
+use super::when::whole_seconds;
+
+/// How a row ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The page is stored, and is as fresh as was asked.
+    Ok,
+    /// The same, but a selector found nothing.
+    ParseFailed,
+    /// The page was due for a refresh that failed or was not reached. The record shows the older page.
+    Stale,
+    /// A definite failure.
+    Failed,
+    /// Sent, and perhaps or certainly charged, but no whole answer came.
+    Unconfirmed,
+    /// Not a usable URL. Nothing was sent.
+    Invalid,
+    /// The job stopped first.
+    #[default]
+    Pending,
+}
+
+impl Outcome {
+    /// Every outcome, best first.
+    pub const ALL: [Outcome; 7] = [
+        Outcome::Ok,
+        Outcome::ParseFailed,
+        Outcome::Stale,
+        Outcome::Failed,
+        Outcome::Unconfirmed,
+        Outcome::Invalid,
+        Outcome::Pending,
+    ];
+
+    /// The outcome of one call.
+    pub fn of(result: Result<&Page, &surefetch::Error>) -> Outcome {
+        match result {
+            Ok(_) => Outcome::Ok,
+            Err(error) if error.kind() == ErrorKind::Unconfirmed => Outcome::Unconfirmed,
+            Err(error) if error.code() == code::BAD_URL => Outcome::Invalid,
+            Err(_) => Outcome::Failed,
+        }
+    }
+
+    /// The name in records.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Outcome::Ok => "ok",
+            Outcome::ParseFailed => "parse_failed",
+            Outcome::Stale => "stale",
+            Outcome::Failed => "failed",
+            Outcome::Unconfirmed => "unconfirmed",
+            Outcome::Invalid => "invalid",
+            Outcome::Pending => "pending",
+        }
+    }
+}
+
+impl Serialize for Outcome {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+/// A count of rows for each outcome.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Outcomes([u64; Outcome::ALL.len()]);
+
+impl Outcomes {
+    /// The count for one outcome.
+    pub fn of(&self, outcome: Outcome) -> u64 {
+        self.0[outcome as usize]
+    }
+
+    /// All rows.
+    pub fn rows(&self) -> u64 {
+        self.0.iter().sum()
+    }
+
+    /// Counts more rows.
+    pub fn add(&mut self, outcome: Outcome, rows: u64) {
+        self.0[outcome as usize] += rows;
+    }
+}
+
+impl fmt::Display for Outcomes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let occurring = Outcome::ALL
+            .into_iter()
+            .filter(|outcome| self.of(*outcome) > 0);
+        let counts: Vec<_> = occurring
+            .map(|outcome| format!("{} {}", self.of(outcome), outcome.as_str()))
+            .collect();
+        f.write_str(&counts.join(", "))
+    }
+}
+
+impl Serialize for Outcomes {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(Outcome::ALL.into_iter().zip(self.0))
+    }
+}
+
+/// Where a problem arose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ProblemKind {
+    /// A selector found nothing.
+    Parse,
+    /// In the job: a refresh was not reached, or a stored page was pruned or is damaged.
+    Job,
+    /// In the call for the page.
+    #[serde(untagged)]
+    Call(ErrorKind),
+}
+
+/// What went wrong.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Problem {
+    /// Whose problem it is.
+    pub kind: ProblemKind,
+    /// A stable code.
+    pub code: String,
+    /// The cause in words, and the next step.
+    pub message: String,
+}
+
+impl Problem {
+    /// The code of a stale row whose refresh was not reached.
+    pub const NOT_REFRESHED: &str = "NOT_REFRESHED";
+    /// The code of a row whose page is no longer kept.
+    pub const PRUNED: &str = "PRUNED";
+    /// The code of a row whose stored page does not match its checksum.
+    pub const DAMAGED: &str = "DAMAGED";
+
+    /// A problem with a call for a page.
+    pub fn of_call(kind: ErrorKind, code: &str, message: impl Into<String>) -> Problem {
+        Problem {
+            kind: ProblemKind::Call(kind),
+            code: code.into(),
+            message: message.into(),
+        }
+    }
+
+    pub(crate) fn of_job(code: &str, message: impl Into<String>) -> Problem {
+        Problem {
+            kind: ProblemKind::Job,
+            code: code.into(),
+            message: message.into(),
+        }
+    }
+
+    pub(crate) fn interrupted() -> Problem {
+        let why = "the run ended while the request was in flight, so it may have been charged";
+        Problem::of_call(ErrorKind::Unconfirmed, code::INTERRUPTED, why)
+    }
+
+    pub(crate) fn call_kind(&self) -> Option<ErrorKind> {
+        match self.kind {
+            ProblemKind::Call(kind) => Some(kind),
+            _ => None,
+        }
+    }
+}
+
+impl From<&surefetch::Error> for Problem {
+    fn from(error: &surefetch::Error) -> Problem {
+        Problem::of_call(error.kind(), error.code(), &*error.explanation())
+    }
+}
+
+/// What a call brought, but for the page.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Fetch {
+    /// The target's status where the provider reports it, otherwise the provider's.
+    pub status: Option<u16>,
+    /// Who served it.
+    pub provider: Option<String>,
+    /// How it was reached.
+    pub tier: Option<Tier>,
+    /// Requests made.
+    pub attempts: u32,
+    /// From the first request to the last answer.
+    pub elapsed_ms: Option<u64>,
+    /// When the last answer came.
+    pub fetched_at: Option<Timestamp>,
+    /// The provider's id for the last request.
+    pub request_id: Option<String>,
+    /// The URL after redirects, where the provider says.
+    pub final_url: Option<String>,
+    /// What it cost.
+    pub charge: Charge,
+    /// What went wrong.
+    pub error: Option<Problem>,
+}
+
+impl Fetch {
+    /// A row for which nothing was sent.
+    pub(crate) fn unsent(error: Option<Problem>) -> Fetch {
+        Fetch {
+            charge: Charge::ZERO,
+            error,
+            ..Fetch::default()
+        }
+    }
+
+    /// What a call brought so far. It leaves out the time, which a job takes from its own clock.
+    pub(crate) fn of(result: Result<&Page, &surefetch::Error>) -> Fetch {
+        let (receipt, status) = match result {
+            Ok(page) => (&page.receipt, Some(page.status)),
+            Err(error) => (error.receipt(), error.status()),
+        };
+        let error = result.err().map(Problem::from);
+        if receipt.attempts == 0 {
+            return Fetch {
+                charge: receipt.charge,
+                error,
+                ..Fetch::default()
+            };
+        }
+        Fetch {
+            status,
+            provider: Some(receipt.provider.to_string()),
+            tier: Some(receipt.tier),
+            attempts: receipt.attempts,
+            elapsed_ms: Some(receipt.elapsed.as_millis() as u64),
+            fetched_at: None,
+            request_id: receipt.request_id.clone(),
+            final_url: page_to_keep(result).and_then(|page| page.final_url.clone()),
+            charge: receipt.charge,
+            error,
+        }
+    }
+}
+
+/// The page, or else the target's error page if that was paid for.
+pub(crate) fn page_to_keep<'a>(result: Result<&'a Page, &'a surefetch::Error>) -> Option<&'a Page> {
+    match result {
+        Ok(page) => Some(page),
+        Err(error) if error.is_free() => None,
+        Err(error) => error.target_page(),
+    }
+}
+
+/// One row's result. It serializes without its page; see [`Record::json_line`].
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Record {
+    /// The row's position among the input's rows, from 1. Titles, the header and empty rows do not count.
+    pub row: u64,
+    /// For an invalid row, its line in the input file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u64>,
+    /// The URL.
+    pub url: String,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// Who served it and what it cost.
+    #[serde(flatten)]
+    pub fetch: Fetch,
+    /// The row's other columns.
+    pub input: IndexMap<String, Box<RawValue>>,
+    /// What the selectors found.
+    pub fields: Fields,
+    /// The required fields that the page lacks.
+    #[serde(skip)]
+    pub missing_fields: Vec<String>,
+    /// The page.
+    #[serde(skip)]
+    pub body: Option<Body>,
+}
+
+impl Record {
+    /// The record of a single call that has just ended.
+    pub fn of(
+        url: &str,
+        result: Result<&Page, &surefetch::Error>,
+        selectors: &Selectors,
+    ) -> Record {
+        let mut record = Record {
+            row: 1,
+            url: url.into(),
+            outcome: Outcome::of(result),
+            fetch: Fetch::of(result),
+            body: page_to_keep(result).map(|page| page.body.clone()),
+            ..Record::default()
+        };
+        if record.fetch.attempts > 0 {
+            record.fetch.fetched_at = Some(whole_seconds(Timestamp::now().as_millisecond()));
+        }
+        record.select(selectors);
+        record
+    }
+
+    /// Fills in the fields. An `ok` page that lacks a required one becomes `parse_failed`.
+    pub(crate) fn select(&mut self, selectors: &Selectors) {
+        let (Outcome::Ok | Outcome::Stale, Some(body)) = (self.outcome, &self.body) else {
+            return;
+        };
+        let selection = selectors.apply(&self.url, body);
+        self.fields = selection.fields;
+        self.missing_fields = selection.missing;
+        if self.outcome == Outcome::Ok && !self.missing_fields.is_empty() {
+            let missing = self.missing_fields.join(", ");
+            let message = format!(
+                "no match for {missing}; the page is kept, so a better selector costs nothing"
+            );
+            self.outcome = Outcome::ParseFailed;
+            self.fetch.error = Some(Problem {
+                kind: ProblemKind::Parse,
+                code: "SELECTOR_MISSED".into(),
+                message,
+            });
+        }
+    }
+
+    /// The record as a line of JSON, with the page as `body` if it is text, and otherwise as `body_base64`.
+    pub fn json_line(&self) -> Vec<u8> {
+        let text = self.body.as_ref().and_then(Body::as_text);
+        let body = match (&text, &self.body) {
+            (None, Some(body)) => BodyMember::Base64(BASE64_STANDARD.encode(&body.bytes)),
+            _ => BodyMember::Text(text.as_deref().map(LongText)),
+        };
+        let size = self.body.as_ref().map_or(0, |body| body.bytes.len());
+        let mut line = Vec::with_capacity(size + size / 8 + 1024);
+        let mut serializer = serde_json::Serializer::with_formatter(&mut line, VectorEscapes);
+        Line { record: self, body }
+            .serialize(&mut serializer)
+            .expect("a record is plain data");
+        line.push(b'\n');
+        line
+    }
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    #[serde(flatten)]
+    record: &'a Record,
+    #[serde(flatten)]
+    body: BodyMember<'a>,
+}
+
+#[derive(Serialize)]
+enum BodyMember<'a> {
+    #[serde(rename = "body")]
+    Text(Option<LongText<'a>>),
+    #[serde(rename = "body_base64")]
+    Base64(String),
+}
+
+/// Text that goes to the formatter as bytes, which is the only way to hand it over unescaped.
+struct LongText<'a>(&'a str);
+
+impl Serialize for LongText<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.0.as_bytes())
+    }
+}
+
+/// Writes a [`LongText`] as a string. Escaping the page is most of a line's cost, so it uses vector instructions.
+struct VectorEscapes;
+
+impl serde_json::ser::Formatter for VectorEscapes {
+    fn write_byte_array<W: ?Sized + io::Write>(
+        &mut self,
+        writer: &mut W,
+        bytes: &[u8],
+    ) -> io::Result<()> {
+        let text = simdutf8::basic::from_utf8(bytes).map_err(io::Error::other)?;
+        writer.write_all(json_escape_simd::escape(text).as_bytes())
+    }
+}

@@ -1,0 +1,124 @@
+//! The report's data.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use surefetch::Charge;
+
+use crate::model::record::Outcomes;
+
+/// Percentiles of the time that answers took, in milliseconds, to three digits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Latency {
+    /// The median.
+    pub p50: u64,
+    /// Nine in ten were as fast.
+    pub p90: u64,
+    /// 99 in 100 were as fast.
+    pub p99: u64,
+}
+
+/// Requests that were sent and never wholly answered.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Unconfirmed {
+    /// How many.
+    pub requests: u64,
+    /// The most that they may add to `charged`.
+    pub possible: Charge,
+}
+
+/// Money. Over several providers an amount is unknown if any part is, and credits are never added.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Spent {
+    /// What the answers reported.
+    pub charged: Charge,
+    /// The part of that which brought no page.
+    pub charged_failures: Charge,
+    /// Answers that were or may have been charged, and did not say how much.
+    pub unknown_charges: u64,
+    /// What is in doubt.
+    pub unconfirmed: Unconfirmed,
+}
+
+/// One provider's part.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ProviderFigures {
+    /// Its name.
+    pub provider: String,
+    /// Pages that it delivered.
+    pub pages: u64,
+    /// What it cost.
+    #[serde(flatten)]
+    pub spent: Spent,
+}
+
+/// The figures for a job or one of its hosts. Outcomes count the current list's rows; the rest covers every run.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Figures {
+    /// Rows by outcome.
+    pub outcomes: Outcomes,
+    /// Requests sent.
+    pub requests: u64,
+    /// Those that repeated an earlier one of the same call.
+    pub retries: u64,
+    /// Those that ran out of time, here or at the provider.
+    pub timeouts: u64,
+    /// Timeouts as a share of requests.
+    pub timeout_rate: f64,
+    /// Failed requests by code.
+    pub errors: BTreeMap<String, u64>,
+    /// How long answers took.
+    pub latency_ms: Option<Latency>,
+    /// What it cost.
+    #[serde(flatten)]
+    pub spent: Spent,
+    /// Who served it.
+    pub providers: Vec<ProviderFigures>,
+}
+
+/// One host's figures.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct HostFigures {
+    /// The host.
+    pub host: String,
+    /// Its figures.
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+/// The rows whose outcome is `failed`.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct FailedRows {
+    /// How many for each code.
+    pub codes: BTreeMap<String, u64>,
+    /// Those that the next run tries again.
+    #[serde(rename = "may_pass")]
+    pub transient: u64,
+    /// Those that were or may have been charged.
+    pub charged: u64,
+}
+
+/// A job's report.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The job's address.
+    pub job: String,
+    /// The whole job.
+    #[serde(flatten)]
+    pub total: Figures,
+    /// When the oldest stored page came.
+    pub oldest_page: Option<Timestamp>,
+    /// When the newest did.
+    pub newest_page: Option<Timestamp>,
+    /// The rows that failed.
+    pub failed: FailedRows,
+    /// The rows that are `stale`, by the code of what kept them from being refreshed.
+    pub stale: BTreeMap<String, u64>,
+    /// How many runs the job has had.
+    pub runs: u64,
+    /// Each host, by name.
+    pub hosts: Vec<HostFigures>,
+}

@@ -1,0 +1,177 @@
+//! Keeps enough of each host's pages claimed that the client's queue can share its slots fairly, and no more.
+//!
+//! It walks through the pending pages wave by wave, and within a wave host by host, so the oldest are claimed first.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::error::Result;
+use crate::store::{Claim, Store, Wanted};
+
+/// Pages kept ready for each slot.
+const READY_PER_SLOT: usize = 8;
+const FEWEST_READY: usize = 64;
+const MOST_READY: usize = 4096;
+const FEWEST_FOR_A_HOST: usize = 4;
+
+/// How closely a run keeps to the order of age.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Order {
+    /// Each host's pages go oldest first, and no host waits for another.
+    ForEachHost,
+    /// No page goes before an older one of any host. That matters when the money or the time may run out.
+    Strict,
+}
+
+/// How far the walk has come.
+enum Walk {
+    AfterWave(i64),
+    InWave { wave: i64, last_host: Arc<str> },
+    Ended,
+}
+
+const START: Walk = Walk::AfterWave(-1);
+
+#[derive(Default)]
+struct Host {
+    /// The waves in which it may still have pending pages.
+    waves: BTreeSet<i64>,
+    untried: usize,
+}
+
+pub(super) struct Backlog {
+    walk: Walk,
+    /// The hosts that are being served.
+    hosts: IndexMap<Arc<str>, Host>,
+    /// The claimed pages that have not asked to leave yet.
+    untried: HashMap<i64, Arc<str>>,
+}
+
+impl Backlog {
+    pub fn new() -> Backlog {
+        Backlog {
+            walk: START,
+            hosts: IndexMap::new(),
+            untried: HashMap::new(),
+        }
+    }
+
+    /// A claimed page has asked for its first attempt, or will have none.
+    pub fn tried(&mut self, page: i64) {
+        let Some(name) = self.untried.remove(&page) else {
+            return;
+        };
+        if let Some(host) = self.hosts.get_mut(&name) {
+            host.untried = host.untried.saturating_sub(1);
+        }
+    }
+
+    /// Walks once more, for pages that have been given back.
+    pub fn look_again(&mut self) {
+        if matches!(self.walk, Walk::Ended) {
+            self.walk = START;
+        }
+    }
+
+    /// Whether the last walk has left nothing to claim.
+    pub fn is_exhausted(&self) -> bool {
+        matches!(self.walk, Walk::Ended) && self.hosts.is_empty()
+    }
+
+    /// Claims more pages, with the hosts taking turns. It gives `None` while no host runs low.
+    pub fn claim_more(
+        &mut self,
+        store: &mut Store,
+        slots: usize,
+        order: Order,
+    ) -> Result<Option<Vec<Claim>>> {
+        let ready = slots
+            .saturating_mul(READY_PER_SLOT)
+            .clamp(FEWEST_READY, MOST_READY);
+        self.add_hosts(store, ready, order)?;
+        let quota = (ready / self.hosts.len().max(1)).max(FEWEST_FOR_A_HOST);
+        if self.hosts.values().all(|host| host.untried > quota / 2) {
+            return Ok(None);
+        }
+        let claims = store.claim(&self.wanted(quota))?;
+
+        let mut turns = Vec::new();
+        for claim in claims {
+            let host = self.hosts.entry(claim.host.clone()).or_default();
+            host.untried += 1;
+            self.untried.insert(claim.page, claim.host.clone());
+            turns.push((host.untried, claim));
+        }
+        for host in self.hosts.values_mut() {
+            // A host that is still short has no more in its earliest wave.
+            if host.untried < quota {
+                host.waves.pop_first();
+            }
+        }
+        self.hosts.retain(|_, host| !host.waves.is_empty());
+        turns.sort_by_key(|(turn, _)| *turn);
+        Ok(Some(turns.into_iter().map(|(_, claim)| claim).collect()))
+    }
+
+    fn wanted(&self, quota: usize) -> Vec<Wanted> {
+        let mut wanted = Vec::new();
+        for (name, host) in &self.hosts {
+            let most = quota.saturating_sub(host.untried);
+            if let (Some(&wave), 1..) = (host.waves.first(), most) {
+                wanted.push(Wanted {
+                    wave,
+                    host: name.clone(),
+                    most,
+                });
+            }
+        }
+        wanted
+    }
+
+    fn add_hosts(&mut self, store: &mut Store, ready: usize, order: Order) -> Result<()> {
+        while let Some(room) = self.room_for_hosts(ready) {
+            let wave_is_done = self.hosts.is_empty() && self.untried.is_empty();
+            self.walk = match &self.walk {
+                Walk::Ended => break,
+                Walk::AfterWave(_) if order == Order::Strict && !wave_is_done => break,
+                Walk::AfterWave(wave) => match store.wave_after(*wave)? {
+                    Some(wave) => Walk::InWave {
+                        wave,
+                        last_host: "".into(),
+                    },
+                    None => Walk::Ended,
+                },
+                Walk::InWave { wave, last_host } => {
+                    let mut found = store.hosts(*wave, last_host, room)?;
+                    for name in &found {
+                        self.hosts
+                            .entry(name.clone())
+                            .or_default()
+                            .waves
+                            .insert(*wave);
+                    }
+                    let may_have_more = found.len() == room;
+                    match found.pop() {
+                        Some(last_host) if may_have_more => Walk::InWave {
+                            wave: *wave,
+                            last_host,
+                        },
+                        _ => Walk::AfterWave(*wave),
+                    }
+                }
+            };
+        }
+        Ok(())
+    }
+
+    /// How many more hosts can be served, if that is enough to be worth a query.
+    fn room_for_hosts(&self, ready: usize) -> Option<usize> {
+        let by_hosts = (ready / 2).saturating_sub(self.hosts.len());
+        // A host with few pages leaves `hosts` at once, so pages count against the room too.
+        let by_pages = (ready * 2).saturating_sub(self.untried.len());
+        let room = by_hosts.min(by_pages);
+        (room >= ready / 8).then_some(room)
+    }
+}

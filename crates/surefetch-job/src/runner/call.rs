@@ -1,0 +1,196 @@
+//! One page's call. It asks the runner before each attempt, and tells it how each ended.
+
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+
+use futures_util::future::BoxFuture;
+use surefetch::{
+    Attempt, Body, Call, CancellationToken, Clearance, Client, Error, ErrorKind, Gate, Intent,
+    Observer, PageOptions, Request, code,
+};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::first_pages::FirstPages;
+use crate::model::page::Verdict;
+use crate::model::record::{Fetch, page_to_keep};
+use crate::store::{Claim, Ended};
+
+/// Leave for an attempt that is on record as sending.
+pub(super) struct Grant {
+    pub others_in_flight: Option<usize>,
+    /// In a fleet, until when this worker's lease surely holds.
+    pub valid_until: Option<Instant>,
+}
+
+pub(super) type Reply = oneshot::Sender<Result<Grant, Error>>;
+
+pub(super) enum Event {
+    Asked {
+        intent: Intent,
+        reply: Reply,
+    },
+    /// The attempt that was granted did not leave.
+    Withdrew,
+    AttemptEnded {
+        ended: Box<Ended>,
+        body: Option<Body>,
+    },
+    /// Always the last event of a call.
+    CallEnded(Result<(), Error>),
+}
+
+pub(super) struct Message {
+    pub page: i64,
+    pub event: Event,
+}
+
+/// What all calls of a run share.
+pub(super) struct Caller {
+    pub client: Client,
+    pub options: PageOptions,
+    pub call: Call,
+    pub abort: CancellationToken,
+    pub first_pages: FirstPages,
+    pub runner: Sender<Message>,
+}
+
+impl Caller {
+    /// The runner hears of the call's end even if this future is dropped, or panics.
+    pub fn fetch(self: Arc<Self>, claim: Claim) -> impl Future<Output = ()> {
+        let reporter = Arc::new(Reporter {
+            page: claim.page,
+            url: claim.url,
+            runner: self.runner.clone(),
+        });
+        let ending = CallEnding {
+            reporter: reporter.clone(),
+            result: None,
+        };
+        async move {
+            let fetched = self
+                .abort
+                .run_until_cancelled(self.clone().fetch_and_check(reporter, claim.host))
+                .await;
+            ending.report(fetched);
+        }
+    }
+
+    async fn fetch_and_check(
+        self: Arc<Self>,
+        reporter: Arc<Reporter>,
+        host: Arc<str>,
+    ) -> Result<(), Error> {
+        let request = Request::get(&reporter.url).options(self.options.clone());
+        let mut call = self.call.clone();
+        call.gate = Some(reporter.clone());
+        call.observer = Some(reporter);
+        let page = self.client.fetch_with(&request, &call).await?;
+        if self.first_pages.takes(&host) {
+            let check = move || self.first_pages.warning(&host, &request.url, &page.body);
+            if let Ok(Some(warning)) = tokio::task::spawn_blocking(check).await {
+                tracing::warn!("{warning}");
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn cancelled() -> Error {
+    Error::unsent(ErrorKind::Cancelled, code::CANCELLED, "interrupted")
+}
+
+struct CallEnding {
+    reporter: Arc<Reporter>,
+    result: Option<Result<(), Error>>,
+}
+
+impl CallEnding {
+    fn report(mut self, result: Option<Result<(), Error>>) {
+        self.result = result;
+    }
+}
+
+impl Drop for CallEnding {
+    fn drop(&mut self) {
+        let result = match self.result.take() {
+            Some(result) => result,
+            None if std::thread::panicking() => Err(Error::unsent(
+                ErrorKind::Service,
+                code::PANIC,
+                "the call for this page panicked",
+            )),
+            None => Err(cancelled()),
+        };
+        self.reporter.tell(Event::CallEnded(result));
+    }
+}
+
+struct Reporter {
+    page: i64,
+    url: String,
+    runner: Sender<Message>,
+}
+
+impl Reporter {
+    fn tell(&self, event: Event) {
+        // A runner that has failed has stopped its calls, and the next one books what they had in flight.
+        let _ = self.runner.send(Message {
+            page: self.page,
+            event,
+        });
+    }
+}
+
+impl Gate for Reporter {
+    fn admit(&self, intent: Intent) -> BoxFuture<'_, Result<Clearance, Error>> {
+        Box::pin(async move {
+            loop {
+                let (reply, answer) = oneshot::channel();
+                self.tell(Event::Asked {
+                    intent: intent.clone(),
+                    reply,
+                });
+                let grant = answer.await.map_err(|_| cancelled())??;
+                // A worker that was frozen just now may have been given up for dead.
+                if grant.valid_until.is_none_or(|until| Instant::now() < until) {
+                    return Ok(Clearance::Go {
+                        others_in_flight: grant.others_in_flight,
+                    });
+                }
+                self.withdraw();
+            }
+        })
+    }
+
+    fn withdraw(&self) {
+        self.tell(Event::Withdrew);
+    }
+}
+
+impl Observer for Reporter {
+    fn attempt_ended(&self, attempt: Attempt<'_>) {
+        let body = page_to_keep(attempt.result).map(|page| page.body.clone());
+        let content_type = body.as_ref().and_then(|body| body.content_type.clone());
+        let mut ended = Ended::new(
+            Fetch::of(attempt.result),
+            attempt.charge,
+            &self.url,
+            content_type,
+        );
+        ended.end.took_ms = Some(attempt.took.as_millis() as u64);
+        if let Err(error) = attempt.result {
+            ended.end.timed_out = error.is_timeout();
+            ended.end.is_gone = error.is_gone();
+        }
+        // A free failure may still be retried, so it gets its verdict only if the call ends with it.
+        let verdict = Verdict::of(attempt.result.map(drop));
+        if !verdict.is_free() {
+            ended.end.verdict = Some(verdict);
+        }
+        self.tell(Event::AttemptEnded {
+            ended: Box::new(ended),
+            body,
+        });
+    }
+}

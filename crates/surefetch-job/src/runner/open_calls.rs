@@ -1,0 +1,171 @@
+//! The calls that are under way, and what their events mean for the store.
+
+use std::collections::{BTreeMap, HashMap};
+
+use surefetch::{Body, Error, Intent, Name, Tier};
+
+use crate::error::Result;
+use crate::model::page::Verdict;
+use crate::store::{
+    AttemptEnding, Changes, Departure, Ended, PackedBody, Release, Released, Settled, Usage,
+};
+
+#[derive(Default)]
+struct OpenCall {
+    in_flight: Option<InFlight>,
+    last_ended: Option<EndedAttempt>,
+    /// An attempt that may have been charged has given the page a verdict.
+    is_decided: bool,
+}
+
+struct InFlight {
+    attempt: i64,
+    provider: Name,
+}
+
+struct EndedAttempt {
+    attempt: i64,
+    provider: Name,
+    code: Option<String>,
+}
+
+pub(super) struct OpenCalls {
+    tier: Tier,
+    by_page: HashMap<i64, OpenCall>,
+    pub usage: BTreeMap<Name, Usage>,
+    /// What the store has not been told yet.
+    pub changes: Changes,
+}
+
+impl OpenCalls {
+    pub fn new(tier: Tier) -> OpenCalls {
+        OpenCalls {
+            tier,
+            by_page: HashMap::new(),
+            usage: BTreeMap::new(),
+            changes: Changes::default(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.by_page.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_page.is_empty()
+    }
+
+    pub fn has(&self, page: i64) -> bool {
+        self.by_page.contains_key(&page)
+    }
+
+    pub fn open(&mut self, page: i64) {
+        self.by_page.insert(page, OpenCall::default());
+    }
+
+    /// Notes the limit that the client has learnt, and describes the attempt that asks to leave.
+    pub fn asked(&mut self, page: i64, intent: &Intent) -> Departure {
+        let provider = intent.load.provider.clone();
+        let usage = self.usage.entry(provider.clone()).or_default();
+        usage.limit = intent.load.limit as u64;
+        usage.was_rejected = intent.load.was_rejected;
+        let last_ended = self
+            .by_page
+            .get(&page)
+            .and_then(|call| call.last_ended.as_ref());
+        let is_retry = last_ended.is_some_and(|last| last.provider == provider);
+        Departure {
+            page,
+            provider,
+            tier: intent.tier,
+            is_retry,
+        }
+    }
+
+    pub fn granted(&mut self, departure: Departure, attempt: i64) {
+        let Departure { page, provider, .. } = departure;
+        self.usage.entry(provider.clone()).or_default().in_flight += 1;
+        self.by_page.entry(page).or_default().in_flight = Some(InFlight { attempt, provider });
+    }
+
+    pub fn withdrew(&mut self, page: i64) {
+        if let Some(flight) = self.land(page) {
+            self.settle(page, flight.attempt, AttemptEnding::Withdrawn);
+        }
+    }
+
+    pub fn attempt_ended(
+        &mut self,
+        page: i64,
+        mut ended: Box<Ended>,
+        body: Option<Body>,
+    ) -> Result<()> {
+        let Some(InFlight { attempt, provider }) = self.land(page) else {
+            return Ok(());
+        };
+        if let Some(body) = body {
+            ended.body = Some(PackedBody::new(attempt, &body.bytes)?);
+        }
+        let call = self.by_page.entry(page).or_default();
+        call.is_decided |= ended.end.verdict.is_some();
+        call.last_ended = Some(EndedAttempt {
+            attempt,
+            provider,
+            code: ended.end.code.clone(),
+        });
+        self.settle(page, attempt, AttemptEnding::Ended(ended));
+        Ok(())
+    }
+
+    pub fn call_ended(&mut self, page: i64, result: Result<(), &Error>) {
+        let cut_off = self.land(page);
+        let call = self.by_page.remove(&page).unwrap_or_default();
+        if let Some(flight) = cut_off {
+            self.settle(page, flight.attempt, AttemptEnding::Lost);
+        } else if let Err(error) = result {
+            self.release(page, self.release_after(call, error));
+        }
+    }
+
+    fn release_after(&self, call: OpenCall, error: &Error) -> Release {
+        if call.is_decided {
+            return Release::Decided;
+        }
+        if error.kind().stops_all_calls() {
+            return Release::Requeue;
+        }
+        let verdict = Verdict::of(Err(error));
+        match call.last_ended {
+            Some(last) if last.code.as_deref() == Some(error.code()) => Release::FreeFailure {
+                attempt: last.attempt,
+                verdict,
+            },
+            _ => Release::Unsent {
+                tier: self.tier,
+                ended: Box::new(Ended::unsent(error.into(), verdict)),
+            },
+        }
+    }
+
+    /// Takes the call's attempt out of flight, if it has one there.
+    fn land(&mut self, page: i64) -> Option<InFlight> {
+        let flight = self.by_page.get_mut(&page)?.in_flight.take()?;
+        self.usage
+            .entry(flight.provider.clone())
+            .or_default()
+            .in_flight -= 1;
+        Some(flight)
+    }
+
+    pub fn settle(&mut self, page: i64, attempt: i64, ending: AttemptEnding) {
+        self.changes.settled.push(Settled {
+            attempt,
+            page,
+            ending,
+        });
+    }
+
+    pub fn release(&mut self, page: i64, release: Release) {
+        self.changes.released.push(Released { page, release });
+    }
+}

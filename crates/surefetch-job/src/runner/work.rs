@@ -1,0 +1,420 @@
+//! The runner's loop. It commits in groups: everything that has ended, then the attempts that may leave, under one sync.
+//!
+//! An attempt's end always reaches the runner before its slot's next attempt, so no more pages are ever "sending" on
+//! disk than the account has slots.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use surefetch::{Call, CancellationToken, Client, ErrorKind, PageOptions, Quote, Spend, code};
+use surefetch_page::Selectors;
+use tokio::runtime::Handle;
+use tokio::time::Instant;
+
+use super::admission::{self, Ruling};
+use super::backlog::{Backlog, Order};
+use super::call::{self, Caller, Event, Grant, Message, Reply};
+use super::first_pages::FirstPages;
+use super::open_calls::OpenCalls;
+use super::progress::Switches;
+use crate::error::{Error, Result};
+use crate::model::page::Verdict;
+use crate::model::terms::Halt;
+use crate::store::{AttemptEnding, Changes, Departure, Patience, Release, Store};
+
+/// How often the runner looks at the store when no call speaks.
+const TICK: Duration = Duration::from_millis(100);
+const LONGEST_HEARTBEAT: Duration = Duration::from_secs(1);
+/// Calls that wait to retry hold memory too. Past this many in all, nothing more is claimed.
+const MOST_CALLS: usize = 12_000;
+const CLAIM_LOST: &str = "CLAIM_LOST";
+
+/// What a worker fetches with, and until when.
+pub(crate) struct Assignment {
+    pub client: Client,
+    pub options: PageOptions,
+    pub selectors: Selectors,
+    pub deadline: Option<Instant>,
+    pub switches: Switches,
+}
+
+/// Works on a job that `store` has joined, until every page has an outcome or the run halts. It then leaves the job.
+pub(crate) fn run(
+    store: &mut Store,
+    assignment: &Assignment,
+    runtime: &Handle,
+) -> Result<Option<Halt>> {
+    store.set_patience(Patience::Limited);
+    let halt = Runner::new(store, assignment, runtime).work()?;
+    store.set_patience(Patience::Unlimited);
+    store.prune()?;
+    Ok(halt)
+}
+
+/// An attempt that holds a slot, and waits to be recorded as sending.
+struct Ask {
+    departure: Departure,
+    quote: Quote,
+    reply: Reply,
+}
+
+/// What a commit found under the job's lock.
+#[derive(Default)]
+struct Committed {
+    rulings: Vec<Ruling>,
+    spend: Vec<Spend>,
+    has_cap: bool,
+    halt: Option<Halt>,
+}
+
+struct Runner<'a> {
+    store: &'a mut Store,
+    assignment: &'a Assignment,
+    runtime: &'a Handle,
+    caller: Arc<Caller>,
+    messages: Receiver<Message>,
+    backlog: Backlog,
+    order: Order,
+    calls: OpenCalls,
+    asks: Vec<Ask>,
+    halt: Option<Halt>,
+    /// The store's failure, while it lasts.
+    outage: Option<Error>,
+    next_heartbeat: Instant,
+    next_reap: Instant,
+    slowest_page: Duration,
+}
+
+impl<'a> Runner<'a> {
+    fn new(store: &'a mut Store, assignment: &'a Assignment, runtime: &'a Handle) -> Runner<'a> {
+        let now = Instant::now();
+        let mut call = Call::default();
+        call.bulk = true;
+        // A child, so that a halt does not look like the user's own stop.
+        call.stop = assignment.switches.stop.child_token();
+        call.deadline = assignment.deadline;
+        call.since = Some(now);
+        call.caller = fastrand::u64(..);
+        let (sender, messages) = mpsc::channel();
+        let caller = Caller {
+            client: assignment.client.clone(),
+            options: assignment.options.clone(),
+            call,
+            abort: assignment.switches.abort.clone(),
+            first_pages: FirstPages::new(assignment.selectors.clone()),
+            runner: sender,
+        };
+        Runner {
+            store,
+            assignment,
+            runtime,
+            caller: Arc::new(caller),
+            messages,
+            backlog: Backlog::new(),
+            order: Order::Strict,
+            calls: OpenCalls::new(assignment.options.tier()),
+            asks: Vec::new(),
+            halt: None,
+            outage: None,
+            next_heartbeat: now,
+            next_reap: now,
+            slowest_page: Duration::ZERO,
+        }
+    }
+
+    fn stop(&self) -> &CancellationToken {
+        &self.caller.call.stop
+    }
+
+    fn work(mut self) -> Result<Option<Halt>> {
+        let _stops_the_calls_on_failure = self.stop().clone().drop_guard();
+        loop {
+            self.notice_stops();
+            match self.step() {
+                Ok(true) => break,
+                Ok(false) => {}
+                Err(error) => self.ride_out(error)?,
+            }
+            self.receive()?;
+        }
+        self.store.leave()?;
+        if let Some(outage) = self.outage {
+            return Err(outage);
+        }
+        // A limit that was reached with the last page stopped nothing.
+        let is_past_deadline = self
+            .assignment
+            .deadline
+            .is_some_and(|deadline| Instant::now() >= deadline);
+        let was_cut_short = is_past_deadline || self.store.has_work()?;
+        Ok(self
+            .halt
+            .filter(|halt| was_cut_short || halt.kind != ErrorKind::Limit))
+    }
+
+    fn notice_stops(&mut self) {
+        // A request that cannot finish before the deadline would be paid for and lost.
+        if self
+            .assignment
+            .deadline
+            .is_some_and(|deadline| Instant::now() + self.slowest_page >= deadline)
+        {
+            self.halt(Halt::new(
+                ErrorKind::Limit,
+                code::DEADLINE,
+                "the deadline was reached",
+            ));
+        }
+        let switches = &self.assignment.switches;
+        if switches.stop.is_cancelled() || switches.abort.is_cancelled() {
+            self.halt(Halt::of(&call::cancelled()));
+        }
+        if self.stop().is_cancelled() {
+            self.asks.clear();
+        }
+    }
+
+    /// The first cause is the one that is reported.
+    fn halt(&mut self, halt: Halt) {
+        self.halt.get_or_insert(halt);
+        self.stop().cancel();
+    }
+
+    /// Commits and claims. Returns whether this worker is done.
+    fn step(&mut self) -> Result<bool> {
+        let has_news = !self.calls.changes.is_empty() || !self.asks.is_empty();
+        if has_news || self.outage.is_some() || Instant::now() >= self.next_heartbeat {
+            self.commit()?;
+        }
+        if self.store.is_shared() {
+            self.tend_the_fleet()?;
+        }
+        if self.stop().is_cancelled() {
+            return Ok(self.calls.is_empty());
+        }
+        self.start_calls()?;
+        if !self.calls.is_empty() || !self.backlog.is_exhausted() {
+            return Ok(false);
+        }
+        // Another worker may still die, and leave pages to take over.
+        self.backlog.look_again();
+        Ok(!self.store.has_work()?)
+    }
+
+    fn start_calls(&mut self) -> Result<()> {
+        let slots = self
+            .assignment
+            .client
+            .load()
+            .iter()
+            .map(|load| load.target)
+            .sum();
+        while self.calls.len() < MOST_CALLS {
+            let Some(claims) = self.backlog.claim_more(self.store, slots, self.order)? else {
+                break;
+            };
+            for claim in claims {
+                // A page that was lost and claimed again may still have its first call.
+                if !self.calls.has(claim.page) {
+                    self.calls.open(claim.page);
+                    self.runtime.spawn(self.caller.clone().fetch(claim));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits a tick for a message, and takes all that have come.
+    fn receive(&mut self) -> Result<()> {
+        let mut next = self.messages.recv_timeout(TICK).ok();
+        while let Some(message) = next {
+            self.take(message)?;
+            next = self.messages.try_recv().ok();
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, Message { page, event }: Message) -> Result<()> {
+        self.backlog.tried(page);
+        match event {
+            Event::Asked { intent, reply } => {
+                let departure = self.calls.asked(page, &intent);
+                self.asks.push(Ask {
+                    departure,
+                    quote: intent.quote,
+                    reply,
+                });
+            }
+            Event::Withdrew => self.calls.withdrew(page),
+            Event::AttemptEnded { ended, body } => {
+                if let (Some(Verdict::Good), Some(took)) = (ended.end.verdict, ended.end.took_ms) {
+                    self.slowest_page = self.slowest_page.max(Duration::from_millis(took));
+                }
+                self.assignment.switches.progress.lock().requests += 1;
+                self.calls.attempt_ended(page, ended, body)?;
+            }
+            Event::CallEnded(result) => {
+                self.calls.call_ended(page, result.as_ref().copied());
+                self.count_call(result);
+            }
+        }
+        Ok(())
+    }
+
+    fn count_call(&mut self, result: Result<(), surefetch::Error>) {
+        let progress = &self.assignment.switches.progress;
+        match result {
+            Ok(()) => progress.lock().fetched += 1,
+            Err(error) if error.code() == CLAIM_LOST => {}
+            Err(error) if error.kind().stops_all_calls() => self.halt(Halt::of(&error)),
+            Err(_) => progress.lock().failed += 1,
+        }
+    }
+
+    /// Stores what has ended, renews the lease, and answers the attempts that ask to leave.
+    fn commit(&mut self) -> Result<()> {
+        let started = Instant::now();
+        let pages: Vec<_> = self.asks.iter().map(|ask| ask.departure.page).collect();
+        let account_halt = self
+            .halt
+            .clone()
+            .filter(|halt| halt.kind == ErrorKind::Account);
+        let mut committed = Committed::default();
+        let result = self.store.commit(&self.calls.changes, &pages, |cleared| {
+            // The workers share their account, so its failure stops them all.
+            if cleared.control.halt.is_none() {
+                cleared.control.halt = account_halt;
+            }
+            let asking = self.asks.iter().map(|ask| (&ask.departure, ask.quote));
+            committed = Committed {
+                rulings: admission::rule(cleared, asking, self.calls.usage.clone()),
+                spend: cleared.control.books.spend(),
+                has_cap: cleared.control.cap.is_some(),
+                halt: cleared.control.halt.clone(),
+            };
+        });
+        if let Err(error) = result {
+            self.take_back(&committed.rulings);
+            return Err(error);
+        }
+
+        self.calls.changes = Changes::default();
+        self.next_heartbeat = started + self.heartbeat();
+        self.assignment.switches.progress.lock().spend = committed.spend;
+        let may_run_out = committed.has_cap || self.assignment.deadline.is_some();
+        self.order = if may_run_out {
+            Order::Strict
+        } else {
+            Order::ForEachHost
+        };
+        if let Some(halt) = committed.halt {
+            self.halt(halt);
+        }
+        self.answer(committed.rulings, started);
+        Ok(())
+    }
+
+    fn heartbeat(&self) -> Duration {
+        (self.store.lease() / 4).min(LONGEST_HEARTBEAT)
+    }
+
+    /// A commit that failed may have gone through unheard, so the next one withdraws the attempts that it recorded.
+    fn take_back(&mut self, rulings: &[Ruling]) {
+        for (ask, ruling) in self.asks.iter().zip(rulings) {
+            if let Ruling::Go { attempt, .. } = ruling {
+                self.calls
+                    .settle(ask.departure.page, *attempt, AttemptEnding::Withdrawn);
+            }
+        }
+    }
+
+    fn answer(&mut self, rulings: Vec<Ruling>, lease_renewed: Instant) {
+        let valid_until = self
+            .store
+            .is_shared()
+            .then(|| lease_renewed + self.store.lease() - self.heartbeat());
+        for (ask, ruling) in std::mem::take(&mut self.asks).into_iter().zip(rulings) {
+            let refusal = match ruling {
+                Ruling::Go {
+                    attempt,
+                    others_in_flight,
+                } => {
+                    match ask.reply.send(Ok(Grant {
+                        others_in_flight,
+                        valid_until,
+                    })) {
+                        Ok(()) => self.calls.granted(ask.departure, attempt),
+                        Err(_) => {
+                            self.calls
+                                .settle(ask.departure.page, attempt, AttemptEnding::Withdrawn)
+                        }
+                    }
+                    continue;
+                }
+                Ruling::Wait => {
+                    self.asks.push(ask);
+                    continue;
+                }
+                Ruling::ClaimLost => surefetch::Error::unsent(
+                    ErrorKind::Cancelled,
+                    CLAIM_LOST,
+                    "another worker has the page",
+                ),
+                Ruling::OverCap(over) => over.into(),
+            };
+            // A call that is gone needs no refusal.
+            let _ = ask.reply.send(Err(refusal));
+        }
+    }
+
+    /// Ends an outage, now that a commit has gone through, or else takes over from workers that have died.
+    fn tend_the_fleet(&mut self) -> Result<()> {
+        if self.outage.is_some() {
+            return self.recover();
+        }
+        if Instant::now() >= self.next_reap {
+            self.store.reap()?;
+            self.backlog.look_again();
+            self.next_reap = Instant::now() + self.heartbeat();
+        }
+        Ok(())
+    }
+
+    fn recover(&mut self) -> Result<()> {
+        // A claim may have gone through unheard.
+        for page in self.store.claimed()? {
+            if !self.calls.has(page) {
+                self.calls.release(page, Release::Requeue);
+            }
+        }
+        // The other workers were cut off too, so they get a lease's time to come back.
+        self.next_reap = Instant::now() + self.store.lease();
+        self.outage = None;
+        tracing::warn!("the database is back");
+        Ok(())
+    }
+
+    /// Nothing new leaves while the store fails, and the pages in hand are kept for when it works again.
+    fn ride_out(&mut self, error: Error) -> Result<()> {
+        if !self.store.is_shared() {
+            self.stop().cancel();
+        } else if self.outage.is_none() {
+            tracing::warn!("{error}. Nothing new is sent until it is back");
+        }
+        // A full disk gets its last try once nothing is in flight.
+        if self.calls.is_empty() && !self.waits_for_the_database() {
+            return Err(error);
+        }
+        self.outage = Some(error);
+        Ok(())
+    }
+
+    /// A database may come back at any time. After a stop, only a page in hand is worth the wait.
+    fn waits_for_the_database(&self) -> bool {
+        if !self.store.is_shared() || self.assignment.switches.abort.is_cancelled() {
+            return false;
+        }
+        self.calls.changes.has_answers() || !self.stop().is_cancelled()
+    }
+}

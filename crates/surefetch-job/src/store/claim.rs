@@ -1,0 +1,91 @@
+//! Finding and claiming pending pages. They are indexed by wave, then by host, then by age.
+
+use std::sync::Arc;
+
+use super::commit::HELD;
+use super::db::{columns, values};
+use super::handle::Store;
+use crate::error::Result;
+use crate::model::Millis;
+
+/// Pages that wait for a worker. This is the condition of the index `pages_pending`.
+pub(super) const PENDING: &str = "stage = 'pending' AND copies > 0";
+
+/// Up to `most` pages of one host and wave.
+#[derive(Clone, Debug)]
+pub(crate) struct Wanted {
+    pub wave: i64,
+    pub host: Arc<str>,
+    pub most: usize,
+}
+
+columns! {
+    struct ClaimParams in "pages" {
+        wave: i64,
+        host: Arc<str>,
+        most: u64,
+        worker: i64,
+    }
+}
+
+columns! {
+    #[derive(Clone, Debug)]
+    pub(crate) struct Claim in "pages" {
+        page: i64,
+        host: Arc<str>,
+        url: String,
+        checked_at: Option<Millis>,
+    }
+}
+
+impl Store {
+    /// The earliest wave after this one that has pending pages.
+    pub fn wave_after(&mut self, wave: i64) -> Result<Option<i64>> {
+        self.db.one(
+            &format!("SELECT min(wave) FROM pages WHERE {PENDING} AND wave > $1"),
+            values![wave],
+        )
+    }
+
+    /// The first hosts after `after` that have pending pages in this wave. It skips through the index, host by host.
+    pub fn hosts(&mut self, wave: i64, after: &str, most: usize) -> Result<Vec<Arc<str>>> {
+        let sql = format!(
+            "WITH RECURSIVE found (name) AS (
+                SELECT min(host) FROM pages WHERE {PENDING} AND wave = $1 AND host > $2
+                UNION ALL
+                SELECT (SELECT min(host) FROM pages WHERE {PENDING} AND wave = $1 AND host > name)
+                FROM found WHERE name IS NOT NULL
+            ) SELECT name FROM found WHERE name IS NOT NULL LIMIT $3"
+        );
+        self.db.all(&sql, values![wave, after, most as i64])
+    }
+
+    /// Claims pending pages, and returns them oldest first.
+    pub fn claim(&mut self, wanted: &[Wanted]) -> Result<Vec<Claim>> {
+        let worker = self.worker;
+        let to_params = |wanted: &Wanted| ClaimParams {
+            wave: wanted.wave,
+            host: wanted.host.clone(),
+            most: wanted.most as u64,
+            worker,
+        };
+        let params: Vec<_> = wanted.iter().map(to_params).collect();
+        let sql = self.db.dialect().claim;
+        let mut claims: Vec<Claim> =
+            self.transaction(|store| store.db.for_each_row(sql, &params))?;
+        claims.sort_by_key(|claim| (claim.checked_at, claim.page));
+        Ok(claims)
+    }
+
+    /// The pages that this worker has claimed and is not sending.
+    pub fn claimed(&mut self) -> Result<Vec<i64>> {
+        let sql =
+            format!("SELECT id FROM pages WHERE {HELD} AND stage = 'claimed' AND worker = $1");
+        self.db.all(&sql, values![self.worker])
+    }
+
+    /// Whether any worker holds a page, or any is pending.
+    pub fn has_work(&mut self) -> Result<bool> {
+        Ok(self.db.exists(&format!("pages WHERE {HELD}"), &[])? || self.wave_after(-1)?.is_some())
+    }
+}

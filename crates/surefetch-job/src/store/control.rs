@@ -1,0 +1,60 @@
+//! What a job's workers have in common. It is read and written under the job's lock.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use surefetch::money::Books;
+use surefetch::{Amount, Name};
+
+use crate::model::Millis;
+use crate::model::terms::{Halt, Keep};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Control {
+    /// The sum of the attempts since `books_since`, kept up here so that admitting a request needs no query.
+    pub books: Books,
+    pub cap: Option<Amount>,
+    pub concurrency: Option<usize>,
+    pub keep: Keep,
+    /// Set by the worker that met an empty balance, a bad key or a ban.
+    pub halt: Option<Halt>,
+    pub workers: BTreeMap<i64, Worker>,
+    pub last_worker: i64,
+    pub last_attempt: i64,
+    /// The run that attempts now belong to, or 0 before the first.
+    pub run: i64,
+    /// Goes up whenever work starts anew. Pages that were checked in one wave count as equally old.
+    pub wave: i64,
+    /// Some pages still have their format 1 keys, and wait for a list with their options.
+    pub has_format_1_keys: bool,
+    #[serde(skip)]
+    pub books_since: Millis,
+    /// The database's clock when this was read.
+    #[serde(skip)]
+    pub now: Millis,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Worker {
+    pub lease_ends: Millis,
+    pub usage: BTreeMap<Name, Usage>,
+}
+
+/// One worker's use of one provider.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Usage {
+    /// The account's limit, as this worker has learnt it.
+    pub limit: u64,
+    /// That limit comes from a rejection.
+    pub was_rejected: bool,
+    pub in_flight: u64,
+    pub waiting: u64,
+}
+
+impl Control {
+    pub fn next_attempt(&mut self) -> i64 {
+        self.last_attempt += 1;
+        self.last_attempt
+    }
+}

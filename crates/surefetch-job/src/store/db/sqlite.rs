@@ -1,0 +1,294 @@
+//! A job in one SQLite file.
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::types::Assign;
+use rusqlite::{Connection, ErrorCode, OpenFlags, Statement};
+use tempfile::TempDir;
+
+use super::driver::{Access, Dialect, Driver, RawRow, Value, Visit};
+use crate::error::{Error, Result};
+
+/// "SFJB", which marks the file as a job.
+const APPLICATION_ID: i64 = 0x5346_4A42;
+const KEYS_PER_KIB: u64 = 22;
+const SMALLEST_CACHE_KIB: u64 = 4 << 10;
+const LARGEST_CACHE_KIB: u64 = 48 << 10;
+
+/// Any failure rolls the whole transaction back. `OR FAIL` says so, and spares SQLite copying pages for each statement.
+static DIALECT: Dialect = Dialect {
+    begin: "BEGIN IMMEDIATE",
+    now: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+    for_update: "",
+    schema_words: &[
+        ("{id}", "INTEGER PRIMARY KEY"),
+        ("{bytes}", "BLOB"),
+        ("{name}", "TEXT"),
+        ("{clustered}", "WITHOUT ROWID"),
+        ("{bodies_are_compressed}", ""),
+    ],
+    claim: "UPDATE OR FAIL pages SET stage = 'claimed', worker = ?4 WHERE id IN (
+                SELECT id FROM pages WHERE stage = 'pending' AND copies > 0 AND wave = ?1 AND host = ?2
+                ORDER BY checked_at, id LIMIT ?3
+            ) RETURNING id, host, url, checked_at",
+    insert: |table, columns| {
+        let params: Vec<_> = (1..=columns.len()).map(|number| format!("?{number}")).collect();
+        format!("INSERT OR FAIL INTO {table} ({}) VALUES ({})", columns.join(", "), params.join(", "))
+    },
+    update: |table, columns| {
+        let equations = equations(columns);
+        format!("UPDATE OR FAIL {table} SET {} WHERE {}", equations[1..].join(", "), equations[0])
+    },
+    delete: |table, columns| format!("DELETE FROM {table} WHERE {}", equations(columns).join(" AND ")),
+    is_any: "= ?1",
+};
+
+fn equations(columns: &[String]) -> Vec<String> {
+    (1..)
+        .zip(columns)
+        .map(|(number, column)| format!("{column} = ?{number}"))
+        .collect()
+}
+
+pub(crate) struct Sqlite {
+    connection: Connection,
+    path: PathBuf,
+    lock: Option<RunLock>,
+    /// The folder of a copy, which goes when the connection has closed.
+    _scratch: Option<TempDir>,
+}
+
+/// Keeps a second run out. The system drops it when the process dies.
+struct RunLock {
+    path: PathBuf,
+    _file: File,
+}
+
+impl Drop for RunLock {
+    fn drop(&mut self) {
+        // A lock file that stays behind locks nothing.
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+impl Sqlite {
+    /// Opens the file and only reads it, so that one that is refused stays untouched. See [`Sqlite::set_up`].
+    pub fn open(path: &Path, access: Access) -> Result<Sqlite> {
+        let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        if access == Access::Create {
+            flags |= OpenFlags::SQLITE_OPEN_CREATE;
+        } else if !path.is_file() {
+            return Err(Error::NoJobFile(path.into()));
+        }
+        // An absolute path is never taken for `:memory:` or a URI.
+        let connection = Connection::open_with_flags(std::path::absolute(path)?, flags)
+            .map_err(|cause| failed(path, cause))?;
+        let mut sqlite = Sqlite {
+            connection,
+            path: path.canonicalize()?,
+            lock: None,
+            _scratch: None,
+        };
+        if sqlite.version()? == 0 && access != Access::Create {
+            return Err(Error::NotAJob(sqlite.path));
+        }
+        Ok(sqlite)
+    }
+
+    /// Makes the connection ready for use, and takes the lock unless it is for reading.
+    pub fn set_up(&mut self, access: Access) -> Result<()> {
+        if access != Access::Read {
+            self.lock = Some(self.take_lock()?);
+        }
+        self.connection.set_prepared_statement_cache_capacity(48);
+        self.connection
+            .busy_timeout(Duration::from_secs(30))
+            .map_err(|cause| failed(&self.path, cause))?;
+        // FULL syncs the log at every commit: "sending" must be on disk before the request leaves.
+        self.script(
+            "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+             PRAGMA cache_size = -4096; PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 67108864;",
+        )
+    }
+
+    /// A copy in the temporary folder, which may be changed.
+    pub fn scratch_copy(&mut self) -> Result<Sqlite> {
+        let scratch = tempfile::tempdir()?;
+        let path = scratch.path().join("job");
+        self.query(
+            "VACUUM INTO ?1",
+            &[Value::from(&*path.to_string_lossy())],
+            &mut |_| Ok(()),
+        )?;
+        let mut copy = Sqlite::open(&path, Access::Write)?;
+        copy.script("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
+        copy._scratch = Some(scratch);
+        Ok(copy)
+    }
+
+    fn lock_path(&self) -> PathBuf {
+        let mut path = self.path.clone().into_os_string();
+        path.push("-lock");
+        path.into()
+    }
+
+    fn take_lock(&self) -> Result<RunLock> {
+        let path = self.lock_path();
+        let file = File::create(&path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(RunLock { path, _file: file }),
+            Err(TryLockError::WouldBlock) => Err(Error::InUse(self.path.clone())),
+            Err(TryLockError::Error(cause)) => Err(cause.into()),
+        }
+    }
+
+    fn run<'a>(
+        &self,
+        sql: &str,
+        each: impl IntoIterator<Item = &'a [Value<'a>]>,
+        visit: Visit<'_>,
+    ) -> Result<()> {
+        let failed = |cause| failed(&self.path, cause);
+        let mut statement = self.connection.prepare_cached(sql).map_err(failed)?;
+        let order = parameter_order(&statement);
+        for params in each {
+            let in_order = rusqlite::params_from_iter(order.iter().map(|&at| &params[at]));
+            let mut rows = statement.query(in_order).map_err(failed)?;
+            while let Some(row) = rows.next().map_err(failed)? {
+                visit(row)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// To SQLite `$2` is a name, and it numbers names as they first appear. This gives each one's place among our values.
+fn parameter_order(statement: &Statement<'_>) -> Vec<usize> {
+    let place = |index| {
+        let name = statement
+            .parameter_name(index)
+            .expect("our parameters have numbers");
+        name[1..]
+            .parse::<usize>()
+            .expect("our parameters have numbers")
+            - 1
+    };
+    (1..=statement.parameter_count()).map(place).collect()
+}
+
+impl Driver for Sqlite {
+    fn dialect(&self) -> &'static Dialect {
+        &DIALECT
+    }
+
+    fn is_shared(&self) -> bool {
+        false
+    }
+
+    fn is_run_elsewhere(&self) -> bool {
+        self.lock.is_none()
+            && File::open(self.lock_path()).is_ok_and(|file| file.try_lock_shared().is_err())
+    }
+
+    /// Keys are hashes, so lookups are several times faster while their index fits in the cache.
+    fn expect_lookups(&mut self, count: u64) -> Result<()> {
+        let kibibytes = (count / KEYS_PER_KIB).clamp(SMALLEST_CACHE_KIB, LARGEST_CACHE_KIB);
+        // A cache cannot shrink while it holds changed pages.
+        self.connection
+            .cache_flush()
+            .map_err(|cause| failed(&self.path, cause))?;
+        self.script(&format!("PRAGMA cache_size = -{kibibytes}"))
+    }
+
+    fn version(&mut self) -> Result<u64> {
+        let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+                   FROM pragma_application_id, pragma_user_version";
+        match self
+            .connection
+            .query_row(sql, [], |row| <(i64, i64, i64)>::try_from(row))
+        {
+            Ok((APPLICATION_ID, version @ 1.., _)) => Ok(version as u64),
+            // SQLite takes a file of one byte for an empty database.
+            Ok((0, 0, 0)) if self.path.metadata()?.len() != 1 => Ok(0),
+            Err(cause) if cause.sqlite_error_code() != Some(ErrorCode::NotADatabase) => {
+                Err(failed(&self.path, cause))
+            }
+            _ => Err(Error::NotAJob(self.path.clone())),
+        }
+    }
+
+    fn set_version(&mut self, version: u64) -> Result<()> {
+        self.script(&format!(
+            "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version}"
+        ))
+    }
+
+    fn script(&mut self, sql: &str) -> Result<()> {
+        self.connection
+            .execute_batch(sql)
+            .map_err(|cause| failed(&self.path, cause))
+    }
+
+    fn query(&mut self, sql: &str, params: &[Value<'_>], visit: Visit<'_>) -> Result<()> {
+        self.run(sql, [params], visit)
+    }
+
+    fn batch(
+        &mut self,
+        sql: &str,
+        params: &[Value<'_>],
+        width: usize,
+        visit: Visit<'_>,
+    ) -> Result<()> {
+        self.run(sql, params.chunks(width), visit)
+    }
+
+    fn roll_back(&mut self) {
+        let _ = self.script("ROLLBACK");
+    }
+}
+
+impl rusqlite::ToSql for Value<'_> {
+    fn to_sql(&self, assign: Assign<'_>) -> rusqlite::Result<()> {
+        match self {
+            Value::Int(int) => int.to_sql(assign),
+            Value::Text(text) => text.as_deref().to_sql(assign),
+            Value::Blob(bytes) => bytes.to_sql(assign),
+        }
+    }
+}
+
+impl RawRow for rusqlite::Row<'_> {
+    fn int(&self, column: usize) -> Result<Option<i64>> {
+        self.get_ref(column)
+            .map_err(Error::damaged)?
+            .as_i64_or_null()
+            .map_err(Error::damaged)
+    }
+
+    fn text(&self, column: usize) -> Result<Option<&str>> {
+        self.get_ref(column)
+            .map_err(Error::damaged)?
+            .as_str_or_null()
+            .map_err(Error::damaged)
+    }
+
+    fn blob(&self, column: usize) -> Result<Option<&[u8]>> {
+        self.get_ref(column)
+            .map_err(Error::damaged)?
+            .as_blob_or_null()
+            .map_err(Error::damaged)
+    }
+}
+
+fn failed(path: &Path, source: rusqlite::Error) -> Error {
+    match source.sqlite_error_code() {
+        Some(ErrorCode::CannotOpen) => Error::CannotOpen(path.into()),
+        _ => Error::Sqlite {
+            path: path.into(),
+            source,
+        },
+    }
+}

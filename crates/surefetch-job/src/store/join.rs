@@ -1,0 +1,171 @@
+//! Joining a job, which starts or resumes a run, and leaving it.
+
+use surefetch::{Amount, PageOptions};
+
+use super::commit::HELD;
+use super::control::Control;
+use super::db::{WithId, columns, values};
+use super::handle::Store;
+use super::plan::{Plan, arrival};
+use super::tables::{Attempt, PageWork};
+use crate::error::Result;
+use crate::model::Millis;
+use crate::model::goal::Goal;
+use crate::model::page::{Phase, Stage};
+use crate::model::terms::{RetryFailed, Terms};
+use crate::model::when::whole_seconds;
+
+const PAGES_AT_ONCE: i64 = 10_000;
+
+/// The listed pages whose stage may have to change. It leaves out the two large groups that plainly stay as they are:
+/// those that were never tried, and those whose newest attempt is good, fresh (`$1`) and rendered if need be (`$2`).
+const UNDECIDED: &str = "WHERE id > $3 AND copies > 0 AND (
+        stage = 'pending' AND last_attempt IS NOT NULL
+        OR stage = 'idle' AND (verdict = 'good' AND newest_at >= $1 AND ($2 = 0 OR rendered = newest)) IS NOT TRUE
+    ) ORDER BY id LIMIT $4";
+
+columns! {
+    struct NewStage in "pages" {
+        id: i64,
+        stage: Stage,
+    }
+}
+
+impl Store {
+    /// Becomes one of the job's workers. `inherits` says that a cap or a ceiling that is not given stays the job's
+    /// last, as it always does beside other workers. `check_cap` may refuse the cap that then holds.
+    pub fn join(
+        &mut self,
+        options: &PageOptions,
+        terms: &Terms,
+        inherits: bool,
+        check_cap: impl FnOnce(Amount) -> Result<()>,
+    ) -> Result<Plan> {
+        self.worker = 0;
+        self.under_lock(|store, control| {
+            store.release_dead_workers(control)?;
+            let arrival = arrival(terms, options, control);
+            if !inherits && arrival.is_alone {
+                control.cap = None;
+                control.concurrency = None;
+            }
+            control.cap = terms.max_spend.or(control.cap);
+            control.concurrency = terms.concurrency.or(control.concurrency);
+            control.keep = terms.keep.unwrap_or(control.keep);
+            control.halt = None;
+            if let Some(cap) = control.cap {
+                check_cap(cap)?;
+            }
+
+            let last = store.last_run()?.map(|run| run.row);
+            let decision = arrival.decide(last, store)?;
+            store.count_books_since(control, decision.run.period_start.unwrap_or(0))?;
+            let mut plan = Plan {
+                period_ends: decision.run.period_end.map(whole_seconds),
+                ..Plan::default()
+            };
+            if decision.is_new {
+                store.start_run(control, decision.run)?;
+            } else {
+                store.db.update([&WithId {
+                    id: control.run,
+                    row: decision.run,
+                }])?;
+            }
+            if let Some(goal) = decision.goal {
+                control.wave += 1;
+                store.queue_pages(&goal, arrival.is_alone, &mut plan)?;
+            }
+            let reopens = terms.refresh_older_than.is_some()
+                || terms.resend_unconfirmed
+                || terms.retry_failed != RetryFailed::Transient;
+            plan.joined_too_late = reopens && !arrival.is_alone;
+            store.count_queued(options, &arrival, &mut plan)?;
+
+            control.last_worker += 1;
+            store.worker = control.last_worker;
+            // Queueing a long list may have taken longer than a lease.
+            control.now = store.now()?;
+            store.renew_lease(control);
+            Ok(plan)
+        })
+    }
+
+    /// Stops working on the job. What this worker was still sending becomes unconfirmed.
+    pub fn leave(&mut self) -> Result<()> {
+        self.under_lock(|store, control| {
+            control.workers.remove(&store.worker);
+            // The other workers may be just back from an outage, so their leases are not judged here.
+            store.release_absent_workers(control)
+        })
+    }
+
+    /// Makes the pages that the goal needs pending. A worker that is alone also takes the others out of the queue.
+    fn queue_pages(&mut self, goal: &Goal, is_alone: bool, plan: &mut Plan) -> Result<()> {
+        let needs_rendering = i64::from(goal.standard.tier.renders());
+        let mut after = 0;
+        loop {
+            let params = values![
+                goal.standard.fresh_since,
+                needs_rendering,
+                after,
+                PAGES_AT_ONCE
+            ];
+            let pages: Vec<WithId<PageWork>> = self.db.select(UNDECIDED, params)?;
+            let mut changes = Vec::new();
+            for WithId { id, row: page } in &pages {
+                let stage = match goal.need(&page.state) {
+                    Some(need) => {
+                        plan.count(need);
+                        Stage::Pending
+                    }
+                    None if is_alone => Stage::Idle,
+                    None => page.stage,
+                };
+                if stage != page.stage {
+                    changes.push(NewStage { id: *id, stage });
+                }
+                after = *id;
+            }
+            self.db.update(&changes)?;
+            if pages.len() < PAGES_AT_ONCE as usize {
+                return Ok(());
+            }
+        }
+    }
+
+    fn count_books_since(&mut self, control: &mut Control, since: Millis) -> Result<()> {
+        if control.books_since == since {
+            return Ok(());
+        }
+        control.books_since = since;
+        self.recount_books(control)
+    }
+
+    /// Adds the books up again from the attempts. Those in flight count whenever they left, since they will settle.
+    pub(super) fn recount_books(&mut self, control: &mut Control) -> Result<()> {
+        let since = control.books_since;
+        // Attempts are numbered in order, so the search can begin with the run that was under way at that time.
+        let first = self
+            .run_at(since - 1)?
+            .map_or(0, |run| run.row.first_attempt);
+        let in_flight: Option<i64> = self.db.one(
+            &format!("SELECT min(in_flight) FROM pages WHERE {HELD}"),
+            &[],
+        )?;
+        let first = first.min(in_flight.unwrap_or(first));
+        control.books.clear_spend();
+        let counted = "WHERE id >= $1 AND (sent_at >= $2 OR phase = 'sending') ORDER BY id";
+        self.db
+            .scan(counted, values![first, since], |attempt: Attempt| {
+                let provider = &attempt.start.provider;
+                if attempt.end.phase == Phase::Sending {
+                    control.books.reserve(provider, attempt.start.reserved);
+                } else if let Some(settlement) = attempt.settlement() {
+                    control.books.reserve(provider, settlement.reserved);
+                    control.books.settle(provider, settlement);
+                }
+                Ok(())
+            })
+    }
+}

@@ -1,0 +1,348 @@
+//! What a command is going to buy, and what the user should know before it does.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use surefetch::{PageKey, PageOptions, Phrase, Setting, Target, Variant, phrase};
+
+use super::adopt::Format1Keys;
+use super::claim::PENDING;
+use super::commit::HELD;
+use super::control::Control;
+use super::db::{WithId, columns, values};
+use super::handle::Store;
+use super::journal::lost;
+use super::list::{IMPORTED, Source};
+use super::tables::Attempt;
+use crate::error::{Error, Result};
+use crate::model::Millis;
+use crate::model::goal::Need;
+use crate::model::page::PageState;
+use crate::model::run::{Arrival, Pages};
+use crate::model::terms::Terms;
+
+/// What a command is going to buy.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Plan {
+    /// Pages that it will send.
+    pub to_fetch: u64,
+    /// Those of them that are due for a refresh.
+    pub refreshes: u64,
+    /// Those that the job holds, but not rendered.
+    pub not_rendered: u64,
+    /// Those that the job holds under other options, by what differs. That is empty where it is not known.
+    pub under_other_options: BTreeMap<Vec<Setting>, u64>,
+    /// Pages that a refresh by age skips, though they are within a tenth of that age.
+    pub nearly_due: u64,
+    /// The command asked to buy pages again, but joined a run whose workers have decided that already.
+    pub joined_too_late: bool,
+    /// When the run's period ends, if it has one. The spend cap then covers that period alone.
+    pub period_ends: Option<Timestamp>,
+}
+
+impl Plan {
+    /// What the user should be told before anything is sent, a sentence each.
+    pub fn notices(&self) -> Vec<Phrase> {
+        let mut notices = Vec::new();
+        let again = |count| format!("Buying {} again", pages(count));
+        if self.not_rendered > 0 {
+            let why = phrase![
+                ", since the stored copies were not rendered and ",
+                Setting("render"),
+                " asks for that."
+            ];
+            notices.push(phrase![again(self.not_rendered), why]);
+        }
+        for (differences, &count) in &self.under_other_options {
+            let mut notice = phrase![
+                again(count),
+                ", since the stored copies were fetched with other options"
+            ];
+            for (at, setting) in differences.iter().enumerate() {
+                notice = phrase![
+                    notice,
+                    if at == 0 { ": another " } else { " and " },
+                    *setting
+                ];
+            }
+            notices.push(notice.then("."));
+        }
+        if self.nearly_due > 0 {
+            notices.push(phrase![
+                format!("Skipping {} just under the age of ", pages(self.nearly_due)),
+                Setting("refresh_older_than"),
+                ". On a schedule that skips every other time, so use ",
+                Setting("every"),
+                " there."
+            ]);
+        }
+        if self.joined_too_late {
+            notices.push("Other workers are running this job and have decided what it buys again, so this one reopens nothing.".into());
+        }
+        notices
+    }
+
+    pub(super) fn count(&mut self, need: Need) {
+        match need {
+            Need::Refresh => self.refreshes += 1,
+            Need::Rendering => self.not_rendered += 1,
+            Need::First | Need::Retry => {}
+        }
+    }
+}
+
+fn pages(count: u64) -> String {
+    format!("{count} page{}", if count == 1 { "" } else { "s" })
+}
+
+columns! {
+    struct TriedPage in "pages" {
+        key: PageKey,
+        url: String,
+        variant: Option<i64>,
+        state: PageState,
+    }
+}
+
+/// The pages that a job holds only under other options, by the keys that they would have under these.
+#[derive(Default)]
+pub(super) struct HeldElsewhere {
+    variant_of: HashMap<PageKey, Option<i64>>,
+    differences: HashMap<i64, Vec<Setting>>,
+}
+
+impl HeldElsewhere {
+    pub fn is_empty(&self) -> bool {
+        self.variant_of.is_empty()
+    }
+
+    /// Counts a page that is about to be bought for the first time.
+    pub fn count(&self, key: PageKey, plan: &mut Plan) {
+        let Some(variant) = self.variant_of.get(&key) else {
+            return;
+        };
+        let differences = variant.and_then(|variant| self.differences.get(&variant));
+        *plan
+            .under_other_options
+            .entry(differences.cloned().unwrap_or_default())
+            .or_default() += 1;
+    }
+}
+
+/// What a command would do with each page, worked out without changing the job.
+#[derive(Default)]
+pub(crate) struct Forecast {
+    tried: HashMap<PageKey, Prospect>,
+    elsewhere: HeldElsewhere,
+}
+
+#[derive(Clone, Copy)]
+struct Prospect {
+    need: Option<Need>,
+    is_nearly_due: bool,
+}
+
+impl Forecast {
+    /// Adds one of the list's pages to the plan.
+    pub fn count(&self, key: PageKey, plan: &mut Plan) {
+        match self.tried.get(&key) {
+            None => {
+                plan.to_fetch += 1;
+                self.elsewhere.count(key, plan);
+            }
+            Some(Prospect {
+                need: Some(need), ..
+            }) => {
+                plan.to_fetch += 1;
+                plan.count(*need);
+            }
+            Some(Prospect {
+                need: None,
+                is_nearly_due,
+            }) => plan.nearly_due += u64::from(*is_nearly_due),
+        }
+    }
+}
+
+impl Pages for Store {
+    type Error = Error;
+
+    fn any_aged(&mut self, within: Range<Millis>) -> Result<bool> {
+        let aged = "pages WHERE copies > 0 AND (checked_at >= $1 AND checked_at < $2 OR tried_at >= $1 AND tried_at < $2)";
+        self.db.exists(aged, values![within.start, within.end])
+    }
+
+    fn any_retry_pending(&mut self, through: i64) -> Result<bool> {
+        let waiting = "pages WHERE copies > 0 AND stage <> 'idle' AND verdict = 'charged' AND last_attempt <= $1";
+        self.db.exists(waiting, values![through])
+    }
+}
+
+pub(super) fn arrival<'a>(
+    terms: &'a Terms,
+    options: &PageOptions,
+    control: &Control,
+) -> Arrival<'a> {
+    Arrival {
+        terms,
+        tier: options.tier(),
+        now: control.now,
+        zone: if terms.every.is_some() {
+            TimeZone::system()
+        } else {
+            TimeZone::UTC
+        },
+        last_attempt: control.last_attempt,
+        is_alone: control.workers.is_empty(),
+    }
+}
+
+impl Store {
+    /// What a command with these options and terms would find, if it were the only worker.
+    pub fn forecast(
+        &mut self,
+        options: &PageOptions,
+        source: Source,
+        terms: &Terms,
+    ) -> Result<Forecast> {
+        let stored_source = self.list()?.map_or(source, |list| list.source);
+        if (stored_source == Source::Sandbox) != (source == Source::Sandbox) {
+            return Ok(Forecast::default());
+        }
+        let control = self.peek()?;
+        let arrival = Arrival {
+            is_alone: true,
+            ..arrival(terms, options, &control)
+        };
+        let last = self.last_run()?.map(|run| run.row);
+        let mut goal = arrival.decide(last, self)?.goal.unwrap_or_default();
+        // The new list may have pages that are due, though the stored one has none.
+        goal.standard.fresh_since = goal.standard.fresh_since.max(goal.due_before.unwrap_or(0));
+        let nearly_due = arrival.nearly_due().unwrap_or_default();
+
+        let variant = Variant::of(options);
+        let own_id = self.find_variant(options)?;
+        let old_keys = Format1Keys::new(options, source);
+        let flying: Vec<i64> = self.db.all(
+            &format!("SELECT in_flight FROM pages WHERE {HELD} AND in_flight IS NOT NULL"),
+            &[],
+        )?;
+        let flying = self.attempts(flying)?;
+        let mut tried: HashMap<PageKey, Prospect> = HashMap::new();
+        self.db.scan(
+            "WHERE last_attempt IS NOT NULL OR stage = 'sending'",
+            &[],
+            |WithFlight { in_flight, page }| {
+                let TriedPage {
+                    mut key,
+                    url,
+                    variant: page_variant,
+                    mut state,
+                } = page;
+                if page_variant.is_none() {
+                    let Some((target, tier)) = old_keys.recognise(key, &url) else {
+                        return Ok(());
+                    };
+                    key = variant.key(&target);
+                    state = state.known_at(tier);
+                } else if page_variant != own_id {
+                    return Ok(());
+                }
+                // A request that is in flight, or was at a crash, will count as unconfirmed from when it left.
+                if let Some(attempt) = in_flight.and_then(|attempt| flying.get(&attempt))
+                    && let Some(conclusion) = (Attempt {
+                        end: lost(),
+                        ..attempt.clone()
+                    })
+                    .conclusion()
+                {
+                    state.apply(conclusion);
+                }
+                let need = goal.need(&state);
+                let is_nearly_due = state.checked_at.is_some_and(|at| nearly_due.contains(&at));
+                // Pages that format 1 kept apart become one, which is not bought if any of them would not be.
+                if tried.get(&key).is_none_or(|other| other.need.is_some()) {
+                    tried.insert(
+                        key,
+                        Prospect {
+                            need,
+                            is_nearly_due,
+                        },
+                    );
+                }
+                Ok(())
+            },
+        )?;
+        Ok(Forecast {
+            tried,
+            elsewhere: self.held_elsewhere(options)?,
+        })
+    }
+
+    pub(super) fn held_elsewhere(&mut self, options: &PageOptions) -> Result<HeldElsewhere> {
+        let variant = Variant::of(options);
+        let mut elsewhere = HeldElsewhere::default();
+        let mut own_id = IMPORTED;
+        for WithId { id, row: stored } in self.variants()? {
+            if Variant::of(&stored) == variant {
+                own_id = id;
+            } else {
+                elsewhere
+                    .differences
+                    .insert(id, options.differences(&stored));
+            }
+        }
+        if elsewhere.differences.is_empty() && !self.peek()?.has_format_1_keys {
+            return Ok(elsewhere);
+        }
+        let others = "WHERE newest IS NOT NULL AND (variant IS NULL OR variant NOT IN ($1, $2))";
+        self.db
+            .scan(others, values![own_id, IMPORTED], |page: TriedPage| {
+                if let Ok(target) = Target::parse(&page.url) {
+                    elsewhere
+                        .variant_of
+                        .insert(variant.key(&target), page.variant);
+                }
+                Ok(())
+            })?;
+        Ok(elsewhere)
+    }
+
+    /// Completes the plan of a run whose pages have been queued.
+    pub(super) fn count_queued(
+        &mut self,
+        options: &PageOptions,
+        arrival: &Arrival<'_>,
+        plan: &mut Plan,
+    ) -> Result<()> {
+        plan.to_fetch = self
+            .db
+            .one(&format!("SELECT count(*) FROM pages WHERE {PENDING}"), &[])?;
+        if let Some(time) = arrival.nearly_due() {
+            let sql = "SELECT count(*) FROM pages WHERE copies > 0 AND stage = 'idle' AND checked_at >= $1 AND checked_at < $2";
+            plan.nearly_due = self.db.one(sql, values![time.start, time.end])?;
+        }
+        let elsewhere = self.held_elsewhere(options)?;
+        if elsewhere.is_empty() {
+            return Ok(());
+        }
+        self.db.scan(
+            &format!("WHERE {PENDING} AND last_attempt IS NULL"),
+            &[],
+            |page: TriedPage| {
+                elsewhere.count(page.key, plan);
+                Ok(())
+            },
+        )
+    }
+}
+
+columns! {
+    struct WithFlight in "pages" {
+        in_flight: Option<i64>,
+        page: TriedPage,
+    }
+}
