@@ -10,7 +10,7 @@
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let runtime = tokio::runtime::Runtime::new()?;
 //! # let sandbox = runtime.block_on(surefetch_sandbox::Sandbox::start(Default::default()))?;
-//! # let account = Account::new(surefetch::Provider::ZENROWS, "key").base_url(&sandbox.url());
+//! # let account = Account::new(surefetch::Provider::ZENROWS, "key").base_url(sandbox.url());
 //! # let folder = tempfile::tempdir()?;
 //! # let path = folder.path().join("prices.surefetch");
 //! let client = Client::builder(account).build()?;

@@ -175,3 +175,151 @@ impl Backlog {
         (room >= ready / 8).then_some(room)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::input::List;
+    use crate::store::testing::{open, pages, worker};
+    use crate::store::{Address, ListInfo};
+
+    struct Bench {
+        store: Store,
+        backlog: Backlog,
+        _folder: tempfile::TempDir,
+    }
+
+    impl Bench {
+        fn new(fill: impl FnOnce(&Address) -> Store) -> Bench {
+            let folder = tempfile::tempdir().unwrap();
+            Bench {
+                store: fill(&Address::File(folder.path().join("job"))),
+                backlog: Backlog::new(),
+                _folder: folder,
+            }
+        }
+
+        fn of(words: &str) -> Bench {
+            Bench::new(|address| worker(address, words))
+        }
+
+        /// All that the backlog wants now.
+        fn claim(&mut self, slots: usize, order: Order) -> Vec<Claim> {
+            let mut all = Vec::new();
+            while let Some(claims) = self
+                .backlog
+                .claim_more(&mut self.store, slots, order)
+                .unwrap()
+            {
+                all.extend(claims);
+            }
+            all
+        }
+
+        fn try_all(&mut self, claims: &[Claim]) {
+            for claim in claims {
+                self.backlog.tried(claim.page);
+            }
+        }
+    }
+
+    fn names(claims: &[Claim]) -> String {
+        let names: Vec<_> = claims
+            .iter()
+            .map(|claim| claim.url.replace("https://", "").replace(".example/", ""))
+            .collect();
+        names.join(" ")
+    }
+
+    #[test]
+    fn hosts_take_turns_and_are_topped_up_when_half_of_their_pages_have_left() {
+        let mut bench = Bench::of(&pages("ab", 200));
+        let first = bench.claim(10, Order::ForEachHost);
+        assert_eq!(
+            (first.len(), names(&first[..4]).as_str()),
+            (80, "a0 b0 a1 b1")
+        );
+        bench.try_all(&first[..38]);
+        assert!(bench.claim(10, Order::ForEachHost).is_empty());
+        bench.try_all(&first[38..39]);
+        assert_eq!(bench.claim(10, Order::ForEachHost).len(), 39);
+        assert!(!bench.backlog.is_exhausted());
+    }
+
+    #[test]
+    fn the_pages_kept_ready_have_a_floor_and_a_ceiling() {
+        for (slots, ready) in [(1, FEWEST_READY), (usize::MAX, MOST_READY)] {
+            assert_eq!(
+                Bench::of(&pages("a", 4200))
+                    .claim(slots, Order::ForEachHost)
+                    .len(),
+                ready
+            );
+        }
+    }
+
+    #[test]
+    fn many_hosts_are_served_a_few_at_a_time_until_all_are_done() {
+        // With one page a host, pages fill the room. With more, the hosts do.
+        for (each, at_first) in [(1, 128), (5, 32 * FEWEST_FOR_A_HOST)] {
+            let urls = (0..200 * each)
+                .map(|n| format!("https://h{}.example/{n}", n % 200))
+                .collect();
+            let mut bench = Bench::new(|address| {
+                let mut store = open(address);
+                let variant = surefetch::Variant::of(&Default::default());
+                store
+                    .load(&List::of_urls(urls), ListInfo::default(), |target| {
+                        variant.key(target)
+                    })
+                    .unwrap();
+                store
+            });
+            let mut claims = bench.claim(1, Order::ForEachHost);
+            assert_eq!(claims.len(), at_first);
+            bench.try_all(&claims[..7]);
+            assert_eq!(bench.backlog.room_for_hosts(FEWEST_READY), None);
+            let mut total = 0;
+            while !claims.is_empty() {
+                total += claims.len();
+                bench.try_all(&claims);
+                claims = bench.claim(1, Order::ForEachHost);
+            }
+            assert!(total == 200 * each && bench.backlog.is_exhausted());
+        }
+    }
+
+    #[test]
+    fn older_waves_go_first_and_under_a_cap_newer_ones_wait_for_them() {
+        let in_waves = || {
+            let mut bench = Bench::of("a0 a1 a2 b0 b1");
+            bench.store.execute("UPDATE pages SET wave = CASE id WHEN 3 THEN 1 WHEN 2 THEN 2 ELSE 3 END, checked_at = -id");
+            bench
+        };
+        assert_eq!(
+            names(&in_waves().claim(1, Order::ForEachHost)),
+            "b1 a2 b0 a1 a0"
+        );
+
+        let mut bench = in_waves();
+        for wave in ["a2", "a1", "b1 a0 b0", ""] {
+            assert!(!bench.backlog.is_exhausted());
+            let claims = bench.claim(1, Order::Strict);
+            assert_eq!(names(&claims), wave);
+            bench.try_all(&claims);
+        }
+        assert!(bench.backlog.is_exhausted());
+    }
+
+    #[test]
+    fn pages_that_are_given_back_are_found_by_the_next_walk() {
+        let mut bench = Bench::of("a0 a1");
+        bench.claim(1, Order::ForEachHost);
+        bench
+            .store
+            .execute("UPDATE pages SET stage = 'pending' WHERE id = 2");
+        assert!(bench.claim(1, Order::ForEachHost).is_empty());
+        bench.backlog.look_again();
+        assert_eq!(names(&bench.claim(1, Order::ForEachHost)), "a1");
+    }
+}

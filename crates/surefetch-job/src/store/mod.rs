@@ -19,7 +19,9 @@ mod prune;
 mod read;
 mod tables;
 #[cfg(test)]
-pub(crate) mod tests;
+pub(crate) mod testing;
+#[cfg(test)]
+mod tests;
 
 pub use address::Address;
 pub(crate) use bodies::{PackedBody, unpack};
