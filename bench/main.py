@@ -15,6 +15,7 @@ BENCHMARKS = {
     "overhead": cost.overhead,
     "selectors": cost.selectors,
     "scale": scale.long_lists,
+    "refresh": scale.refreshes,
     "formats": scale.formats,
     "interfaces": interfaces.one_request,
     "callers": interfaces.waiting_callers,

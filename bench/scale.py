@@ -58,6 +58,44 @@ def long_lists() -> None:
     )
 
 
+def refreshes() -> None:
+    """The same pages are bought four times. Between the third time and the fourth, every page changes."""
+    rows = []
+    for count, size in [(1000, "100kB"), (10_000, "100kB"), (100_000, "0")]:
+        with scratch() as folder:
+            job = folder / "job"
+            listed = write_lines(folder / "urls.txt", urls(count, 1000))
+            run: list[object] = [SUREFETCH, "run", listed, "--job", job, "--refresh-older-than", 0]
+            diff: list[object] = [SUREFETCH, "diff", job, "--select", "price=.price"]
+            with server("sandbox", "--latency", 0, "--cap", 50, "--page-size", size) as sandbox:
+                first = measure(run, sandbox.base)
+                size_before = job.stat().st_size
+                again = min(measure(run, sandbox.base).cpu for _ in range(2))
+            added = (job.stat().st_size - size_before) / count / 2
+            unchanged = measure(diff)
+            with server(
+                "sandbox", "--latency", 0, "--cap", 50, "--page-size", "1kB" if size == "0" else "99kB"
+            ) as sandbox:
+                measure(run, sandbox.base)
+            changed = measure(diff)
+            as_of = measure([SUREFETCH, "export", job, "-o", folder / "then.csv", "--as-of", "1ms"])
+        cpu = [f"{seconds / count * 1e6:.0f} µs" for seconds in (first.cpu, again)]
+        times = [f"{usage.seconds:.2f} s" for usage in (unchanged, changed, as_of)]
+        rows.append([f"{count:,} of {size if size != '0' else '0.5kB'}", *cpu, f"{added:.0f} B", *times])
+    table(
+        [
+            "Pages",
+            "First run, CPU a page",
+            "Refresh",
+            "Added a page",
+            "`diff`, none changed",
+            "All changed",
+            "`--as-of`",
+        ],
+        rows,
+    )
+
+
 def formats() -> None:
     rows = []
     for count in (1000, 1_000_000):
