@@ -11,7 +11,7 @@ use crate::export::{self, Export, Exported, Output};
 use crate::model::record::Record;
 use crate::model::when::When;
 use crate::records::{Entry, Reader, Versions};
-use crate::report::{self, Report};
+use crate::report::{self, Report, Status};
 use crate::store::{Access, Address, ListInfo, Store};
 
 /// An open job. Every method blocks.
@@ -125,14 +125,20 @@ impl Job {
             .collect()
     }
 
+    /// How the rows stand, and what counts against the cap.
+    pub fn status(&mut self) -> Result<Status> {
+        let view = self.store.view(self.list.options.tier())?;
+        let mut status = report::status(&mut self.store, &view, &self.list, |_, _| {})?;
+        status.job = self.address.to_string();
+        Ok(status)
+    }
+
     /// Outcomes, errors, latency and spend, in total and, with `by_host`, for each host.
     pub fn report(&mut self, by_host: bool) -> Result<Report> {
-        report::count(
-            &mut self.store,
-            self.address.to_string(),
-            &self.list,
-            by_host,
-        )
+        let view = self.store.view(self.list.options.tier())?;
+        let mut report = report::report(&mut self.store, &view, &self.list, by_host)?;
+        report.status.job = self.address.to_string();
+        Ok(report)
     }
 
     /// Writes every request of every run as CSV, to reconcile with a provider's bill.

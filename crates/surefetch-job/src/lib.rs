@@ -64,7 +64,7 @@ pub use model::terms::{BadKeep, Halt, Keep, RetryFailed, Terms};
 pub use model::when::{BadWhen, When};
 pub use records::Versions;
 pub use report::{
-    FailedRows, Figures, HostFigures, Latency, ProviderFigures, Report, Spent, Unconfirmed,
+    FailedRows, Figures, HostFigures, Latency, ProviderFigures, Report, Spent, Status, Unconfirmed,
 };
 pub use runner::Progress;
 pub use state_folder::StateFolder;

@@ -32,7 +32,7 @@ pub async fn draw(bar: ProgressBar, job: JobHandle, client: Client) {
         bar.set_message(format!(
             "limit {}  spent {}  failed {}",
             limits.join("+"),
-            Cost::of_spend(&progress.spend),
+            Cost::of_spend(&progress.spend, |spend| spend.charged),
             progress.failed
         ));
         tokio::time::sleep(REDRAW_EVERY).await;

@@ -141,9 +141,9 @@ pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
 
     let mut finished = finished?;
     finished.write_results()?;
-    let report = finished.job.report(false)?;
+    let status = finished.job.status()?;
     let summary = summary::Summary {
-        report: &report,
+        status: &status,
         plan: &plan,
         progress: &finished.progress,
         halt: finished.halt.as_ref(),

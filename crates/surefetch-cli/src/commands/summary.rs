@@ -7,7 +7,7 @@ use std::time::Duration;
 use indicatif::HumanDuration;
 use jiff::Timestamp;
 use surefetch::{ErrorKind, code};
-use surefetch_job::{FailedRows, Halt, Outcome, Output, Plan, Problem, Progress, Report};
+use surefetch_job::{FailedRows, Halt, Outcome, Output, Plan, Problem, Progress, Status};
 
 use crate::console::{self, count};
 use crate::exit::Exit;
@@ -16,7 +16,7 @@ use crate::report::cost::Cost;
 const CODES_NAMED: usize = 3;
 
 pub struct Summary<'a> {
-    pub report: &'a Report,
+    pub status: &'a Status,
     pub plan: &'a Plan,
     pub progress: &'a Progress,
     pub halt: Option<&'a Halt>,
@@ -25,14 +25,14 @@ pub struct Summary<'a> {
 
 impl Summary<'_> {
     pub fn tell(&self) -> Exit {
-        let outcomes = self.report.total.outcomes;
+        let outcomes = self.status.outcomes;
         let mut lines = vec![
             format!("{}: {outcomes}.", count(outcomes.rows(), "row")),
             self.work(),
             self.charges(),
             self.results(),
         ];
-        if self.report.runs > 1 && self.progress.requests > 0 {
+        if self.status.runs > 1 && self.progress.requests > 0 {
             lines.push(format!(
                 "To see what has changed: surefetch diff {}",
                 self.job()
@@ -59,11 +59,11 @@ impl Summary<'_> {
     }
 
     fn rows(&self, outcome: Outcome) -> u64 {
-        self.report.total.outcomes.of(outcome)
+        self.status.outcomes.of(outcome)
     }
 
     fn job(&self) -> String {
-        shell_word(&self.report.job)
+        shell_word(&self.status.job)
     }
 
     fn work(&self) -> String {
@@ -78,7 +78,7 @@ impl Summary<'_> {
             );
         }
         let (None, Some(oldest), Some(newest)) =
-            (self.halt, self.report.oldest_page, self.report.newest_page)
+            (self.halt, self.status.oldest_page, self.status.newest_page)
         else {
             return "Nothing was fetched.".into();
         };
@@ -95,17 +95,18 @@ impl Summary<'_> {
     }
 
     fn charges(&self) -> String {
-        let total = &self.report.total;
+        let scope = if self.plan.period_ends.is_some() {
+            "This period's"
+        } else {
+            "The job's"
+        };
         let mut text = format!(
-            "The job's charges so far: {}",
-            Cost::of(total, |spent| spent.charged)
+            "{scope} charges so far: {}",
+            Cost::of_spend(&self.status.spend, |spend| spend.charged)
         );
-        let for_failures = Cost::of(total, |spent| spent.charged_failures);
+        let for_failures = Cost::of_spend(&self.status.spend, |spend| spend.charged_failures);
         if !for_failures.is_nothing() {
             text += &format!(", of which {for_failures} for failures");
-        }
-        if self.plan.period_ends.is_some() {
-            text += &format!(". In this period: {}", Cost::of_spend(&self.progress.spend));
         }
         text + "."
     }
@@ -123,19 +124,18 @@ impl Summary<'_> {
 
     fn stale(&self) -> Option<String> {
         let rows = self.rows(Outcome::Stale);
-        let codes = commonest(&self.report.stale);
+        let codes = commonest(&self.status.stale);
         (rows > 0).then(|| format!("{rows} stale ({codes}): they could not be refreshed, so they show an older copy and its fetched_at."))
     }
 
     fn unconfirmed(&self) -> Option<String> {
-        let total = &self.report.total;
-        let cost = Cost::of(total, |spent| spent.unconfirmed.possible);
+        let spend = &self.status.spend;
+        let cost = Cost::of_spend(spend, |spend| spend.unconfirmed_possible);
         let rows = self.rows(Outcome::Unconfirmed);
         if rows == 0 {
-            let requests = total.spent.unconfirmed.requests;
-            return (requests > 0).then(|| {
-                format!("Earlier unconfirmed requests: {requests}, which may add {cost}.")
-            });
+            let requests: u64 = spend.iter().map(|spend| spend.unconfirmed).sum();
+            return (requests > 0)
+                .then(|| format!("Other unconfirmed requests: {requests}, which may add {cost}."));
         }
         let cost = if cost.is_nothing() {
             "Their charges are counted above".into()
@@ -158,7 +158,7 @@ impl Summary<'_> {
             codes,
             transient,
             charged,
-        } = &self.report.failed;
+        } = &self.status.failed;
         let mut lines = vec![format!(
             "{rows} failed ({}). By host: surefetch report {}",
             commonest(codes),
@@ -201,7 +201,7 @@ impl Summary<'_> {
             _ => "Run the same command",
         };
         let mut left = format!("{} pending", self.rows(Outcome::Pending));
-        if let Some(rows) = self.report.stale.get(Problem::NOT_REFRESHED) {
+        if let Some(rows) = self.status.stale.get(Problem::NOT_REFRESHED) {
             left += &format!(" and {rows} not refreshed");
         }
         format!(

@@ -23,11 +23,12 @@ impl<'a> Cost<'a> {
         )
     }
 
-    pub fn of_spend(spend: &'a [Spend]) -> Cost<'a> {
+    /// One of the amounts in the books.
+    pub fn of_spend(spend: &'a [Spend], amount: impl Fn(&Spend) -> Charge) -> Cost<'a> {
         Cost::new(
             spend
                 .iter()
-                .map(|part| (part.provider.as_str(), part.charged))
+                .map(|part| (part.provider.as_str(), amount(part)))
                 .collect(),
         )
     }

@@ -26,14 +26,14 @@ pub fn page(report: &Report) -> String {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { "Surefetch report: " (report.job) }
+                title { "Surefetch report: " (report.status.job) }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {
                 h1 { "Surefetch report" }
                 p.faint {
-                    (report.job)
-                    @if let (Some(oldest), Some(newest)) = (report.oldest_page, report.newest_page) {
+                    (report.status.job)
+                    @if let (Some(oldest), Some(newest)) = (report.status.oldest_page, report.status.newest_page) {
                         ", pages from " (oldest) " to " (newest)
                     }
                 }

@@ -231,7 +231,7 @@ impl<'a> Diff<'a> {
             wanted
                 .extend(BodyRef::of(attempt, content_type).map(|body| (attempt.start.page, body)));
         }
-        for batch in in_batches(&wanted, |(_, body)| body.size) {
+        for batch in in_batches(wanted, |(_, body)| body.size) {
             let bodies = store.bodies(batch.iter().map(|(_, body)| body.id))?;
             let readings: Vec<_> = batch
                 .par_iter()

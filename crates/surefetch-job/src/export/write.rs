@@ -1,6 +1,7 @@
-//! Writes a job's records. Each batch is rendered on all cores, and then written in order.
+//! Writes a job's records. While one batch is rendered on all cores and written, the next is read.
 
 use std::io::Write;
+use std::sync::mpsc::{self, SyncSender};
 
 use rayon::prelude::*;
 use surefetch_page::Selectors;
@@ -32,6 +33,11 @@ pub(crate) struct Export<'a> {
     pub versions: Versions,
 }
 
+struct Batch {
+    entries: Vec<Entry>,
+    bodies: Option<Bodies>,
+}
+
 struct Rendered {
     outcome: Outcome,
     is_pruned: bool,
@@ -48,7 +54,7 @@ impl Export<'_> {
     fn write_records(
         &self,
         store: &mut Store,
-        mut reader: Reader,
+        reader: Reader,
         out: &mut dyn Write,
     ) -> Result<Exported> {
         if let Some(Output::Csv(_)) = self.output {
@@ -58,20 +64,44 @@ impl Export<'_> {
                 table::result_columns(self.selectors),
             )?;
         }
-        let mut exported = Exported::default();
+        let (sender, batches) = mpsc::sync_channel(0);
+        std::thread::scope(|scope| {
+            let reading = scope.spawn(move || self.read_batches(store, reader, &sender));
+            let mut exported = Exported::default();
+            for batch in batches {
+                self.write_batch(&batch, out, &mut exported)?;
+            }
+            exported.pruned += reading
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            Ok(exported)
+        })
+    }
+
+    /// Returns how many versions it left out, as pruned. It ends early once the writer has failed.
+    fn read_batches(
+        &self,
+        store: &mut Store,
+        mut reader: Reader,
+        writer: &SyncSender<Batch>,
+    ) -> Result<u64> {
+        let needs_pages = self.needs_pages();
         loop {
             let entries = reader.next(store, u64::MAX)?;
             if entries.is_empty() {
-                exported.pruned += reader.pruned;
-                return Ok(exported);
+                return Ok(reader.pruned);
             }
-            if !self.needs_pages() {
-                self.write_batch(&entries, None, out, &mut exported)?;
-                continue;
-            }
-            for batch in in_batches(&entries, Entry::body_size) {
-                let bodies = store.bodies(batch.iter().filter_map(Entry::body_id))?;
-                self.write_batch(batch, Some(&bodies), out, &mut exported)?;
+            for entries in in_batches(
+                entries,
+                |entry| if needs_pages { entry.body_size() } else { 0 },
+            ) {
+                let mut bodies = None;
+                if needs_pages {
+                    bodies = Some(store.bodies(entries.iter().filter_map(Entry::body_id))?);
+                }
+                if writer.send(Batch { entries, bodies }).is_err() {
+                    return Ok(reader.pruned);
+                }
             }
         }
     }
@@ -84,16 +114,15 @@ impl Export<'_> {
 
     fn write_batch(
         &self,
-        batch: &[Entry],
-        bodies: Option<&Bodies>,
+        Batch { entries, bodies }: &Batch,
         out: &mut dyn Write,
         exported: &mut Exported,
     ) -> Result<()> {
-        let rendered: Vec<_> = batch
+        let rendered: Vec<_> = entries
             .par_iter()
-            .map(|entry| self.render(entry, bodies))
+            .map(|entry| self.render(entry, bodies.as_ref()))
             .collect();
-        for (entry, rendered) in batch.iter().zip(rendered) {
+        for (entry, rendered) in entries.iter().zip(rendered) {
             let Rendered {
                 outcome,
                 is_pruned,

@@ -2,6 +2,7 @@
 
 pub mod duration;
 pub mod goal;
+mod json_line;
 pub mod page;
 pub mod period;
 pub mod record;

@@ -1,9 +1,7 @@
 //! The record: one for each input row, the same from every interface.
 
 use std::fmt;
-use std::io;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
@@ -327,61 +325,5 @@ impl Record {
                 message,
             });
         }
-    }
-
-    /// The record as a line of JSON, with the page as `body` if it is text, and otherwise as `body_base64`.
-    pub fn json_line(&self) -> Vec<u8> {
-        let text = self.body.as_ref().and_then(Body::as_text);
-        let body = match (&text, &self.body) {
-            (None, Some(body)) => BodyMember::Base64(BASE64_STANDARD.encode(&body.bytes)),
-            _ => BodyMember::Text(text.as_deref().map(LongText)),
-        };
-        let size = self.body.as_ref().map_or(0, |body| body.bytes.len());
-        let mut line = Vec::with_capacity(size + size / 8 + 1024);
-        let mut serializer = serde_json::Serializer::with_formatter(&mut line, VectorEscapes);
-        Line { record: self, body }
-            .serialize(&mut serializer)
-            .expect("a record is plain data");
-        line.push(b'\n');
-        line
-    }
-}
-
-#[derive(Serialize)]
-struct Line<'a> {
-    #[serde(flatten)]
-    record: &'a Record,
-    #[serde(flatten)]
-    body: BodyMember<'a>,
-}
-
-#[derive(Serialize)]
-enum BodyMember<'a> {
-    #[serde(rename = "body")]
-    Text(Option<LongText<'a>>),
-    #[serde(rename = "body_base64")]
-    Base64(String),
-}
-
-/// Text that goes to the formatter as bytes, which is the only way to hand it over unescaped.
-struct LongText<'a>(&'a str);
-
-impl Serialize for LongText<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self.0.as_bytes())
-    }
-}
-
-/// Writes a [`LongText`] as a string. Escaping the page is most of a line's cost, so it uses vector instructions.
-struct VectorEscapes;
-
-impl serde_json::ser::Formatter for VectorEscapes {
-    fn write_byte_array<W: ?Sized + io::Write>(
-        &mut self,
-        writer: &mut W,
-        bytes: &[u8],
-    ) -> io::Result<()> {
-        let text = simdutf8::basic::from_utf8(bytes).map_err(io::Error::other)?;
-        writer.write_all(json_escape_simd::escape(text).as_bytes())
     }
 }

@@ -146,18 +146,20 @@ pub(crate) fn input_of(
 }
 
 /// Splits items into batches whose pages fit in memory, and that have one for each core.
-pub(crate) fn in_batches<T>(items: &[T], size_of: impl Fn(&T) -> u64) -> Vec<&[T]> {
+pub(crate) fn in_batches<T>(items: Vec<T>, size_of: impl Fn(&T) -> u64) -> Vec<Vec<T>> {
     let mut batches = Vec::new();
-    let mut start = 0;
+    let mut batch = Vec::new();
     let mut bytes = 0;
-    for (end, item) in (1..).zip(items) {
-        bytes += size_of(item);
-        let is_full = bytes >= BATCH_BYTES && end - start >= rayon::current_num_threads();
-        if is_full || end == items.len() {
-            batches.push(&items[start..end]);
-            start = end;
+    for item in items {
+        bytes += size_of(&item);
+        batch.push(item);
+        if bytes >= BATCH_BYTES && batch.len() >= rayon::current_num_threads() {
+            batches.push(std::mem::take(&mut batch));
             bytes = 0;
         }
+    }
+    if !batch.is_empty() {
+        batches.push(batch);
     }
     batches
 }

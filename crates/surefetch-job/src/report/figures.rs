@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use surefetch::Charge;
+use surefetch::{Charge, Spend};
 
 use crate::model::record::Outcomes;
 
@@ -100,16 +100,15 @@ pub struct FailedRows {
     pub charged: u64,
 }
 
-/// A job's report.
-#[derive(Clone, Debug, Serialize)]
+/// How a job's rows stand. Unlike a [`Report`], it takes no longer for a job with many runs.
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
-pub struct Report {
+pub struct Status {
     /// The job's address.
     pub job: String,
-    /// The whole job.
-    #[serde(flatten)]
-    pub total: Figures,
-    /// When the oldest stored page came.
+    /// How many runs it has had.
+    pub runs: u64,
+    /// When the oldest page that a row shows came.
     pub oldest_page: Option<Timestamp>,
     /// When the newest did.
     pub newest_page: Option<Timestamp>,
@@ -117,8 +116,24 @@ pub struct Report {
     pub failed: FailedRows,
     /// The rows that are `stale`, by the code of what kept them from being refreshed.
     pub stale: BTreeMap<String, u64>,
-    /// How many runs the job has had.
-    pub runs: u64,
+    /// Rows by outcome.
+    #[serde(skip)]
+    pub outcomes: Outcomes,
+    /// What counts against the cap: the spend in the last run's period, or else in all runs.
+    #[serde(skip)]
+    pub spend: Vec<Spend>,
+}
+
+/// A job's report.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// How its rows stand.
+    #[serde(flatten)]
+    pub status: Status,
+    /// The whole job.
+    #[serde(flatten)]
+    pub total: Figures,
     /// Each host, by name.
     pub hosts: Vec<HostFigures>,
 }

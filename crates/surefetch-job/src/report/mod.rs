@@ -2,9 +2,11 @@
 
 mod count;
 mod figures;
+mod status;
 mod tally;
 
-pub(crate) use count::count;
+pub(crate) use count::report;
 pub use figures::{
-    FailedRows, Figures, HostFigures, Latency, ProviderFigures, Report, Spent, Unconfirmed,
+    FailedRows, Figures, HostFigures, Latency, ProviderFigures, Report, Spent, Status, Unconfirmed,
 };
+pub(crate) use status::status;

@@ -71,8 +71,13 @@ impl Store {
         };
         let params: Vec<_> = wanted.iter().map(to_params).collect();
         let sql = self.db.dialect().claim;
-        let mut claims: Vec<Claim> =
-            self.transaction(|store| store.db.for_each_row(sql, &params))?;
+        let claim = |store: &mut Store| store.db.for_each_row(sql, &params);
+        // Only other workers need to see a claim at once. In a file it shares the next commit's sync.
+        let mut claims: Vec<Claim> = if self.is_shared() {
+            self.transaction(claim)?
+        } else {
+            self.in_transaction(claim)?
+        };
         claims.sort_by_key(|claim| (claim.checked_at, claim.page));
         Ok(claims)
     }

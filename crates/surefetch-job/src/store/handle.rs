@@ -41,12 +41,20 @@ impl Store {
         &mut self,
         work: impl FnOnce(&mut Store) -> Result<T>,
     ) -> Result<T> {
-        let begin = self.db.dialect().begin;
-        self.db.execute(begin, &[])?;
-        let result = work(self).and_then(|done| {
-            self.db.execute("COMMIT", &[])?;
+        self.in_transaction(|store| {
+            let done = work(store)?;
+            store.db.execute("COMMIT", &[])?;
             Ok(done)
-        });
+        })
+    }
+
+    /// Work that is rolled back if it fails, and otherwise left for the next transaction to commit.
+    pub(super) fn in_transaction<T>(
+        &mut self,
+        work: impl FnOnce(&mut Store) -> Result<T>,
+    ) -> Result<T> {
+        self.db.begin()?;
+        let result = work(self);
         if result.is_err() {
             self.db.roll_back();
         }

@@ -64,7 +64,6 @@ columns! {
 columns! {
     /// An attempt, for a report.
     pub(crate) struct CountedAttempt in "attempts" {
-        id: i64,
         page: i64,
         worker: i64,
         is_retry: bool,

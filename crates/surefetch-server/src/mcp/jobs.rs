@@ -163,7 +163,7 @@ impl Jobs {
         let report = open(id)?.report(false)?;
         let total = &report.total;
         let has_work = total.outcomes.of(Outcome::Pending) > 0
-            || report.stale.contains_key(Problem::NOT_REFRESHED);
+            || report.status.stale.contains_key(Problem::NOT_REFRESHED);
         let (state, note) = match started {
             Some(Started::Running { .. }) => (
                 "running",
@@ -184,7 +184,7 @@ impl Jobs {
             "errors": total.errors,
             "charged": total.spent.charged,
             "unconfirmed": total.spent.unconfirmed,
-            "oldest_page": report.oldest_page,
+            "oldest_page": report.status.oldest_page,
         }))
     }
 }

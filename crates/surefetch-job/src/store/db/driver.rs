@@ -58,8 +58,6 @@ pub(crate) type Visit<'a> = &'a mut dyn FnMut(&dyn RawRow) -> Result<()>;
 
 /// The SQL that differs between the databases. The functions give statements for [`Driver::batch`].
 pub(crate) struct Dialect {
-    /// Opens a transaction that will write.
-    pub begin: &'static str,
     /// The database's clock, in milliseconds.
     pub now: &'static str,
     /// Ends a `SELECT` that locks its rows.
@@ -118,6 +116,9 @@ pub(crate) trait Driver: Send {
         width: usize,
         visit: Visit<'_>,
     ) -> Result<()>;
+
+    /// Opens a transaction that will write, unless one is open.
+    fn begin(&mut self) -> Result<()>;
 
     /// Ends a transaction that failed. The failure may have ended it already.
     fn roll_back(&mut self);

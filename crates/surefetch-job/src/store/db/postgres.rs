@@ -21,7 +21,6 @@ type Query<'a> = sqlx::query::Query<'a, sqlx::Postgres, PgArguments>;
 
 /// Each parameter of a batch goes as one array, so that the batch is one round trip.
 static DIALECT: Dialect = Dialect {
-    begin: "BEGIN",
     now: "(extract(epoch FROM clock_timestamp()) * 1000)::bigint",
     for_update: "FOR UPDATE",
     schema_words: &[
@@ -228,6 +227,10 @@ impl Driver for Postgres {
             };
         }
         self.run(query, visit)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.query("BEGIN", &[], &mut |_| Ok(()))
     }
 
     fn roll_back(&mut self) {

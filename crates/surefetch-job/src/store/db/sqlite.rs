@@ -4,6 +4,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::types::Assign;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Statement};
 use tempfile::TempDir;
@@ -19,7 +20,6 @@ const LARGEST_CACHE_KIB: u64 = 48 << 10;
 
 /// Any failure rolls the whole transaction back. `OR FAIL` says so, and spares SQLite copying pages for each statement.
 static DIALECT: Dialect = Dialect {
-    begin: "BEGIN IMMEDIATE",
     now: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
     for_update: "",
     schema_words: &[
@@ -105,6 +105,10 @@ impl Sqlite {
         self.connection.set_prepared_statement_cache_capacity(48);
         self.connection
             .busy_timeout(Duration::from_secs(30))
+            .map_err(|cause| failed(&self.path, cause))?;
+        // Otherwise a statement with a LIMIT is planned again for each value that is bound to it.
+        self.connection
+            .set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)
             .map_err(|cause| failed(&self.path, cause))?;
         // FULL syncs the log at every commit: "sending" must be on disk before the request leaves.
         self.script(
@@ -242,7 +246,21 @@ impl Driver for Sqlite {
         width: usize,
         visit: Visit<'_>,
     ) -> Result<()> {
-        self.run(sql, params.chunks(width), visit)
+        if !self.connection.is_autocommit() {
+            return self.run(sql, params.chunks(width), visit);
+        }
+        // Outside a transaction, each statement would lock and unlock the file by itself.
+        let failed = |cause| failed(&self.path, cause);
+        let transaction = self.connection.unchecked_transaction().map_err(failed)?;
+        self.run(sql, params.chunks(width), visit)?;
+        transaction.commit().map_err(failed)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        if !self.connection.is_autocommit() {
+            return Ok(());
+        }
+        self.query("BEGIN IMMEDIATE", &[], &mut |_| Ok(()))
     }
 
     fn roll_back(&mut self) {

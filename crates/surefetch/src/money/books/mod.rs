@@ -44,14 +44,19 @@ pub enum OverCap {
 
 /// What one provider has been paid.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Spend {
     /// The provider's name.
     pub provider: String,
     /// What its answers reported.
     pub charged: Charge,
+    /// The part of that which brought no page.
+    pub charged_failures: Charge,
     /// How many requests were sent and never wholly answered.
     pub unconfirmed: u64,
-    /// The most that requests of unknown cost may add.
+    /// The most that those may add.
+    pub unconfirmed_possible: Charge,
+    /// The most that all requests of unknown cost may add, those whose answers named no price included.
     pub possible: Charge,
 }
 
@@ -123,6 +128,11 @@ impl Book {
             known: lost.known.saturating_add(unreported.known),
             unknown: lost.unknown + unreported.unknown,
         }
+    }
+
+    /// What these reservations come to, as a charge.
+    fn at_most(&self, held: impl Fn(Unit) -> Sum) -> Charge {
+        Charge::from_fn(|unit| Some(self.prices.at_most(held(unit), unit)?.normalize()))
     }
 
     /// All that has been or may yet be charged.
@@ -240,10 +250,10 @@ impl Books {
         let spend = |(provider, book): (&Name, &Book)| Spend {
             provider: provider.to_string(),
             charged: book.settled.charged.charge(),
+            charged_failures: book.settled.charged_failures.charge(),
             unconfirmed: book.settled.unconfirmed,
-            possible: Charge::from_fn(|unit| {
-                Some(book.prices.at_most(book.doubtful(unit), unit)?.normalize())
-            }),
+            unconfirmed_possible: book.at_most(|unit| book.settled.lost.get(unit)),
+            possible: book.at_most(|unit| book.doubtful(unit)),
         };
         self.0.iter().map(spend).collect()
     }

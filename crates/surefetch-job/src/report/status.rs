@@ -1,0 +1,118 @@
+//! Counts a job's rows in one pass over its pages.
+
+use super::figures::Status;
+use crate::error::Result;
+use crate::model::Millis;
+use crate::model::goal::Setback;
+use crate::model::page::Verdict;
+use crate::model::record::{Outcome, Problem};
+use crate::model::when::whole_seconds;
+use crate::store::{CountedPage, ListInfo, Store, View};
+
+const FAILURES_AT_ONCE: usize = 4096;
+
+/// `visit` sees every page of every list, with the outcome of its rows.
+pub(crate) fn status(
+    store: &mut Store,
+    view: &View,
+    list: &ListInfo,
+    mut visit: impl FnMut(CountedPage, Outcome),
+) -> Result<Status> {
+    let mut counter = Counter::default();
+    counter.status.outcomes.add(Outcome::Invalid, list.invalid);
+    store.scan_pages(|page| {
+        let outcome = counter.add_page(&page, view);
+        visit(page, outcome);
+    })?;
+    for failures in std::mem::take(&mut counter.failures).chunks(FAILURES_AT_ONCE) {
+        let mut attempts = store.attempts(failures.iter().map(|failure| failure.attempt))?;
+        for &ShownFailure {
+            attempt,
+            outcome,
+            rows,
+        } in failures
+        {
+            let code = attempts
+                .remove(&attempt)
+                .and_then(|attempt| attempt.end.code);
+            counter.add_code(&code.unwrap_or_default(), outcome, rows);
+        }
+    }
+    Ok(Status {
+        runs: view.runs(),
+        oldest_page: counter.oldest.map(whole_seconds),
+        newest_page: counter.newest.map(whole_seconds),
+        spend: view.books().spend(),
+        ..counter.status
+    })
+}
+
+/// A failed attempt that some rows show. Its code is read once the pages have been.
+struct ShownFailure {
+    attempt: i64,
+    outcome: Outcome,
+    rows: u64,
+}
+
+#[derive(Default)]
+struct Counter {
+    status: Status,
+    failures: Vec<ShownFailure>,
+    oldest: Option<Millis>,
+    newest: Option<Millis>,
+}
+
+impl Counter {
+    fn add_page(&mut self, page: &CountedPage, view: &View) -> Outcome {
+        let rows = page.copies;
+        let shown = view.show(&page.work);
+        let outcome = if shown.outcome == Outcome::Ok && page.lacks_field {
+            Outcome::ParseFailed
+        } else {
+            shown.outcome
+        };
+        if rows == 0 {
+            return outcome;
+        }
+        self.status.outcomes.add(outcome, rows);
+        if let Some(version) = shown.version {
+            self.oldest = Some(
+                self.oldest
+                    .map_or(version.at, |oldest| oldest.min(version.at)),
+            );
+            self.newest = self.newest.max(Some(version.at));
+        }
+        if let Some(setback) = shown.setback {
+            self.add_setback(setback, outcome, rows);
+        }
+        outcome
+    }
+
+    fn add_setback(&mut self, setback: Setback, outcome: Outcome, rows: u64) {
+        match setback {
+            Setback::NotReached => self.add_code(Problem::NOT_REFRESHED, outcome, rows),
+            Setback::Interrupted => self.add_code(surefetch::code::INTERRUPTED, outcome, rows),
+            Setback::Failure { attempt, verdict } => {
+                self.failures.push(ShownFailure {
+                    attempt,
+                    outcome,
+                    rows,
+                });
+                match (outcome, verdict) {
+                    (Outcome::Failed, Verdict::Transient) => self.status.failed.transient += rows,
+                    (Outcome::Failed, Verdict::Charged) => self.status.failed.charged += rows,
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn add_code(&mut self, code: &str, outcome: Outcome, rows: u64) {
+        let codes = match outcome {
+            Outcome::Failed => &mut self.status.failed.codes,
+            Outcome::Stale => &mut self.status.stale,
+            _ => return,
+        };
+        *codes.entry(code.into()).or_default() += rows;
+    }
+}
