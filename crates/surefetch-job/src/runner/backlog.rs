@@ -118,7 +118,7 @@ impl Backlog {
     fn wanted(&self, quota: usize) -> Vec<Wanted> {
         let mut wanted = Vec::new();
         for (name, host) in &self.hosts {
-            let most = quota.saturating_sub(host.untried);
+            let most = quota.saturating_sub(host.untried) as u64;
             if let (Some(&wave), 1..) = (host.waves.first(), most) {
                 wanted.push(Wanted {
                     wave,

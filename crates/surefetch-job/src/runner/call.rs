@@ -1,5 +1,6 @@
 //! One page's call. It asks the runner before each attempt, and tells it how each ended.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
@@ -68,10 +69,9 @@ impl Caller {
             result: None,
         };
         async move {
-            let fetched = self
-                .abort
-                .run_until_cancelled(self.clone().fetch_and_check(reporter, claim.host))
-                .await;
+            // Thousands of these wait at once, and an unpinned future would take up its room twice.
+            let fetching = pin!(self.clone().fetch_and_check(reporter, claim.host));
+            let fetched = self.abort.run_until_cancelled(fetching).await;
             ending.report(fetched);
         }
     }

@@ -12,7 +12,6 @@ use super::control::Control;
 use super::db::{WithId, columns, values};
 use super::handle::Store;
 use super::list::{ListInfo, Source};
-use super::tables::Kept;
 use crate::error::Result;
 use crate::json::to_json;
 use crate::model::page::Verdict;
@@ -155,6 +154,9 @@ impl Store {
                     None => control.has_format_1_keys = true,
                 }
             }
+            if !adoptions.is_empty() {
+                self.forget_what_is_kept(control)?;
+            }
             self.rekey(&adoptions, variant)?;
         }
     }
@@ -194,12 +196,6 @@ impl Store {
         let merged = distinct(absorbed.iter().map(|page| moves[page].0));
         self.forget_free_failures(&merged)?;
 
-        let mut kept: Vec<Kept> = self.db.look_up("page", &absorbed)?;
-        self.db.delete(&kept)?;
-        for kept in &mut kept {
-            kept.page = moves[&kept.page].0;
-        }
-        self.keep(kept)?;
         let absorbed: Vec<_> = absorbed.into_iter().map(|id| PageId { id }).collect();
         self.db.delete(&absorbed)?;
         self.sum_up(owners.into_values().collect())

@@ -8,7 +8,7 @@ use zstd::bulk::{Compressor, Decompressor};
 
 use super::db::columns;
 use super::handle::Store;
-use super::tables::{BodyRow, Details, DetailsRow, Kept};
+use super::tables::{BodyRow, Details, DetailsRow};
 use crate::error::Result;
 use crate::json::to_json;
 
@@ -30,7 +30,8 @@ pub(crate) struct PackedBody {
 impl PackedBody {
     /// `attempt` is the one that brought the bytes.
     pub fn new(attempt: i64, bytes: &[u8]) -> Result<PackedBody> {
-        let compressed = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes))?;
+        let mut compressed = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes))?;
+        compressed.shrink_to_fit();
         Ok(PackedBody {
             row: BodyRow {
                 id: attempt,
@@ -127,15 +128,6 @@ impl Store {
         let by_id: BTreeMap<_, _> = details.into_iter().map(|row| (row.id, row)).collect();
         self.db
             .insert(by_id.into_values(), "ON CONFLICT DO NOTHING")
-    }
-
-    /// Notes that these attempts brought these bodies.
-    pub(super) fn keep(&mut self, mut kept: Vec<Kept>) -> Result<()> {
-        // One statement may not change a row twice.
-        kept.sort_by_key(|kept| (kept.page, kept.body, -kept.attempt));
-        kept.dedup_by_key(|kept| (kept.page, kept.body));
-        let newer_wins = "ON CONFLICT (page, body) DO UPDATE SET attempt = excluded.attempt WHERE excluded.attempt > kept.attempt";
-        self.db.insert(&kept, newer_wins)
     }
 
     /// The bodies that are still kept, by id.

@@ -7,23 +7,25 @@ use super::db::{columns, values};
 use super::handle::Store;
 use crate::error::Result;
 use crate::model::Millis;
+use crate::model::page::Stage;
 
 /// Pages that wait for a worker. This is the condition of the index `pages_pending`.
 pub(super) const PENDING: &str = "stage = 'pending' AND copies > 0";
 
-/// Up to `most` pages of one host and wave.
-#[derive(Clone, Debug)]
-pub(crate) struct Wanted {
-    pub wave: i64,
-    pub host: Arc<str>,
-    pub most: usize,
-}
-
 columns! {
-    struct ClaimParams in "pages" {
+    /// Up to `most` pages of one host and wave.
+    #[derive(Clone, Debug)]
+    pub(crate) struct Wanted in "pages" {
         wave: i64,
         host: Arc<str>,
         most: u64,
+    }
+}
+
+columns! {
+    struct Holder in "pages" {
+        id: i64,
+        stage: Stage,
         worker: i64,
     }
 }
@@ -62,24 +64,27 @@ impl Store {
 
     /// Claims pending pages, and returns them oldest first.
     pub fn claim(&mut self, wanted: &[Wanted]) -> Result<Vec<Claim>> {
-        let worker = self.worker;
-        let to_params = |wanted: &Wanted| ClaimParams {
-            wave: wanted.wave,
-            host: wanted.host.clone(),
-            most: wanted.most as u64,
-            worker,
+        let find_pending = self.db.dialect().find_pending;
+        let claim = |store: &mut Store| {
+            let mut claims: Vec<Claim> = store.db.for_each_row(find_pending, wanted)?;
+            claims.sort_by_key(|claim| (claim.checked_at, claim.page));
+            let holders: Vec<_> = claims
+                .iter()
+                .map(|claim| Holder {
+                    id: claim.page,
+                    stage: Stage::Claimed,
+                    worker: store.worker,
+                })
+                .collect();
+            store.db.update(&holders)?;
+            Ok(claims)
         };
-        let params: Vec<_> = wanted.iter().map(to_params).collect();
-        let sql = self.db.dialect().claim;
-        let claim = |store: &mut Store| store.db.for_each_row(sql, &params);
         // Only other workers need to see a claim at once. In a file it shares the next commit's sync.
-        let mut claims: Vec<Claim> = if self.is_shared() {
-            self.transaction(claim)?
+        if self.is_shared() {
+            self.transaction(claim)
         } else {
-            self.in_transaction(claim)?
-        };
-        claims.sort_by_key(|claim| (claim.checked_at, claim.page));
-        Ok(claims)
+            self.in_transaction(claim)
+        }
     }
 
     /// The pages that this worker has claimed and is not sending.

@@ -26,6 +26,8 @@ pub(crate) struct Control {
     pub run: i64,
     /// Goes up whenever work starts anew. Pages that were checked in one wave count as equally old.
     pub wave: i64,
+    /// The table `kept` is up to date for the attempts up to this one.
+    pub kept_through: i64,
     /// Some pages still have their format 1 keys, and wait for a list with their options.
     pub has_format_1_keys: bool,
     #[serde(skip)]

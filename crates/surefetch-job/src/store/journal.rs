@@ -9,7 +9,7 @@ use super::bodies::{PackedBody, distinct};
 use super::control::Control;
 use super::db::WithId;
 use super::handle::Store;
-use super::tables::{Attempt, AttemptEnd, AttemptStart, Details, DetailsRow, Kept, PageWork};
+use super::tables::{Attempt, AttemptEnd, AttemptStart, Details, DetailsRow, PageWork};
 use crate::error::Result;
 use crate::model::page::{PageState, Phase, Stage, Verdict};
 use crate::model::record::{Fetch, Problem};
@@ -137,7 +137,6 @@ pub(super) struct Journal {
     pub pages: BTreeMap<i64, PageWork>,
     attempts: BTreeMap<i64, Attempt>,
     new_attempts: Vec<Attempt>,
-    kept: Vec<Kept>,
     /// Pages with an attempt that ended late, so that their state must be summed up again.
     reordered: Vec<i64>,
 }
@@ -157,7 +156,6 @@ impl Journal {
                 .map(|attempt| (attempt.id, attempt))
                 .collect(),
             new_attempts: Vec::new(),
-            kept: Vec::new(),
             reordered: Vec::new(),
         })
     }
@@ -179,7 +177,6 @@ impl Journal {
         store.db.update(&ends)?;
         store.db.insert(&self.new_attempts, "")?;
         store.db.update(&pages)?;
-        store.keep(self.kept)?;
         store.sum_up(self.reordered)
     }
 
@@ -235,11 +232,14 @@ impl Journal {
             Some(settlement) => control.books.settle(provider, settlement),
             None => control.books.release(provider, *reserved),
         }
-        self.kept.extend(kept(attempt));
+
+        // A worker that was taken for dead may bring a body that pruning has already looked for.
+        control.kept_through = control.kept_through.min(attempt.id - 1);
 
         if is_late {
             attempt.end.is_refresh = was_refresh;
             self.reordered.push(settled.page);
+
             settle_late(page, attempt);
             return;
         }
@@ -330,7 +330,6 @@ impl Journal {
         if let Some(page) = self.pages.get_mut(&attempt.start.page) {
             conclude(page, &mut attempt);
         }
-        self.kept.extend(kept(&attempt));
         self.new_attempts.push(attempt);
     }
 }
@@ -345,14 +344,6 @@ pub(super) fn start(control: &Control, worker: i64, page: i64) -> AttemptStart {
         worker,
         ..AttemptStart::default()
     }
-}
-
-pub(super) fn kept(attempt: &Attempt) -> Option<Kept> {
-    Some(Kept {
-        page: attempt.start.page,
-        body: attempt.end.body?,
-        attempt: attempt.id,
-    })
 }
 
 pub(super) fn lost() -> AttemptEnd {

@@ -307,11 +307,8 @@ impl Store {
         )?;
         self.db
             .execute("DELETE FROM attempts WHERE provider = $1", values![SANDBOX])?;
-        self.db.execute(
-            "DELETE FROM kept WHERE NOT EXISTS (SELECT 1 FROM attempts WHERE id = kept.attempt)",
-            &[],
-        )?;
-        self.sweep_bodies()?;
+        self.forget_what_is_kept(control)?;
+        self.db.execute("DELETE FROM bodies WHERE id IN (SELECT id FROM bodies EXCEPT SELECT body FROM attempts)", &[])?;
         for chunk in pages.chunks(BATCH_ROWS) {
             self.sum_up(chunk.to_vec())?;
         }

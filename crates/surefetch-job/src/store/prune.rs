@@ -3,39 +3,59 @@
 use std::collections::HashSet;
 
 use super::bodies::distinct;
-use super::db::{WithId, values};
+use super::control::Control;
+use super::db::{WithId, columns, values};
 use super::handle::Store;
-use super::tables::{AttemptEnd, Kept};
+use super::tables::AttemptEnd;
 use crate::error::Result;
 use crate::model::page::{PageState, Verdict};
 use crate::model::terms::Keep;
 
 const PAGES_AT_ONCE: usize = 1024;
 
+/// Brings `kept` up to date with the attempts after `$1`. Doing that here spares each commit of a run a write.
+const CATCH_UP: &str = "
+    INSERT INTO kept (page, body, attempt)
+    SELECT page, body, max(id) FROM attempts WHERE id > $1 AND body IS NOT NULL GROUP BY page, body
+    ON CONFLICT (page, body) DO UPDATE SET attempt = excluded.attempt";
+
+columns! {
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    struct Kept in "kept" {
+        page: i64,
+        body: i64,
+        attempt: i64,
+    }
+}
+
 impl Store {
     /// Prunes each page to the job's `keep`, unless other workers are still storing bodies.
     pub fn prune(&mut self) -> Result<()> {
-        let Keep::Newest(most) = self.peek()?.keep else {
-            return Ok(());
-        };
-        let most = most.get() as usize;
-        let crowded: Vec<i64> = self.db.all(
-            "SELECT page FROM kept GROUP BY page HAVING count(*) > $1",
-            values![most as i64],
-        )?;
-        if crowded.is_empty() {
-            return Ok(());
-        }
         self.under_lock(|store, control| {
             store.drop_the_dead(control);
-            if !control.workers.is_empty() {
+            let Keep::Newest(most) = control.keep else { return Ok(()) };
+            let most = i64::from(most.get());
+            // A wave brings a page one body at the most.
+            if control.wave <= most || !control.workers.is_empty() {
+                return Ok(());
+            }
+            store.db.execute(CATCH_UP, values![control.kept_through])?;
+            control.kept_through = control.last_attempt;
+            let crowded: Vec<i64> = store.db.all("SELECT page FROM kept GROUP BY page HAVING count(*) > $1", values![most])?;
+            if crowded.is_empty() {
                 return Ok(());
             }
             for pages in crowded.chunks(PAGES_AT_ONCE) {
-                store.prune_pages(pages, most)?;
+                store.prune_pages(pages, most as usize)?;
             }
-            store.sweep_bodies()
+            store.db.execute("DELETE FROM bodies WHERE id IN (SELECT id FROM bodies EXCEPT SELECT body FROM kept)", &[])
         })
+    }
+
+    /// After attempts have been moved or removed, the next pruning must start from the first.
+    pub(super) fn forget_what_is_kept(&mut self, control: &mut Control) -> Result<()> {
+        control.kept_through = 0;
+        self.db.execute("DELETE FROM kept", &[])
     }
 
     /// Error pages are counted apart from good ones, so that they never push a good one out.
@@ -78,13 +98,5 @@ impl Store {
             .values()
             .filter_map(|attempt| Some((attempt.start.page, attempt.end.body?)))
             .collect())
-    }
-
-    /// Deletes the bodies that no page keeps.
-    pub(super) fn sweep_bodies(&mut self) -> Result<()> {
-        self.db.execute(
-            "DELETE FROM bodies WHERE id IN (SELECT id FROM bodies EXCEPT SELECT body FROM kept)",
-            &[],
-        )
     }
 }

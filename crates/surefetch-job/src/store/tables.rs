@@ -235,12 +235,3 @@ columns! {
         compressed: Vec<u8>,
     }
 }
-
-columns! {
-    #[derive(Clone, Copy, Debug, PartialEq)]
-    pub(crate) struct Kept in "kept" {
-        page: i64,
-        body: i64,
-        attempt: i64,
-    }
-}

@@ -28,7 +28,7 @@ on_both_stores!(
     a_newer_format_is_refused,
 );
 
-fn claim(store: &mut Store, most: usize) -> Vec<Claim> {
+fn claim(store: &mut Store, most: u64) -> Vec<Claim> {
     let Some(wave) = store.wave_after(-1).unwrap() else {
         return Vec::new();
     };

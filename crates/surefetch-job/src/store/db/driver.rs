@@ -64,8 +64,8 @@ pub(crate) struct Dialect {
     pub for_update: &'static str,
     /// What the schema's placeholders stand for.
     pub schema_words: &'static [(&'static str, &'static str)],
-    /// For each wave, host, count and worker: claims the oldest pages, and returns `id, host, url, checked_at`.
-    pub claim: &'static str,
+    /// For each wave, host and count: locks the oldest pending pages, and gives `id, host, url, checked_at`.
+    pub find_pending: &'static str,
     pub insert: fn(table: &str, columns: &[String]) -> String,
     /// The first column finds the row, and the others are set.
     pub update: fn(table: &str, columns: &[String]) -> String,

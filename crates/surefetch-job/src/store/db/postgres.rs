@@ -30,12 +30,11 @@ static DIALECT: Dialect = Dialect {
         ("{clustered}", ""),
         ("{bodies_are_compressed}", "ALTER TABLE bodies ALTER compressed SET STORAGE EXTERNAL;"),
     ],
-    claim: "UPDATE pages SET stage = 'claimed', worker = picked.worker FROM (
-                SELECT free.id, wanted.worker FROM unnest($1, $2, $3, $4) AS wanted(wave, host, most, worker), LATERAL (
-                    SELECT id FROM pages WHERE stage = 'pending' AND copies > 0 AND wave = wanted.wave AND host = wanted.host
-                    ORDER BY checked_at, id LIMIT wanted.most FOR UPDATE SKIP LOCKED
-                ) free
-            ) picked WHERE pages.id = picked.id RETURNING pages.id, host, url, checked_at",
+    find_pending: "SELECT found.* FROM unnest($1, $2, $3) AS wanted(wave, host, most), LATERAL (
+                       SELECT id, host, url, checked_at FROM pages
+                       WHERE stage = 'pending' AND copies > 0 AND wave = wanted.wave AND host = wanted.host
+                       ORDER BY checked_at, id LIMIT wanted.most FOR UPDATE SKIP LOCKED
+                   ) found",
     insert: |table, columns| format!("INSERT INTO {table} ({}) SELECT * FROM {}", columns.join(", "), batch(columns)),
     update: |table, columns| {
         let equations = equations(columns);

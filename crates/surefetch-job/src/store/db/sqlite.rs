@@ -29,10 +29,8 @@ static DIALECT: Dialect = Dialect {
         ("{clustered}", "WITHOUT ROWID"),
         ("{bodies_are_compressed}", ""),
     ],
-    claim: "UPDATE OR FAIL pages SET stage = 'claimed', worker = ?4 WHERE id IN (
-                SELECT id FROM pages WHERE stage = 'pending' AND copies > 0 AND wave = ?1 AND host = ?2
-                ORDER BY checked_at, id LIMIT ?3
-            ) RETURNING id, host, url, checked_at",
+    find_pending: "SELECT id, host, url, checked_at FROM pages
+                   WHERE stage = 'pending' AND copies > 0 AND wave = ?1 AND host = ?2 ORDER BY checked_at, id LIMIT ?3",
     insert: |table, columns| {
         let params: Vec<_> = (1..=columns.len()).map(|number| format!("?{number}")).collect();
         format!("INSERT OR FAIL INTO {table} ({}) VALUES ({})", columns.join(", "), params.join(", "))

@@ -102,5 +102,5 @@ CREATE TABLE details (id {id}, json TEXT NOT NULL);
 CREATE TABLE bodies (id {id}, hash {bytes} NOT NULL UNIQUE, compressed {bytes} NOT NULL);
 {bodies_are_compressed}
 
--- The bodies that are kept for each page, with the newest attempt that brought each.
+-- The bodies that are kept for each page, with the newest attempt that brought each. Only pruning uses it.
 CREATE TABLE kept (page BIGINT NOT NULL, body BIGINT NOT NULL, attempt BIGINT NOT NULL, PRIMARY KEY (page, body)) {clustered};

@@ -232,19 +232,16 @@ fn store_calls(store: &mut Store, attempts: Vec<Attempt>, calls: Vec<WithId<Ende
     let body_ids = store.store_bodies(calls.iter().filter_map(|call| call.row.body.as_ref()))?;
     let calls: HashMap<_, _> = calls.into_iter().map(|call| (call.id, call.row)).collect();
     let mut ends = Vec::new();
-    let mut kept = Vec::new();
     for mut attempt in attempts {
         if let Some(call) = calls.get(&attempt.id) {
             attempt.end = call.columns(&body_ids);
-            kept.extend(journal::kept(&attempt));
         }
         ends.push(WithId {
             id: attempt.id,
             row: attempt.end,
         });
     }
-    store.db.update(&ends)?;
-    store.keep(kept)
+    store.db.update(&ends)
 }
 
 /// Sets the verdicts of one page's attempts, and returns the calls that format 1 knew in full, by attempt.
