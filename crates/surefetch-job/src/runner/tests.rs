@@ -215,19 +215,23 @@ fn a_stop_waits_for_the_pages_in_flight(address: &Address) {
 fn an_abort_leaves_them_unconfirmed(address: &Address) {
     let sandbox = sandbox(40, 0);
     let running = start(
-        worker(address, "a?sandbox=hang a1"),
+        worker(address, "a?sandbox=hang b?sandbox=hang"),
         assignment(client(&sandbox).concurrency(1)),
     );
     until(|| sandbox.bill().requests == 1);
     running.switches.abort.cancel();
     let (mut store, halt) = running.wait();
     assert_eq!(
-        (halt.as_str(), store.outcomes().as_str()),
-        ("CANCELLED", "unconfirmed pending")
+        (
+            halt.as_str(),
+            count(&mut store, "unconfirmed"),
+            count(&mut store, "pending")
+        ),
+        ("CANCELLED", 1, 1)
     );
     assert_eq!(
-        (attempts(&mut store).as_str(), store.books().as_str()),
-        ("1:lost:unconfirmed", "0 1 0")
+        (&attempts(&mut store)[1..], store.books().as_str()),
+        (":lost:unconfirmed", "0 1 0")
     );
 }
 

@@ -242,6 +242,31 @@ mod tests {
     }
 
     #[test]
+    fn a_charge_keeps_unknown_apart_from_nothing() {
+        let both = Charge {
+            usd: parse_decimal("0.5"),
+            ..Charge::credits(1)
+        };
+        for (charge, shown, tripled, is_paid, may_cost) in [
+            (
+                both,
+                "0.5 usd (1 credit)",
+                "1.5 usd (3 credits)",
+                true,
+                true,
+            ),
+            (Charge::credits(0), "0 credits", "0 credits", false, false),
+            (Charge::UNKNOWN, "unknown", "unknown", false, true),
+        ] {
+            assert_eq!(
+                [charge.to_string(), charge.times(3).to_string()],
+                [shown, tripled]
+            );
+            assert_eq!((charge.is_paid(), charge.may_cost()), (is_paid, may_cost));
+        }
+    }
+
+    #[test]
     fn an_amount_needs_a_unit() {
         for (text, shown) in [
             ("5usd", "5 usd"),

@@ -164,3 +164,28 @@ async fn only_a_long_queue_behind_a_guessed_limit_needs_the_cap() {
     queue.note_cap(1);
     assert!(!queue.needs_cap());
 }
+
+#[tokio::test(start_paused = true)]
+async fn it_knows_how_long_the_account_has_rejected_everything() {
+    let queue = Queue::new(limits(1));
+    for ticket in tickets(&queue, "a", 3) {
+        sleep(Duration::from_secs(5)).await;
+        let rejected = AccountSignal::Rejected {
+            capacity: Capacity::default(),
+            is_requeued: false,
+        };
+        take(&queue, &ticket).finish(rejected, HostSignal::Unknown);
+    }
+    assert_eq!(queue.shut_out_for(), Duration::from_secs(10));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_later_wake_up_does_not_put_off_a_sooner_one() {
+    let queue = Queue::new(limits(1));
+    let soon = Instant::now() + Duration::from_secs(1);
+    let mut state = queue.0.lock();
+    for due in [soon, soon + Duration::from_secs(9)] {
+        queue.wake_at(&mut state, due);
+    }
+    assert_eq!(state.timer.as_ref().map(|timer| timer.due), Some(soon));
+}

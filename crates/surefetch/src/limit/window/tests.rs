@@ -296,3 +296,19 @@ fn a_shut_out_client_pauses_and_probes_at_its_first_answer() {
     assert_eq!(busy.answers_until_probe(SILENT), Some(1));
     assert_eq!(busy.window.shut_out_for(), Duration::ZERO);
 }
+
+#[test]
+fn a_climb_always_aims_above_the_limit_and_doubles_its_steps() {
+    let mut busy = Busy::new(30, None);
+    busy.window.start_climb(Phase::Probing, 16, 1);
+    assert_eq!(busy.window.target(), 31);
+    busy.window.start_climb(Phase::Probing, 45, 1);
+    assert_eq!(busy.climb(), [31, 33, 37, 45]);
+}
+
+#[test]
+fn a_probe_that_fails_loses_no_slot_and_gives_none_away() {
+    let mut busy = Busy::proven(40, says(40, 0));
+    busy.reject(40);
+    assert_eq!(busy.window.limit(), 40);
+}

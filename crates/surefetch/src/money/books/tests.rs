@@ -180,3 +180,13 @@ fn clearing_the_spend_keeps_the_prices() {
         "over"
     );
 }
+
+#[test]
+fn a_free_page_and_a_charged_failure_both_show_a_price() {
+    for (paid, delivered) in [("0", Delivered::Page), ("3", Delivered::Failure)] {
+        let mut books = Books::default();
+        let reserved = reserve(&mut books, Charge::UNKNOWN);
+        settle(&mut books, reserved, charge("", paid), delivered);
+        assert_eq!(books.price("a", Quote::default()), charge("", paid));
+    }
+}
