@@ -54,6 +54,10 @@ pub enum Error {
     Imported,
     #[error("the job's first run started after {0}")]
     BeforeFirstRun(When),
+    #[error(
+        "the job's last run is dated {0}, which is still to come by the clock, so no page's age can be told"
+    )]
+    ClockIsBehind(When),
     #[error("changes cannot be written as a folder")]
     DiffToFolder,
     #[error("another run is using {}", .0.display())]
@@ -113,6 +117,7 @@ impl Error {
 Error::OlderWorkers => "let them end or stop them, and it is upgraded once their leases are over".into(),
 Error::Imported => "download them again to get the rest".into(),
 Error::BeforeFirstRun(_) => "give a later time".into(),
+Error::ClockIsBehind(_) => phrase!["set the clock right, or if it was wrong then, start another ", JOB],
 Error::DiffToFolder => "name a .jsonl or .csv file, or - for standard output".into(),
 Error::InUse(_) => "let it end, or stop it".into(),
             Error::OtherListIsRunning => "stop them, or join with no list".into(),

@@ -1,7 +1,6 @@
 //! The account behind every wire format: its slots, its balance and its bill.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +10,7 @@ use serde::Serialize;
 use tokio::time::Instant;
 use url::Url;
 
+use crate::config::seed_of;
 use crate::site::Site;
 use crate::{Config, Step};
 
@@ -274,10 +274,4 @@ impl Account {
             },
         )
     }
-}
-
-pub(crate) fn seed_of(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }

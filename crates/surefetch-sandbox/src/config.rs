@@ -1,5 +1,6 @@
 //! The account's terms, and the weather.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -104,4 +105,11 @@ impl FromStr for Step {
             },
         })
     }
+}
+
+/// A seed that depends on this value alone, so that the weather and the pages repeat.
+pub(crate) fn seed_of(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }

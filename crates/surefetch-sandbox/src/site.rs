@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::Config;
-use crate::account::seed_of;
+use crate::config::seed_of;
 
 const ADJECTIVES: [&str; 8] = [
     "Walnut",

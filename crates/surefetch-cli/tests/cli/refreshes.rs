@@ -248,3 +248,41 @@ fn an_mcp_job_is_named_by_its_pages_alone() {
                 .starts_with("Buying 2 pages again")
     );
 }
+
+#[test]
+fn an_mcp_job_at_another_base_url_is_another_job() {
+    let [practice, real] = [(); 2].map(|()| sandbox(Config::default()));
+    let user = User::of(practice.url());
+    for sandbox in [practice, real] {
+        let mut mcp = Mcp::start(&user, &format!("--base-url {}", sandbox.url()));
+        mcp.call("start_job", json!({"urls": [URL], "max_spend": "9credits"}));
+        until(|| sandbox.bill().credits == 1);
+    }
+}
+
+#[test]
+fn an_attempt_at_another_tier_hides_no_age_and_changes_no_earlier_day() {
+    let sandbox = sandbox(Config::default());
+    let user = User::of(sandbox.url()).listing(&[format!("{URL}?sandbox=ok,drop")]);
+    user.run("run urls.txt --job job").expect(0);
+    Place::File(user.path("job")).let_hours_pass(48);
+    user.run("run urls.txt --job job --render")
+        .expect(1)
+        .says("1 unconfirmed");
+    user.run("export job -o - --as-of 1d").expect(0);
+    user.run("run urls.txt --job job --refresh-older-than 1d")
+        .expect(1)
+        .says("1 stale");
+}
+
+#[test]
+fn a_job_from_the_future_is_refused_before_it_buys_anything() {
+    let sandbox = sandbox(Config::default());
+    let user = User::of(sandbox.url()).listing(&[URL]);
+    user.run("run urls.txt --job job --every 1d").expect(0);
+    Place::File(user.path("job")).execute("UPDATE runs SET started_at = started_at + 999999999, fresh_since = fresh_since + 999999999");
+    user.run("run urls.txt --job job --every 1d")
+        .expect(2)
+        .says("set the clock right");
+    assert_eq!(sandbox.bill().credits, 1);
+}

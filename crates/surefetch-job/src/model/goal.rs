@@ -211,6 +211,8 @@ mod tests {
             ("good", at(Render, 0), Some(Rendering)),
             ("good+r good", at(RenderPremium, 0), None),
             ("good 403+r", plain, None),
+            ("good+r good 503+r", plain, None),
+            ("good+r 503+r", plain, Some(Retry)),
             ("good 403+r", at(Render, 0), None),
             // Failures.
             ("503", plain, Some(Retry)),

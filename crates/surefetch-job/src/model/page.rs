@@ -149,9 +149,14 @@ impl PageState {
             self.rendered = None;
             self.rendered_at = None;
             self.is_gone = true;
-        } else if is_refresh {
+        } else if is_refresh && self.serves(tier.unwrap_or_default()) {
             self.refresh_failed = true;
         }
+    }
+
+    /// Whether the newest version serves this tier. A failure at one that it does not serve says nothing against it.
+    fn serves(&self, tier: Tier) -> bool {
+        !tier.renders() || self.rendered == self.newest
     }
 
     /// The state of a page whose attempts had no tier, once it is known that all were at this one.

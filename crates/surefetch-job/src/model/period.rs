@@ -23,7 +23,7 @@ pub struct Every(pub(crate) Millis);
 
 /// A length that no period can have.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("write a period above 0 and up to 366 days, as 15m, 6h, 1d or 1w")]
+#[error("write a period above 0 and up to 366 days, as 15m, 6h, 1d, 1w or 30d")]
 pub struct BadEvery;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +47,13 @@ impl FromStr for Every {
     type Err = BadEvery;
 
     fn from_str(text: &str) -> Result<Every, BadEvery> {
+        // Whoever means a day by `1`, or a month by `1M`, would pay for the whole list at every start.
+        if text
+            .trim_end()
+            .ends_with(|last: char| last.is_ascii_digit() || last == 'M')
+        {
+            return Err(BadEvery);
+        }
         parse_duration(text).map_err(|_| BadEvery)?.try_into()
     }
 }
@@ -184,7 +191,7 @@ mod tests {
     #[test]
     fn a_period_has_a_length() {
         assert!("366d".parse::<Every>().is_ok());
-        for text in ["0", "0d", "367d", "1 month", "-1d"] {
+        for text in ["1", "1M", "0d", "367d", "1 month", "-1d"] {
             assert_eq!(text.parse::<Every>(), Err(BadEvery), "{text}");
         }
     }

@@ -10,6 +10,8 @@ use super::goal::{Goal, Standard};
 use super::period::{Every, Period};
 use super::terms::{RetryFailed, Terms};
 
+const LARGEST_CLOCK_STEP: Millis = 60 * 60 * 1000;
+
 /// One pass over the list. It may take many commands and many workers to finish.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Run {
@@ -29,12 +31,19 @@ pub struct Run {
     pub edition: Option<String>,
 }
 
+impl Run {
+    /// Whether the clock has gone back so far that no page could be fresh, or no period could end.
+    pub fn is_ahead_of(&self, now: Millis) -> bool {
+        now < self.fresh_since || now + LARGEST_CLOCK_STEP < self.started_at
+    }
+}
+
 /// What the decision needs to know about the list's pages.
 pub trait Pages {
     type Error;
 
-    /// Whether a page was last checked or tried in this time.
-    fn any_aged(&mut self, within: Range<Millis>) -> Result<bool, Self::Error>;
+    /// Whether a page was last checked or tried in this time, or got its version for this tier then.
+    fn any_aged(&mut self, within: Range<Millis>, tier: Tier) -> Result<bool, Self::Error>;
 
     /// Whether a charged failure up to this attempt is still waiting to be retried.
     fn any_retry_pending(&mut self, through: i64) -> Result<bool, Self::Error>;
@@ -78,7 +87,7 @@ impl Arrival<'_> {
             Some(last) => {
                 self.is_alone
                     && cutoff > last.fresh_since
-                    && pages.any_aged(last.fresh_since..cutoff)?
+                    && pages.any_aged(last.fresh_since..cutoff, self.tier)?
             }
         };
         let mut run = last.unwrap_or_default();
@@ -193,7 +202,7 @@ mod tests {
     impl Pages for OnePage {
         type Error = Infallible;
 
-        fn any_aged(&mut self, within: Range<Millis>) -> Result<bool, Infallible> {
+        fn any_aged(&mut self, within: Range<Millis>, _: Tier) -> Result<bool, Infallible> {
             Ok(within.contains(&self.0))
         }
 
@@ -257,6 +266,27 @@ mod tests {
                 tuesday.run.started_at
             ),
             (true, 2 * DAY, 2 * DAY)
+        );
+    }
+
+    #[test]
+    fn a_clock_that_has_gone_far_back_is_noticed() {
+        let run = Run {
+            started_at: DAY,
+            fresh_since: HOUR,
+            ..Run::default()
+        };
+        assert_eq!(
+            [DAY - HOUR, DAY - HOUR - 1].map(|now| run.is_ahead_of(now)),
+            [false, true]
+        );
+        let refresh = Run {
+            fresh_since: DAY,
+            ..run
+        };
+        assert_eq!(
+            [DAY, DAY - 1].map(|now| refresh.is_ahead_of(now)),
+            [false, true]
         );
     }
 

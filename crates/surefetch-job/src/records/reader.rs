@@ -7,7 +7,7 @@ use surefetch::{ErrorKind, code};
 use super::entry::{BodyRef, Entry};
 use crate::error::{Error, Result};
 use crate::model::Millis;
-use crate::model::goal::{Activity, Setback, Shown};
+use crate::model::goal::{Activity, Setback, Shown, Standard};
 use crate::model::page::{PageState, Phase, Verdict, Version};
 use crate::model::record::{Fetch, Outcome, Problem};
 use crate::model::when::{When, whole_seconds};
@@ -107,15 +107,34 @@ impl Reader {
 
     fn turn_back(&self, store: &mut Store, sketches: &mut [Sketch], moment: Millis) -> Result<()> {
         let histories = store.histories(page_ids(sketches), 0)?;
+        let in_flight = store.attempts(
+            sketches
+                .iter()
+                .filter_map(|sketch| sketch.page?.work.in_flight),
+        )?;
         for sketch in sketches {
             let Some(page) = sketch.page else { continue };
+            let has_left = page
+                .work
+                .in_flight
+                .and_then(|id| in_flight.get(&id))
+                .is_some_and(|attempt| attempt.at() <= moment);
+            if has_left {
+                // Nothing has happened to the page since.
+                continue;
+            }
             let conclusions = histories
                 .get(&page.id)
                 .into_iter()
                 .flatten()
                 .filter_map(Attempt::conclusion);
             let state = PageState::after(conclusions.filter(|conclusion| conclusion.at <= moment));
-            sketch.shown = self.view.standard.show(&state, Activity::Resting);
+            // The list may have asked for another tier then.
+            let standard = Standard {
+                tier: state.tier.unwrap_or_default(),
+                ..self.view.standard
+            };
+            sketch.shown = standard.show(&state, Activity::Resting);
         }
         Ok(())
     }

@@ -95,6 +95,7 @@ columns! {
         page: i64,
         tier: Option<Tier>,
         verdict: Option<Verdict>,
+        is_gone: bool,
     }
 }
 
@@ -204,7 +205,9 @@ impl Store {
     /// A free failure at one tier would hide that the page is unconfirmed at another, and have it bought again.
     fn forget_free_failures(&mut self, pages: &[i64]) -> Result<()> {
         let mut attempts: Vec<WithId<Owner>> = self.db.look_up("page", pages)?;
-        attempts.retain(|attempt| attempt.row.verdict.is_some_and(Verdict::is_free));
+        attempts.retain(|attempt| {
+            attempt.row.verdict.is_some_and(Verdict::is_free) && !attempt.row.is_gone
+        });
         for attempt in &mut attempts {
             attempt.row.verdict = None;
         }

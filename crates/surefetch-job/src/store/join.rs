@@ -8,12 +8,12 @@ use super::db::{WithId, columns, values};
 use super::handle::Store;
 use super::plan::{Plan, arrival};
 use super::tables::{Attempt, PageWork};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::Millis;
 use crate::model::goal::Goal;
 use crate::model::page::{Phase, Stage};
 use crate::model::terms::{RetryFailed, Terms};
-use crate::model::when::whole_seconds;
+use crate::model::when::{When, whole_seconds};
 
 const PAGES_AT_ONCE: i64 = 10_000;
 
@@ -58,6 +58,9 @@ impl Store {
             }
 
             let last = store.last_run()?.map(|run| run.row);
+            if let Some(last) = last.as_ref().filter(|last| last.is_ahead_of(control.now)) {
+                return Err(Error::ClockIsBehind(When(last.started_at)));
+            }
             let decision = arrival.decide(last, store)?;
             store.count_books_since(control, decision.run.period_start.unwrap_or(0))?;
             let mut plan = Plan {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use surefetch::{PageKey, PageOptions, Phrase, Setting, Target, Variant, phrase};
+use surefetch::{PageKey, PageOptions, Phrase, Setting, Target, Tier, Variant, phrase};
 
 use super::adopt::Format1Keys;
 use super::claim::PENDING;
@@ -170,9 +170,18 @@ impl Forecast {
 impl Pages for Store {
     type Error = Error;
 
-    fn any_aged(&mut self, within: Range<Millis>) -> Result<bool> {
-        let aged = "pages WHERE copies > 0 AND (checked_at >= $1 AND checked_at < $2 OR tried_at >= $1 AND tried_at < $2)";
-        self.db.exists(aged, values![within.start, within.end])
+    fn any_aged(&mut self, within: Range<Millis>, tier: Tier) -> Result<bool> {
+        let version_at = if tier.renders() {
+            "rendered_at"
+        } else {
+            "newest_at"
+        };
+        let times = ["checked_at", "tried_at", version_at]
+            .map(|time| format!("{time} >= $1 AND {time} < $2"));
+        self.db.exists(
+            &format!("pages WHERE copies > 0 AND ({})", times.join(" OR ")),
+            values![within.start, within.end],
+        )
     }
 
     fn any_retry_pending(&mut self, through: i64) -> Result<bool> {

@@ -33,11 +33,18 @@ pub(super) struct Naming<'a> {
 
 impl Naming<'_> {
     /// Names the set of pages, whatever their order, spelling, tier and provider. It is frozen, like a page's key.
+    ///
+    /// A base URL of the user's does count, since it may be that of a sandbox.
     pub fn content(&self) -> String {
         let variant = Variant::of(self.options);
         let targets = self.urls.iter().filter_map(|url| List::target_of(url));
         let keys: BTreeSet<_> = targets.map(|target| variant.key(&target)).collect();
         let mut digest = Sha256::new_with_prefix([u8::from(self.client.uses_sandbox())]);
+        let base_urls: BTreeSet<_> = own_variables()
+            .into_iter()
+            .map(|(_, url)| url.to_string_lossy().into_owned())
+            .collect();
+        digest.update(json!([self.base_url, base_urls]).to_string());
         for key in keys {
             digest.update(key.0);
         }
@@ -53,8 +60,7 @@ impl Naming<'_> {
         }
         // A job from 0.1.0 has no note, and its id depends on the tier and on other programs' variables.
         let all_variables = base_url_variables();
-        let mut own_variables = all_variables.clone();
-        own_variables.retain(|(name, _)| name.to_string_lossy().starts_with("SUREFETCH_"));
+        let own_variables = own_variables();
         for options in [self.options.clone()]
             .into_iter()
             .chain(self.options.at_every_tier())
@@ -81,6 +87,12 @@ impl Naming<'_> {
         let digest = Sha256::digest(json!([providers, urls, options.frozen()]).to_string());
         hex::encode(&digest[..ID_BYTES])
     }
+}
+
+fn own_variables() -> Vec<(OsString, OsString)> {
+    let mut variables = base_url_variables();
+    variables.retain(|(name, _)| name.to_string_lossy().starts_with("SUREFETCH_"));
+    variables
 }
 
 fn base_url_variables() -> Vec<(OsString, OsString)> {

@@ -6,8 +6,10 @@ mod judging;
 mod names;
 mod policy;
 mod providers;
+mod requests;
 mod scheduler;
 mod streams;
+mod waiting;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +20,7 @@ use proptest::test_runner::{Config, RngSeed};
 use tokio::time::{Instant, sleep};
 
 use crate::transport::{Answer, Delivery, Outgoing, Transport};
-use crate::{Account, Billing, Builder, Client, Error, ErrorKind, Provider, Retry};
+use crate::{Account, Billing, Builder, Client, Error, ErrorKind, Provider, Request, Retry};
 
 const KEY: &str = "k3y-that/must+not-leak";
 const URL: &str = "https://shop.example/p/7";
@@ -177,4 +179,16 @@ fn param(outgoing: &Outgoing, name: &str) -> Option<String> {
         .query_pairs()
         .find(|(found, _)| found == name)
         .map(|(_, value)| value.into())
+}
+
+/// How many requests a call makes when every one meets the same.
+async fn tries(
+    builder: Builder,
+    request: Request,
+    deliver: impl Fn() -> Delivery + Send + Sync + 'static,
+) -> (usize, Error) {
+    let network = Network::always(deliver);
+    let error = network.client(builder).fetch(request).await.unwrap_err();
+    assert_eq!(error.receipt().attempts as usize, network.count());
+    (network.count(), error)
 }
