@@ -5,6 +5,7 @@ import sys
 import cost
 import fleet
 import interfaces
+import safety
 import scale
 import scheduling
 
@@ -20,6 +21,8 @@ BENCHMARKS = {
     "interfaces": interfaces.one_request,
     "callers": interfaces.waiting_callers,
     "fleet": fleet.fleet,
+    "losses": safety.money,
+    "memory": safety.memory,
 }
 
 if not set(sys.argv[1:]) <= set(BENCHMARKS):

@@ -73,7 +73,7 @@ impl From<surefetch::Error> for Failure {
             kind => Exit::of_kind(kind),
         };
         let advice = match error.kind() {
-            ErrorKind::Account => ". Check the key and the balance",
+            ErrorKind::Account if error.hint().is_none() => ". Check the key and the balance",
             ErrorKind::Unconfirmed => ". It was not sent again, since that could pay twice",
             _ if was_sent && error.is_transient() => ". It was free, and may work later",
             _ => "",

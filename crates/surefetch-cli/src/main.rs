@@ -26,7 +26,7 @@ const HELP_END: &str = "Try it with no key:  surefetch run urls.txt -o pages.jso
 Keys come from each vendor's usual variable, such as ZENROWS_API_KEY.
 
 Exit status: 0 everything is ok; 1 finished, and something is not; 2 bad usage, nothing sent; 3 stopped by the \
-account; 4 stopped by your spend cap or deadline; 5 a local failure; 130 interrupted. From 3 up, the same command resumes.";
+account; 4 stopped by your spend cap, a deadline or a paused host; 5 a local failure; 130 interrupted. From 3 up, the same command resumes.";
 
 #[derive(Subcommand)]
 enum Command {

@@ -1,8 +1,11 @@
-//! Ctrl-C and SIGTERM: the first asks to stop, the second insists.
+//! Ctrl-C, SIGTERM and a closed terminal: the first signal asks to stop, the second insists.
 
 use std::io;
 
 use surefetch::CancellationToken;
+
+use crate::console;
+use crate::exit::Exit;
 
 /// Calls `stop` at the first signal, with this message, and `abort` at the second.
 pub fn watch(
@@ -10,34 +13,100 @@ pub fn watch(
     abort: impl FnOnce() + Send + 'static,
     message: &'static str,
 ) -> io::Result<()> {
-    #[cfg(unix)]
-    let (mut interrupt, mut terminate) = {
-        use tokio::signal::unix::{SignalKind, signal};
-        (
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::terminate())?,
-        )
-    };
-    #[cfg(windows)]
-    let (mut interrupt, mut terminate) = (
-        tokio::signal::windows::ctrl_c()?,
-        tokio::signal::windows::ctrl_break()?,
-    );
+    let mut interrupts = Interrupts::listen()?;
+    let hangup = hangup()?;
     tokio::spawn(async move {
-        let mut next_signal = async || {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-            }
-        };
-        next_signal().await;
+        tokio::select! {
+            () = interrupts.next() => {}
+            () = hangup => {}
+        }
         stop();
-        crate::console::say(message);
-        next_signal().await;
+        console::say(message);
+        // A closed terminal sends its hangup twice, once itself and once through the shell, so that never insists.
+        interrupts.next().await;
         abort();
-        crate::console::say("Stopping at once.");
+        console::say("Stopping at once.");
     });
     Ok(())
+}
+
+/// From now on a signal ends the process. It is for work that loses nothing by that, such as writing results.
+pub fn exit_at_next(message: &'static str) -> io::Result<()> {
+    let exit = move || {
+        console::announce(message);
+        std::process::exit(Exit::Interrupted as i32);
+    };
+    watch(exit, || {}, message)
+}
+
+#[cfg(unix)]
+struct Interrupts(tokio::signal::unix::Signal, tokio::signal::unix::Signal);
+
+#[cfg(windows)]
+struct Interrupts(
+    tokio::signal::windows::CtrlC,
+    tokio::signal::windows::CtrlBreak,
+);
+
+impl Interrupts {
+    #[cfg(unix)]
+    fn listen() -> io::Result<Interrupts> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Interrupts(
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+        ))
+    }
+
+    #[cfg(windows)]
+    fn listen() -> io::Result<Interrupts> {
+        use tokio::signal::windows::{ctrl_break, ctrl_c};
+        Ok(Interrupts(ctrl_c()?, ctrl_break()?))
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.0.recv() => {}
+            _ = self.1.recv() => {}
+        }
+    }
+}
+
+/// Ends when the terminal is closed, unless the process was started by `nohup`.
+#[cfg(unix)]
+fn hangup() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut hangups = None;
+    if !ignores_hangups() {
+        hangups = Some(signal(SignalKind::hangup())?);
+    }
+    Ok(async move {
+        match &mut hangups {
+            Some(hangups) => drop(hangups.recv().await),
+            None => std::future::pending().await,
+        }
+    })
+}
+
+#[cfg(windows)]
+fn hangup() -> io::Result<impl Future<Output = ()>> {
+    let mut closings = tokio::signal::windows::ctrl_close()?;
+    Ok(async move { drop(closings.recv().await) })
+}
+
+/// Only Linux shows a signal's disposition to safe code. Elsewhere `nohup` is known by its taking the terminal away.
+#[cfg(unix)]
+fn ignores_hangups() -> bool {
+    use std::io::IsTerminal;
+    let Ok(status) = std::fs::read_to_string("/proc/self/status") else {
+        return !io::stdout().is_terminal() && !io::stderr().is_terminal();
+    };
+    let mask = status
+        .lines()
+        .find_map(|line| line.strip_prefix("SigIgn:"))
+        .unwrap_or_default();
+    u64::from_str_radix(mask.trim(), 16)
+        .is_ok_and(|ignored| ignored & (1 << (libc::SIGHUP - 1)) != 0)
 }
 
 /// Makes a write past `ulimit -f` an error, handled as a full disk is, and not the end of the process.

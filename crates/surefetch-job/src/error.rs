@@ -42,6 +42,12 @@ pub enum Error {
     NoJobInDatabase(String),
     #[error("{} is not a Surefetch job, and was left untouched", .0.display())]
     NotAJob(PathBuf),
+    #[error("{} is empty, so it may be a job whose pages are elsewhere", .0.display())]
+    EmptyJobFile(PathBuf),
+    #[error("the job was moved or copied without {}, which holds its newest pages", .0.display())]
+    LogIsMissing(PathBuf),
+    #[error("{} holds the newest pages of a job that is no longer beside it", .0.display())]
+    LogWithoutJob(PathBuf),
     #[error("cannot open {}", .0.display())]
     CannotOpen(PathBuf),
     #[error("the job has format version {0}, from a newer Surefetch, and was left untouched")]
@@ -112,6 +118,9 @@ impl Error {
             Error::NoJobFile(_) | Error::NotAJob(_) => "running a list keeps its job in LIST.surefetch".into(),
             Error::NoJobInDatabase(_) | Error::NoList(_) => phrase!["start it by running a list with this ", JOB],
             Error::CannotOpen(_) => phrase!["give ", JOB, " a path in a folder that you can write to"],
+            Error::EmptyJobFile(_) => "restore it, with its -wal file if it had one, or delete it to buy every page anew".into(),
+            Error::LogIsMissing(_) => "bring that file along, or if it is lost, make an empty one of that name to buy those pages again".into(),
+            Error::LogWithoutJob(_) => "put the two files together again, or delete this one to buy every page anew".into(),
             Error::NewerFormat(_) => "upgrade".into(),
             Error::NoPostgres => "turn on the `postgres` feature of surefetch-job".into(),
 Error::OlderWorkers => "let them end or stop them, and it is upgraded once their leases are over".into(),

@@ -405,7 +405,14 @@ fn any_selector_runs_on_any_page_or_is_refused() {
             bytes: page.into(),
             content_type: None,
         };
-        assert_eq!(selectors.apply("https://a.example/", &body).fields.len(), 1);
+        assert_eq!(
+            selectors
+                .apply(&surefetch_page::Reading::new("https://a.example/", &body))
+                .unwrap()
+                .fields
+                .len(),
+            1
+        );
         true
     });
 }

@@ -1,17 +1,18 @@
 //! What Surefetch makes of a page's bytes. Everything here is pure: it has no network, file or clock.
 //!
-//! [`Body`] decodes the bytes. The `html` feature adds fields, taken by selectors, and Markdown.
+//! [`Body`] decodes the bytes. A [`Reading`] parses them at most once, for fields and Markdown.
 
 mod body;
-#[cfg(feature = "html")]
-mod document;
-#[cfg(feature = "html")]
+mod dom;
 mod fields;
-#[cfg(feature = "html")]
+mod limits;
+mod links;
 mod markdown;
+mod reading;
+mod text;
 
 pub use body::Body;
-#[cfg(feature = "html")]
 pub use fields::{Fields, Selection, SelectorError, Selectors};
-#[cfg(feature = "html")]
-pub use markdown::to_markdown;
+pub use limits::TooComplex;
+pub use markdown::Markup;
+pub use reading::Reading;

@@ -12,7 +12,9 @@ use url::Url;
 
 use crate::config::seed_of;
 use crate::site::Site;
-use crate::{Config, Step};
+use crate::{Breakdown, Config, Step};
+
+const DEAREST: u64 = 25;
 
 /// What a credit costs in dollars.
 pub(crate) fn usd(credits: u64) -> Decimal {
@@ -87,6 +89,18 @@ struct Books {
     first_request: Option<Instant>,
     prepared: HashSet<String>,
     steps: HashMap<String, Step>,
+    breakdown: Option<Breakdown>,
+    broke_down_at: Option<Instant>,
+}
+
+impl Books {
+    fn breakdown_step(&mut self) -> Option<Step> {
+        let breakdown = self
+            .breakdown
+            .filter(|breakdown| self.bill.requests > breakdown.after)?;
+        let since = self.broke_down_at.get_or_insert_with(Instant::now);
+        (since.elapsed() < breakdown.lasting).then_some(breakdown.step)
+    }
 }
 
 #[derive(Debug)]
@@ -101,6 +115,7 @@ impl Account {
         Account {
             state: Mutex::new(Books {
                 balance: config.balance,
+                breakdown: config.breakdown,
                 ..Books::default()
             }),
             site: Site::new(&config),
@@ -126,6 +141,12 @@ impl Account {
 
     pub fn set_step(&self, url: &str, step: Step) {
         self.state.lock().steps.insert(url.into(), step);
+    }
+
+    pub fn set_breakdown(&self, breakdown: Option<Breakdown>) {
+        let mut state = self.state.lock();
+        state.breakdown = breakdown;
+        state.broke_down_at = None;
     }
 
     pub fn accepts(&self, key: Option<&str>) -> bool {
@@ -191,6 +212,11 @@ impl Account {
             .cap
             .saturating_sub(state.bill.in_flight + squeezed.map_or(0, |squeeze| squeeze.slots));
         state.bill.requests += 1;
+        let broken = state.breakdown_step();
+        let is_surging = config
+            .surge_from
+            .is_some_and(|first| state.bill.requests >= first);
+        let price = if is_surging { DEAREST } else { price };
 
         let (mut latency, mut credits) = (None, 0);
         let outcome = match Url::parse(url) {
@@ -201,12 +227,9 @@ impl Account {
             Ok(target) => {
                 let entry = state.bill.urls.entry(url.into()).or_default();
                 let (step, took) = self.weather(&target, entry.tries);
-                let step = state.steps.get(url).copied().unwrap_or(step);
+                let step = broken.or(state.steps.get(url).copied()).unwrap_or(step);
                 entry.tries += 1;
-                if matches!(
-                    step,
-                    Step::Ok | Step::NotFound | Step::Drop | Step::Hang | Step::Flood
-                ) {
+                if step.is_charged() {
                     credits = price;
                     entry.purchases += 1;
                 }
@@ -252,13 +275,15 @@ impl Account {
                 .parse()
                 .ok()
         });
+        let is_among = |hosts: &[String]| {
+            hosts
+                .iter()
+                .any(|host| Some(host.as_str()) == target.host_str())
+        };
         let step = match scripted {
             Some(step) => step,
-            None if config
-                .dead_hosts
-                .iter()
-                .any(|dead| Some(dead.as_str()) == target.host_str()) =>
-            {
+            None if is_among(&config.gone_hosts) => Step::NotFound,
+            None if is_among(&config.dead_hosts) => {
                 return (Step::Status(504, None), config.latency * 5);
             }
             None if tries == 0 && random.f64() < config.busy => Step::Status(503, Some(10)),

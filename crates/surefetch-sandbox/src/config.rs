@@ -27,6 +27,12 @@ pub struct Config {
     pub dead_hosts: Vec<String>,
     /// Hosts whose pages have the price in `.amount`, not `.price`.
     pub redesigned_hosts: Vec<String>,
+    /// Hosts whose every page is a charged 404.
+    pub gone_hosts: Vec<String>,
+    /// A fault that meets every request for a while.
+    pub breakdown: Option<Breakdown>,
+    /// From this request on, every page costs the dearest price.
+    pub surge_from: Option<u64>,
     /// Another client of the same account.
     pub squeeze: Option<Squeeze>,
     /// Pages are padded with reviews to about this size.
@@ -48,11 +54,25 @@ impl Default for Config {
             busy: 0.0,
             dead_hosts: Vec::new(),
             redesigned_hosts: Vec::new(),
+            gone_hosts: Vec::new(),
+            breakdown: None,
+            surge_from: None,
             squeeze: None,
             page_bytes: 0,
             link_lifetime: Duration::from_secs(2 * 60 * 60),
         }
     }
+}
+
+/// A fault that meets every request for a while.
+#[derive(Clone, Copy, Debug)]
+pub struct Breakdown {
+    /// What they meet.
+    pub step: Step,
+    /// How many requests come before it.
+    pub after: u64,
+    /// How long it lasts.
+    pub lasting: Duration,
 }
 
 /// An unseen client that takes slots for a while.
@@ -85,6 +105,21 @@ pub enum Step {
     Hang,
     /// `flood`: charged, and the answer never stops growing.
     Flood,
+    /// `reset`: charged, and the connection closes with no answer.
+    Reset,
+    /// `bomb`: charged, and 60 kB of gzip open to 60 MB.
+    Bomb,
+    /// `firewall`: a proxy on the way answers 403 with a web page of its own, free.
+    Firewall,
+}
+
+impl Step {
+    pub(crate) fn is_charged(self) -> bool {
+        !matches!(
+            self,
+            Step::Blocked | Step::Busy | Step::Status(..) | Step::Firewall
+        )
+    }
 }
 
 impl FromStr for Step {
@@ -99,6 +134,9 @@ impl FromStr for Step {
             "drop" => Step::Drop,
             "hang" => Step::Hang,
             "flood" => Step::Flood,
+            "reset" => Step::Reset,
+            "bomb" => Step::Bomb,
+            "firewall" => Step::Firewall,
             _ => match text.split_once(':') {
                 Some((status, wait)) => Step::Status(status.parse()?, Some(wait.parse()?)),
                 None => Step::Status(text.parse()?, None),

@@ -36,7 +36,7 @@ use tokio::task::AbortHandle;
 
 use account::Account;
 pub use account::{Bill, UrlBill};
-pub use config::{Config, Squeeze, Step};
+pub use config::{Breakdown, Config, Squeeze, Step};
 
 /// A running sandbox. It stops listening when dropped.
 #[derive(Debug)]
@@ -88,6 +88,11 @@ impl Sandbox {
     /// Sets the balance in credits, or lifts it.
     pub fn set_balance(&self, credits: Option<u64>) {
         self.account.set_balance(credits);
+    }
+
+    /// Starts a breakdown, or ends it.
+    pub fn set_breakdown(&self, breakdown: Option<Breakdown>) {
+        self.account.set_breakdown(breakdown);
     }
 
     /// Replaces the HTML at a URL, as when a shop changes a price.

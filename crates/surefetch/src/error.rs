@@ -19,6 +19,12 @@ pub mod code {
     pub const CANCELLED: &str = "CANCELLED";
     /// The deadline left no time for a request, or cut one short.
     pub const DEADLINE: &str = "DEADLINE";
+    /// A host's last requests were all paid for and brought no page, so nothing more is sent to it.
+    pub const HOST_PAUSED: &str = "HOST_PAUSED";
+    /// The provider's last requests were all sent and not answered, so nothing more is sent to it.
+    pub const LOSING_MONEY: &str = "LOSING_MONEY";
+    /// The provider has failed every request for five minutes.
+    pub const PROVIDER_DOWN: &str = "PROVIDER_DOWN";
     /// The process was stopped while the request was in flight.
     pub const INTERRUPTED: &str = "INTERRUPTED";
     /// A presigned link to a Batch result is too old.
@@ -36,7 +42,7 @@ pub mod code {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The key, the balance or a ban. Every later request would fail too.
+    /// The key, the balance, a ban, or a provider that has stopped working. Every later request would fail too.
     Account,
     /// The request or an option must change.
     Request,
@@ -48,7 +54,7 @@ pub enum ErrorKind {
     Network,
     /// Sent, and perhaps charged, but no whole answer came.
     Unconfirmed,
-    /// The caller's own spend cap or deadline. Nothing more was sent.
+    /// The caller's own spend cap or deadline, or a host that is paused. Nothing more was sent.
     Limit,
     /// The caller stopped the call. Nothing more was sent.
     Cancelled,
@@ -306,6 +312,16 @@ impl Error {
     /// The last answer, whole, if one came.
     pub fn answer(&self) -> Option<&Page> {
         self.0.answer.as_ref()
+    }
+
+    /// The same, to change it or to take its [`Hold`](crate::Hold).
+    pub fn answer_mut(&mut self) -> Option<&mut Page> {
+        self.0.answer.as_mut()
+    }
+
+    /// The receipt, for a server that passes one failure on to several callers.
+    pub fn receipt_mut(&mut self) -> &mut Receipt {
+        &mut self.0.receipt
     }
 
     /// The target's own error page, where that is what the answer holds.

@@ -8,6 +8,7 @@ use http::HeaderMap;
 use serde::Deserialize;
 use surefetch_page::Body;
 
+use crate::memory::Hold;
 use crate::money::{Billing, Charge};
 use crate::name::Name;
 use crate::tier::Tier;
@@ -68,12 +69,24 @@ pub struct Page {
     pub headers: HeaderMap,
     /// The provider, request id, attempts and charge.
     pub receipt: Receipt,
+    pub(crate) hold: Hold,
 }
 
 impl Page {
     /// The page as text; see [`Body::text`].
     pub fn text(&self) -> Cow<'_, str> {
         self.body.text()
+    }
+
+    /// A share in the page's part of the memory budget, for an observer that passes the body on.
+    pub fn hold(&self) -> Hold {
+        self.hold.clone()
+    }
+
+    /// Takes the page's part of the memory budget, which only a page from
+    /// [`Client::fetch_with`](crate::Client::fetch_with) has. Drop that before you keep the page for long.
+    pub fn take_hold(&mut self) -> Hold {
+        std::mem::take(&mut self.hold)
     }
 
     /// The structured data in an answer to [`Client::extract`](crate::Client::extract).

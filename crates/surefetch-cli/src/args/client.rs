@@ -52,6 +52,9 @@ pub struct ClientArgs {
     /// Also resend requests that were sent and never answered. Each may be charged again
     #[arg(long, global = true)]
     pub resend_unconfirmed: bool,
+    /// Do not pause a host whose requests keep being paid for and bringing no good page
+    #[arg(long, global = true)]
+    keep_going: bool,
     /// The largest answer, after decompression [default: 64MiB]
     #[arg(long, value_name = "SIZE", value_parser = values::size, global = true)]
     max_body: Option<usize>,
@@ -134,7 +137,9 @@ impl ClientArgs {
         if let Some((requests, per)) = self.rate {
             builder = builder.rate(requests, per);
         }
-        builder.resend_unconfirmed(self.resend_unconfirmed)
+        builder
+            .resend_unconfirmed(self.resend_unconfirmed)
+            .keep_going(self.keep_going)
     }
 }
 

@@ -95,7 +95,13 @@ pub async fn fetch(args: Args, extract: bool) -> Result<Exit, Failure> {
             Err(Failure::new(Exit::Interrupted, &**error.message()))
         }
         Err(error) => Err(error.into()),
-        Ok(_) if missing.is_empty() => Ok(Exit::Ok),
+        Ok(_) if missing.is_empty() => match record.fetch.error {
+            Some(problem) => Err(Failure::new(
+                Exit::NotAllOk,
+                format!("{}; add --json to see the page", problem.message),
+            )),
+            None => Ok(Exit::Ok),
+        },
         Ok(_) => {
             let why =
                 format!("no match for {missing}; add --json to see the page beside the fields");

@@ -140,6 +140,8 @@ pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
     bar.finish_and_clear();
 
     let mut finished = finished?;
+    let interrupted = "Stopped before the results were written. Every page is in the job, so the same command writes them for free.";
+    runtime.block_on(async { signals::exit_at_next(interrupted) })?;
     finished.write_results()?;
     let status = finished.job.status()?;
     let summary = summary::Summary {

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use surefetch::CancellationToken;
-use surefetch_sandbox::{Config, Sandbox, Squeeze};
+use surefetch_sandbox::{Breakdown, Config, Sandbox, Squeeze};
 
 use crate::args::values;
 use crate::exit::{Exit, Failure};
@@ -13,7 +13,7 @@ use crate::{console, signals};
 #[derive(clap::Args)]
 #[command(
     after_help = "A target URL scripts its own faults: with ?sandbox=503:2,blocked,ok its first try gets a 503 with \
-    Retry-After: 2, its second is blocked, and later ones succeed. The other steps are 404, busy, drop, hang, flood and any \
+    Retry-After: 2, its second is blocked, and later ones succeed. The other steps are 404, busy, drop, reset, hang, flood, bomb, firewall and any \
     status. GET /sandbox/bill shows what was charged."
 )]
 pub struct Args {
@@ -44,6 +44,15 @@ pub struct Args {
     /// A host whose pages have the price in .amount, not .price
     #[arg(long, value_name = "HOST")]
     redesigned_host: Vec<String>,
+    /// A host whose every page is a charged 404
+    #[arg(long, value_name = "HOST")]
+    gone_host: Vec<String>,
+    /// After so many requests all meet this step, for a time or for good, as 500,503,60s or 500,reset
+    #[arg(long, value_name = "AFTER,STEP[,LASTING]", value_parser = breakdown)]
+    breakdown: Option<Breakdown>,
+    /// From this request on, every page costs 25 credits
+    #[arg(long, value_name = "N")]
+    surge_from: Option<u64>,
     /// An unseen client takes slots for a while, as 28,4s,8s
     #[arg(long, value_name = "SLOTS,FROM,LASTING", value_parser = squeeze)]
     squeeze: Option<Squeeze>,
@@ -64,6 +73,20 @@ fn squeeze(text: &str) -> Result<Squeeze, String> {
         slots,
         from: values::duration(from)?,
         lasting: values::duration(lasting)?,
+    })
+}
+
+fn breakdown(text: &str) -> Result<Breakdown, String> {
+    const FORM: &str = "write it as 500,503,60s or 500,reset";
+    let (after, step, lasting) = match text.split(',').collect::<Vec<_>>()[..] {
+        [after, step] => (after, step, Duration::MAX),
+        [after, step, lasting] => (after, step, values::duration(lasting)?),
+        _ => return Err(FORM.into()),
+    };
+    Ok(Breakdown {
+        after: after.parse().map_err(|_| FORM)?,
+        step: step.parse().map_err(|_| FORM)?,
+        lasting,
     })
 }
 
@@ -88,6 +111,9 @@ pub async fn serve(args: Args) -> Result<Exit, Failure> {
         busy,
         squeeze,
         dead_hosts: args.dead_host,
+        gone_hosts: args.gone_host,
+        breakdown: args.breakdown,
+        surge_from: args.surge_from,
         redesigned_hosts: args.redesigned_host,
         limit_headers: !args.no_limit_headers,
         page_bytes: args.page_size,

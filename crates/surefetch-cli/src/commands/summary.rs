@@ -188,6 +188,8 @@ impl Summary<'_> {
 
     fn stopped(&self, halt: &Halt) -> String {
         let next = match (halt.kind, halt.code.as_str()) {
+            (_, code::LOSING_MONEY | code::PROVIDER_DOWN) => "Then run the same command",
+            (_, code::HOST_PAUSED) => "Check those URLs, or add --keep-going, and run again",
             (ErrorKind::Account, _) => {
                 "Fix the key, the balance or the ban, then run the same command"
             }

@@ -171,3 +171,25 @@ fn tls_and_the_usual_variables_work_and_the_password_is_never_shown() {
             .contains("wr0ng")
     );
 }
+
+#[test]
+#[ignore = "needs the PostgreSQL server in SUREFETCH_TEST_POSTGRES"]
+fn a_fleet_shares_what_it_may_lose_on_a_host() {
+    let _shared = SERVER.read();
+    let sandbox = sandbox(Config {
+        cap: 10,
+        gone_hosts: vec!["shop0.example".into()],
+        ..taking(30)
+    });
+    let user = User::of(sandbox.url()).listing(&urls(1500));
+    let command = format!("run urls.txt --job {}", new_job());
+    for worker in [
+        user.start(&command),
+        user.start(&command),
+        user.start(&command),
+    ] {
+        worker.wait().expect(4).says("--keep-going");
+    }
+    let lost = sandbox.bill().credits - 1200;
+    assert!(lost <= 100 + 10, "{lost}");
+}

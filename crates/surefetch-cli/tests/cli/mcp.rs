@@ -101,7 +101,7 @@ fn markdown_fields_extraction_and_screenshots() {
     );
 
     let mut mcp = Mcp::start(&User::of(sandbox.url()), "--max-spend 8credits");
-    assert!(text(&mcp.call("fetch", json!({"url": URL})).1).starts_with("# "));
+    assert!(text(&mcp.call("fetch", json!({"url": URL})).1).contains("\n# "));
     assert!(
         text(
             &mcp.call("fetch", json!({"url": URL, "select": ["parsed=.price"]}))

@@ -183,21 +183,24 @@ impl User {
 
     /// Starts a server command, and returns it with its origin and the line that announced it.
     pub fn serve(&self, arguments: &str) -> (Running, String, String) {
-        let mut server = self.start(&format!("{arguments} --listen 127.0.0.1:0"));
-        let lines = BufReader::new(server.child().stderr.as_mut().unwrap()).lines();
-        let line = lines
-            .map(Result::unwrap)
-            .find(|line| line.contains("listening"))
-            .expect("the server starts");
-        let port: String = line
-            .split("127.0.0.1:")
-            .nth(1)
-            .unwrap()
-            .chars()
-            .take_while(char::is_ascii_digit)
-            .collect();
-        (server, format!("http://127.0.0.1:{port}"), line)
+        listening(self.start(&format!("{arguments} --listen 127.0.0.1:0")))
     }
+}
+
+pub fn listening(mut server: Running) -> (Running, String, String) {
+    let lines = BufReader::new(server.child().stderr.as_mut().unwrap()).lines();
+    let line = lines
+        .map(Result::unwrap)
+        .find(|line| line.contains("listening"))
+        .expect("the server starts");
+    let port: String = line
+        .split("127.0.0.1:")
+        .nth(1)
+        .unwrap()
+        .chars()
+        .take_while(char::is_ascii_digit)
+        .collect();
+    (server, format!("http://127.0.0.1:{port}"), line)
 }
 
 /// A process that is killed if the test ends first.

@@ -47,7 +47,7 @@ pub(super) enum Sighting {
 
 /// What a stored page gives.
 #[derive(Clone, Debug)]
-pub(super) enum Reading {
+pub(super) enum Extraction {
     Complete(Fields),
     LacksField,
     /// It was pruned, or is damaged.
@@ -61,7 +61,7 @@ pub(super) struct Evidence {
     pub after: Vec<Sighting>,
     /// `before` goes back to the page's first attempt.
     pub is_whole: bool,
-    pub readings: HashMap<i64, Reading>,
+    pub extractions: HashMap<i64, Extraction>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -155,10 +155,10 @@ impl Evidence {
             let Sighting::Page { body } = sighting else {
                 return Ok(Known::Gone);
             };
-            match self.readings.get(body).ok_or(Wanting::Body(*body))? {
-                Reading::Complete(fields) => return Ok(Known::Page(fields)),
-                Reading::Unreadable => return Ok(Known::Unreadable),
-                Reading::LacksField => {}
+            match self.extractions.get(body).ok_or(Wanting::Body(*body))? {
+                Extraction::Complete(fields) => return Ok(Known::Page(fields)),
+                Extraction::Unreadable => return Ok(Known::Unreadable),
+                Extraction::LacksField => {}
             }
         }
         Ok(Known::Nothing)
@@ -230,13 +230,13 @@ mod tests {
                 Err(Wanting::WholeHistory) => evidence.is_whole = true,
                 Err(Wanting::Body(body)) => {
                     let reading = match body {
-                        INCOMPLETE => Reading::LacksField,
-                        PRUNED => Reading::Unreadable,
-                        _ => Reading::Complete(
+                        INCOMPLETE => Extraction::LacksField,
+                        PRUNED => Extraction::Unreadable,
+                        _ => Extraction::Complete(
                             [("price".into(), body.to_string()[..1].into())].into(),
                         ),
                     };
-                    evidence.readings.insert(body, reading);
+                    evidence.extractions.insert(body, reading);
                 }
                 Ok(Finding::Differs(all)) => {
                     let [

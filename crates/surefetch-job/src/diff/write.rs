@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use surefetch_page::{Fields, Selectors};
+use surefetch_page::{Fields, Reading, Selectors};
 
-use super::compare::{Change, Difference, Evidence, Finding, Reading, Sighting, Wanting};
+use super::compare::{Change, Difference, Evidence, Extraction, Finding, Sighting, Wanting};
 use crate::error::{Error, Result};
 use crate::export::{Output, table, write_to};
 use crate::input::parse_cells;
@@ -233,35 +233,33 @@ impl<'a> Diff<'a> {
         }
         for batch in in_batches(wanted, |(_, body)| body.size) {
             let bodies = store.bodies(batch.iter().map(|(_, body)| body.id))?;
-            let readings: Vec<_> = batch
+            let extractions: Vec<_> = batch
                 .par_iter()
                 .map(|(page, body)| self.read(&cases[page].url, body, &bodies))
                 .collect();
-            for ((page, body), reading) in batch.iter().zip(readings) {
+            for ((page, body), reading) in batch.iter().zip(extractions) {
                 cases
                     .entry(*page)
                     .or_default()
                     .evidence
-                    .readings
+                    .extractions
                     .insert(body.id, reading);
             }
         }
         Ok(())
     }
 
-    fn read(&self, url: &str, body: &BodyRef, bodies: &Bodies) -> Reading {
+    fn read(&self, url: &str, body: &BodyRef, bodies: &Bodies) -> Extraction {
         // Without fields, pages are told apart by their bodies' ids alone.
         if self.selectors.is_empty() && bodies.contains_key(&body.id) {
-            return Reading::Complete(Fields::new());
+            return Extraction::Complete(Fields::new());
         }
         let Ok(body) = body.unpack(bodies) else {
-            return Reading::Unreadable;
+            return Extraction::Unreadable;
         };
-        let selection = self.selectors.apply(url, &body);
-        if selection.missing.is_empty() {
-            Reading::Complete(selection.fields)
-        } else {
-            Reading::LacksField
+        match self.selectors.apply(&Reading::new(url, &body)) {
+            Ok(selection) if selection.missing.is_empty() => Extraction::Complete(selection.fields),
+            _ => Extraction::LacksField,
         }
     }
 

@@ -5,7 +5,6 @@ use std::path::Path;
 use serde::Serialize;
 use surefetch::{Body, Target};
 
-use super::output::replace;
 use crate::error::Result;
 use crate::json::to_json;
 use crate::model::record::Record;
@@ -40,6 +39,13 @@ pub(super) fn write_page(
         file = Some(name);
     }
     Ok(format!("{}\n", to_json(&IndexLine { record, file })).into())
+}
+
+/// It is not synced, which would be slow for many pages. A draft that a kill leaves is used up by the next export.
+fn replace(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let draft = path.with_added_extension("part");
+    std::fs::write(&draft, bytes)?;
+    std::fs::rename(draft, path)
 }
 
 /// The host and path in plain letters. The query and any credentials stay out.

@@ -4,11 +4,12 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use tempfile::NamedTempFile;
+use atomic_write_file::AtomicWriteFile;
 
 use crate::error::{Error, Result};
 
 const INDEX: &str = "index.jsonl";
+const MOST_LINKS: usize = 40;
 
 /// Where records go: `.jsonl`, `.csv`, `.tsv`, a folder (ending in `/`), or `-` for JSON Lines on standard output.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,7 +91,7 @@ fn check_file<'a>(path: &Path, protected: impl IntoIterator<Item = &'a Path>) ->
     let beside = if path.is_dir() {
         Err(io::ErrorKind::IsADirectory.into())
     } else {
-        temporary_beside(path).map(drop)
+        draft_of(path).map(drop)
     };
     beside.map_err(|cause| match cause.kind() {
         io::ErrorKind::StorageFull => cause.into(),
@@ -106,27 +107,37 @@ fn is_device(path: &Path) -> bool {
         .is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
-pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     // A rename would put a plain file in the place of `/dev/null` or a pipe.
     if is_device(path) {
         return std::fs::write(path, bytes);
     }
-    let mut file = temporary_beside(path)?;
+    let mut file = draft_of(path)?;
     file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
+    file.commit()
 }
 
-fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
-    let folder = path
-        .parent()
-        .filter(|folder| *folder != "")
-        .unwrap_or(Path::new("."));
-    std::fs::create_dir_all(folder)?;
-    // Made like any other new file, since a temporary one would be private.
-    tempfile::Builder::new()
-        .prefix(".surefetch-")
-        .make_in(folder, |path| std::fs::File::create_new(path))
+/// The file that will take this one's place and permissions. On Linux it has no name until then, so a kill leaves
+/// nothing behind.
+fn draft_of(path: &Path) -> io::Result<AtomicWriteFile> {
+    let target = behind_links(path)?;
+    if let Some(folder) = target.parent() {
+        std::fs::create_dir_all(folder)?;
+    }
+    AtomicWriteFile::open(target)
+}
+
+/// Where a path leads, whether or not a file is there yet.
+fn behind_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MOST_LINKS {
+        let Ok(target) = path.read_link() else {
+            return Ok(path);
+        };
+        path.pop();
+        path.push(target);
+    }
+    Err(io::Error::other("its symbolic links form a loop"))
 }
 
 /// Standard output for a reader that may leave early, as `head` does. That is no error.
@@ -167,10 +178,9 @@ pub(crate) fn write_to<T>(
         Some(None) => buffered(&mut Stdout),
         Some(Some(path)) if is_device(&path) => buffered(&mut std::fs::File::create(path)?),
         Some(Some(path)) => {
-            let mut file = temporary_beside(&path)?;
-            let written = buffered(file.as_file_mut())?;
-            file.as_file().sync_all()?;
-            file.persist(path).map_err(|failure| failure.error)?;
+            let mut file = draft_of(&path)?;
+            let written = buffered(&mut file)?;
+            file.commit()?;
             Ok(written)
         }
     }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use surefetch::{Body, Charge, ErrorKind, Page, Tier, code};
-use surefetch_page::{Fields, Selectors};
+use surefetch_page::{Fields, Reading, Selectors, TooComplex};
 
 use super::when::whole_seconds;
 
@@ -310,18 +310,31 @@ impl Record {
         let (Outcome::Ok | Outcome::Stale, Some(body)) = (self.outcome, &self.body) else {
             return;
         };
-        let selection = selectors.apply(&self.url, body);
+        let page = Reading::new(&self.url, body).found_at(self.fetch.final_url.as_deref());
+        let selection = match selectors.apply(&page) {
+            Ok(selection) => selection,
+            Err(excess) => return self.fail_to_parse(TooComplex::CODE, excess.to_string()),
+        };
         self.fields = selection.fields;
         self.missing_fields = selection.missing;
-        if self.outcome == Outcome::Ok && !self.missing_fields.is_empty() {
+        if !self.missing_fields.is_empty() {
             let missing = self.missing_fields.join(", ");
-            let message = format!(
-                "no match for {missing}; the page is kept, so a better selector costs nothing"
+            self.fail_to_parse(
+                "SELECTOR_MISSED",
+                format!(
+                    "no match for {missing}; the page is kept, so a better selector costs nothing"
+                ),
             );
+        }
+    }
+
+    /// A stale row stays stale, which says more.
+    fn fail_to_parse(&mut self, code: &str, message: String) {
+        if self.outcome == Outcome::Ok {
             self.outcome = Outcome::ParseFailed;
             self.fetch.error = Some(Problem {
                 kind: ProblemKind::Parse,
-                code: "SELECTOR_MISSED".into(),
+                code: code.into(),
                 message,
             });
         }

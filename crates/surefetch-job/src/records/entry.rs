@@ -15,6 +15,8 @@ use crate::store::{Attempt, BodyRow, ListedPage, StoredRow, unpack};
 
 /// The pages of one batch are in memory together, and are unpacked on all cores.
 const BATCH_BYTES: u64 = 4 << 20;
+/// Large pages leave cores idle rather than pass this.
+const LARGEST_BATCH_BYTES: u64 = 16 << 20;
 
 pub(crate) type Bodies = HashMap<i64, BodyRow>;
 
@@ -153,7 +155,8 @@ pub(crate) fn in_batches<T>(items: Vec<T>, size_of: impl Fn(&T) -> u64) -> Vec<V
     for item in items {
         bytes += size_of(&item);
         batch.push(item);
-        if bytes >= BATCH_BYTES && batch.len() >= rayon::current_num_threads() {
+        let fills_the_cores = batch.len() >= rayon::current_num_threads();
+        if bytes >= LARGEST_BATCH_BYTES || (bytes >= BATCH_BYTES && fills_the_cores) {
             batches.push(std::mem::take(&mut batch));
             bytes = 0;
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use surefetch::money::{Admission, OverCap};
-use surefetch::{Name, Quote};
+use surefetch::{Fleet, Name, Quote};
 
 use crate::store::{Cleared, Control, Departure, Usage};
 
@@ -13,7 +13,7 @@ pub(super) enum Ruling {
     /// It is on record as sending.
     Go {
         attempt: i64,
-        others_in_flight: Option<usize>,
+        fleet: Option<Fleet>,
     },
     Wait,
     /// This worker was taken for dead, and its page has gone back to the queue.
@@ -67,7 +67,7 @@ fn rule_on(cleared: &mut Cleared<'_>, departure: &Departure, quote: Quote, mine:
     let reserved = control.books.price(provider, quote);
     Ruling::Go {
         attempt: cleared.send(departure, reserved),
-        others_in_flight: account.others_in_flight(),
+        fleet: account.fleet(),
     }
 }
 
@@ -135,8 +135,11 @@ impl SharedAccount {
     }
 
     /// A worker that is alone knows this better than the store does.
-    fn others_in_flight(&self) -> Option<usize> {
-        (!self.peers.is_empty()).then_some(self.in_flight as usize)
+    fn fleet(&self) -> Option<Fleet> {
+        (!self.peers.is_empty()).then_some(Fleet {
+            workers: 1 + self.peers.len() as u32,
+            others_in_flight: self.in_flight as usize,
+        })
     }
 }
 
@@ -220,12 +223,15 @@ mod tests {
     #[test]
     fn a_worker_that_is_alone_is_held_only_by_the_users_ceiling() {
         let alone = account(usage(2, 9, 0), &[], None);
-        assert!(alone.has_slot() && alone.others_in_flight().is_none());
+        assert!(alone.has_slot() && alone.fleet().is_none());
         assert!(account(usage(9, 2, 0), &[], Some(3)).has_slot());
         assert!(!account(usage(9, 3, 0), &[], Some(3)).has_slot());
         assert_eq!(
-            account(usage(9, 2, 0), &[usage(9, 3, 0)], None).others_in_flight(),
-            Some(5)
+            account(usage(9, 2, 0), &[usage(9, 3, 0)], None).fleet(),
+            Some(Fleet {
+                workers: 2,
+                others_in_flight: 5
+            })
         );
     }
 }

@@ -6,8 +6,8 @@ use std::sync::mpsc::Sender;
 
 use futures_util::future::BoxFuture;
 use surefetch::{
-    Attempt, Body, Call, CancellationToken, Clearance, Client, Error, ErrorKind, Gate, Intent,
-    Observer, PageOptions, Request, code,
+    Attempt, Body, Call, CancellationToken, Clearance, Client, Error, ErrorKind, Fleet, Gate, Hold,
+    Intent, Observer, Page, PageOptions, Request, code,
 };
 use tokio::sync::oneshot;
 use tokio::time::Instant;
@@ -19,7 +19,7 @@ use crate::store::{Claim, Ended};
 
 /// Leave for an attempt that is on record as sending.
 pub(super) struct Grant {
-    pub others_in_flight: Option<usize>,
+    pub fleet: Option<Fleet>,
     /// In a fleet, until when this worker's lease surely holds.
     pub valid_until: Option<Instant>,
 }
@@ -36,6 +36,7 @@ pub(super) enum Event {
     AttemptEnded {
         ended: Box<Ended>,
         body: Option<Body>,
+        hold: Hold,
     },
     /// Always the last event of a call.
     CallEnded(Result<(), Error>),
@@ -70,7 +71,10 @@ impl Caller {
         };
         async move {
             // Thousands of these wait at once, and an unpinned future would take up its room twice.
-            let fetching = pin!(self.clone().fetch_and_check(reporter, claim.host));
+            let fetching = pin!(
+                self.clone()
+                    .fetch_and_check(reporter, claim.host, claim.is_gone)
+            );
             let fetched = self.abort.run_until_cancelled(fetching).await;
             ending.report(fetched);
         }
@@ -80,18 +84,15 @@ impl Caller {
         self: Arc<Self>,
         reporter: Arc<Reporter>,
         host: Arc<str>,
+        was_gone: bool,
     ) -> Result<(), Error> {
         let request = Request::get(&reporter.url).options(self.options.clone());
         let mut call = self.call.clone();
+        call.expects_gone = was_gone;
         call.gate = Some(reporter.clone());
         call.observer = Some(reporter);
         let page = self.client.fetch_with(&request, &call).await?;
-        if self.first_pages.takes(&host) {
-            let check = move || self.first_pages.warning(&host, &request.url, &page.body);
-            if let Ok(Some(warning)) = tokio::task::spawn_blocking(check).await {
-                tracing::warn!("{warning}");
-            }
-        }
+        self.first_pages.check(host, request.url, page.body).await;
         Ok(())
     }
 }
@@ -154,9 +155,7 @@ impl Gate for Reporter {
                 let grant = answer.await.map_err(|_| cancelled())??;
                 // A worker that was frozen just now may have been given up for dead.
                 if grant.valid_until.is_none_or(|until| Instant::now() < until) {
-                    return Ok(Clearance::Go {
-                        others_in_flight: grant.others_in_flight,
-                    });
+                    return Ok(Clearance::Go(grant.fleet));
                 }
                 self.withdraw();
             }
@@ -170,7 +169,8 @@ impl Gate for Reporter {
 
 impl Observer for Reporter {
     fn attempt_ended(&self, attempt: Attempt<'_>) {
-        let body = page_to_keep(attempt.result).map(|page| page.body.clone());
+        let page = page_to_keep(attempt.result);
+        let body = page.map(|page| page.body.clone());
         let content_type = body.as_ref().and_then(|body| body.content_type.clone());
         let mut ended = Ended::new(
             Fetch::of(attempt.result),
@@ -191,6 +191,7 @@ impl Observer for Reporter {
         self.tell(Event::AttemptEnded {
             ended: Box::new(ended),
             body,
+            hold: page.map(Page::hold).unwrap_or_default(),
         });
     }
 }

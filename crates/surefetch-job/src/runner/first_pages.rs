@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use surefetch::Body;
-use surefetch_page::Selectors;
+use surefetch_page::{Reading, Selectors};
+use tokio::sync::Semaphore;
 
 const PAGES_OF_A_HOST: u32 = 3;
 const MOST_HOSTS: usize = 1000;
+/// A page that would take those in line past this is passed over, and a later one of its host is checked.
+const BYTES_IN_LINE: usize = 16 << 20;
 
 #[derive(Default)]
 struct Host {
@@ -17,23 +20,46 @@ struct Host {
 }
 
 pub(super) struct FirstPages {
-    selectors: Selectors,
+    selectors: Arc<Selectors>,
+    line: Semaphore,
+    /// One page is parsed at a time.
+    parser: Semaphore,
     hosts: Mutex<HashMap<Arc<str>, Host>>,
 }
 
 impl FirstPages {
     pub fn new(selectors: Selectors) -> FirstPages {
         FirstPages {
-            selectors,
+            selectors: Arc::new(selectors),
+            line: Semaphore::new(BYTES_IN_LINE),
+            parser: Semaphore::new(1),
             hosts: Mutex::default(),
         }
     }
 
-    /// Whether this host's next page is one to check.
-    pub fn takes(&self, host: &Arc<str>) -> bool {
+    /// Warns, once for each host, if this is one of its first pages and lacks a field.
+    pub async fn check(&self, host: Arc<str>, url: String, body: Body) {
         if self.selectors.is_empty() {
-            return false;
+            return;
         }
+        let size = body.bytes.len().min(BYTES_IN_LINE);
+        let Ok(_place) = self.line.try_acquire_many(size as u32) else {
+            return;
+        };
+        if !self.takes(&host) {
+            return;
+        }
+        let _turn = self.parser.acquire().await;
+        let selectors = self.selectors.clone();
+        let select = move || selectors.apply(&Reading::new(&url, &body));
+        if let Ok(Ok(selection)) = tokio::task::spawn_blocking(select).await
+            && !selection.missing.is_empty()
+        {
+            self.warn(host, &selection.missing.join(", "));
+        }
+    }
+
+    fn takes(&self, host: &Arc<str>) -> bool {
         let mut hosts = self.hosts.lock();
         if hosts.len() >= MOST_HOSTS && !hosts.contains_key(host) {
             return false;
@@ -43,60 +69,15 @@ impl FirstPages {
         host.checked <= PAGES_OF_A_HOST
     }
 
-    /// The warning for a page that lacks a field, once for each host.
-    pub fn warning(&self, host: &Arc<str>, url: &str, body: &Body) -> Option<String> {
-        let missing = self.selectors.apply(url, body).missing.join(", ");
-        if missing.is_empty() {
-            return None;
-        }
+    fn warn(&self, host: Arc<str>, missing: &str) {
         let mut hosts = self.hosts.lock();
         let seen = hosts.entry(host.clone()).or_default();
         if seen.has_warned {
-            return None;
+            return;
         }
         seen.has_warned = true;
-        Some(format!(
+        tracing::warn!(
             "no match for {missing} on one of the first pages of {host}; its pages are kept, so a better selector costs nothing"
-        ))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn selecting(written: &str) -> FirstPages {
-        FirstPages::new(Selectors::parse(&[written.into()]).unwrap())
-    }
-
-    #[test]
-    fn only_the_first_pages_of_the_first_hosts_are_checked() {
-        let first = selecting("price=.price");
-        assert!((0..MOST_HOSTS).all(|host| first.takes(&host.to_string().into())));
-        assert!(!first.takes(&"late".into()));
-        assert_eq!(
-            [(); 3].map(|()| first.takes(&"0".into())),
-            [true, true, false]
         );
-        assert!(!FirstPages::new(Selectors::default()).takes(&"0".into()));
-    }
-
-    #[test]
-    fn a_host_draws_one_warning() {
-        let first = selecting("price=b");
-        let check = |html: &'static str| {
-            let body = Body {
-                bytes: html.into(),
-                content_type: Some("text/html".into()),
-            };
-            first.warning(&"a.example".into(), "https://a.example/", &body)
-        };
-        assert_eq!(check("<b>1</b>"), None);
-        assert!(
-            check("<i>1</i>")
-                .unwrap()
-                .starts_with("no match for price on one of the first pages of a.example")
-        );
-        assert_eq!(check("<i>2</i>"), None);
     }
 }

@@ -1,8 +1,9 @@
 //! The calls that are under way, and what their events mean for the store.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
-use surefetch::{Body, Error, Intent, Name, Tier};
+use surefetch::{Body, Error, Hold, Intent, Name, Tier, code};
 
 use crate::error::Result;
 use crate::model::page::Verdict;
@@ -12,6 +13,7 @@ use crate::store::{
 
 #[derive(Default)]
 struct OpenCall {
+    host: Arc<str>,
     in_flight: Option<InFlight>,
     last_ended: Option<EndedAttempt>,
     /// An attempt that may have been charged has given the page a verdict.
@@ -35,6 +37,9 @@ pub(super) struct OpenCalls {
     pub usage: BTreeMap<Name, Usage>,
     /// What the store has not been told yet.
     pub changes: Changes,
+    /// The room that the pages among the changes take up.
+    holds: Vec<Hold>,
+    paused_hosts: HashSet<Arc<str>>,
 }
 
 impl OpenCalls {
@@ -44,6 +49,8 @@ impl OpenCalls {
             by_page: HashMap::new(),
             usage: BTreeMap::new(),
             changes: Changes::default(),
+            holds: Vec::new(),
+            paused_hosts: HashSet::new(),
         }
     }
 
@@ -59,8 +66,20 @@ impl OpenCalls {
         self.by_page.contains_key(&page)
     }
 
-    pub fn open(&mut self, page: i64) {
-        self.by_page.insert(page, OpenCall::default());
+    pub fn open(&mut self, page: i64, host: Arc<str>) {
+        self.by_page.insert(
+            page,
+            OpenCall {
+                host,
+                ..OpenCall::default()
+            },
+        );
+    }
+
+    /// The store has the changes now.
+    pub fn committed(&mut self) {
+        self.changes = Changes::default();
+        self.holds.clear();
     }
 
     /// Notes the limit that the client has learnt, and describes the attempt that asks to leave.
@@ -99,12 +118,14 @@ impl OpenCalls {
         page: i64,
         mut ended: Box<Ended>,
         body: Option<Body>,
+        hold: Hold,
     ) -> Result<()> {
         let Some(InFlight { attempt, provider }) = self.land(page) else {
             return Ok(());
         };
         if let Some(body) = body {
             ended.body = Some(PackedBody::new(attempt, &body.bytes)?);
+            self.holds.push(hold);
         }
         let call = self.by_page.entry(page).or_default();
         call.is_decided |= ended.end.verdict.is_some();
@@ -123,6 +144,10 @@ impl OpenCalls {
         if let Some(flight) = cut_off {
             self.settle(page, flight.attempt, AttemptEnding::Lost);
         } else if let Err(error) = result {
+            if error.code() == code::HOST_PAUSED && self.paused_hosts.insert(call.host.clone()) {
+                self.changes.paused_hosts.push(call.host.clone());
+            }
+
             self.release(page, self.release_after(call, error));
         }
     }
@@ -130,6 +155,9 @@ impl OpenCalls {
     fn release_after(&self, call: OpenCall, error: &Error) -> Release {
         if call.is_decided {
             return Release::Decided;
+        }
+        if error.code() == code::HOST_PAUSED {
+            return Release::SetAside;
         }
         if error.kind().stops_all_calls() {
             return Release::Requeue;

@@ -319,6 +319,7 @@ fn a_call_that_panics_or_is_dropped_is_still_heard_of() {
             host: "a".into(),
             url: "https://a.example/".into(),
             checked_at: None,
+            is_gone: false,
         })
     };
 

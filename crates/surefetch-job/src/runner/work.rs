@@ -3,6 +3,7 @@
 //! An attempt's end always reaches the runner before its slot's next attempt, so no more pages are ever "sending" on
 //! disk than the account has slots.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
@@ -21,7 +22,7 @@ use super::progress::Switches;
 use crate::error::{Error, Result};
 use crate::model::page::Verdict;
 use crate::model::terms::Halt;
-use crate::store::{AttemptEnding, Changes, Departure, Patience, Release, Store};
+use crate::store::{AttemptEnding, Departure, PAUSED_HOSTS_NAMED, Patience, Release, Store};
 
 /// How often the runner looks at the store when no call speaks.
 const TICK: Duration = Duration::from_millis(100);
@@ -65,6 +66,7 @@ struct Committed {
     rulings: Vec<Ruling>,
     spend: Vec<Spend>,
     has_cap: bool,
+    paused_hosts: BTreeSet<Arc<str>>,
     halt: Option<Halt>,
 }
 
@@ -78,6 +80,7 @@ struct Runner<'a> {
     order: Order,
     calls: OpenCalls,
     asks: Vec<Ask>,
+    paused_hosts: BTreeSet<Arc<str>>,
     halt: Option<Halt>,
     /// The store's failure, while it lasts.
     outage: Option<Error>,
@@ -115,6 +118,7 @@ impl<'a> Runner<'a> {
             order: Order::Strict,
             calls: OpenCalls::new(assignment.options.tier()),
             asks: Vec::new(),
+            paused_hosts: BTreeSet::new(),
             halt: None,
             outage: None,
             next_heartbeat: now,
@@ -148,9 +152,10 @@ impl<'a> Runner<'a> {
             .deadline
             .is_some_and(|deadline| Instant::now() >= deadline);
         let was_cut_short = is_past_deadline || self.store.has_work()?;
-        Ok(self
+        let halt = self
             .halt
-            .filter(|halt| was_cut_short || halt.kind != ErrorKind::Limit))
+            .filter(|halt| was_cut_short || halt.kind != ErrorKind::Limit);
+        Ok(halt.or_else(|| halt_for_hosts(&self.paused_hosts)))
     }
 
     fn notice_stops(&mut self) {
@@ -217,7 +222,7 @@ impl<'a> Runner<'a> {
             for claim in claims {
                 // A page that was lost and claimed again may still have its first call.
                 if !self.calls.has(claim.page) {
-                    self.calls.open(claim.page);
+                    self.calls.open(claim.page, claim.host.clone());
                     self.runtime.spawn(self.caller.clone().fetch(claim));
                 }
             }
@@ -247,12 +252,12 @@ impl<'a> Runner<'a> {
                 });
             }
             Event::Withdrew => self.calls.withdrew(page),
-            Event::AttemptEnded { ended, body } => {
+            Event::AttemptEnded { ended, body, hold } => {
                 if let (Some(Verdict::Good), Some(took)) = (ended.end.verdict, ended.end.took_ms) {
                     self.slowest_page = self.slowest_page.max(Duration::from_millis(took));
                 }
                 self.assignment.switches.progress.lock().requests += 1;
-                self.calls.attempt_ended(page, ended, body)?;
+                self.calls.attempt_ended(page, ended, body, hold)?;
             }
             Event::CallEnded(result) => {
                 self.calls.call_ended(page, result.as_ref().copied());
@@ -266,7 +271,7 @@ impl<'a> Runner<'a> {
         let progress = &self.assignment.switches.progress;
         match result {
             Ok(()) => progress.lock().fetched += 1,
-            Err(error) if error.code() == CLAIM_LOST => {}
+            Err(error) if matches!(error.code(), CLAIM_LOST | code::HOST_PAUSED) => {}
             Err(error) if error.kind().stops_all_calls() => self.halt(Halt::of(&error)),
             Err(_) => progress.lock().failed += 1,
         }
@@ -290,6 +295,7 @@ impl<'a> Runner<'a> {
             committed = Committed {
                 rulings: admission::rule(cleared, asking, self.calls.usage.clone()),
                 spend: cleared.control.books.spend(),
+                paused_hosts: cleared.control.paused_hosts.clone(),
                 has_cap: cleared.control.cap.is_some(),
                 halt: cleared.control.halt.clone(),
             };
@@ -299,7 +305,8 @@ impl<'a> Runner<'a> {
             return Err(error);
         }
 
-        self.calls.changes = Changes::default();
+        self.calls.committed();
+        self.paused_hosts = committed.paused_hosts;
         self.next_heartbeat = started + self.heartbeat();
         self.assignment.switches.progress.lock().spend = committed.spend;
         let may_run_out = committed.has_cap || self.assignment.deadline.is_some();
@@ -336,14 +343,8 @@ impl<'a> Runner<'a> {
             .then(|| lease_renewed + self.store.lease() - self.heartbeat());
         for (ask, ruling) in std::mem::take(&mut self.asks).into_iter().zip(rulings) {
             let refusal = match ruling {
-                Ruling::Go {
-                    attempt,
-                    others_in_flight,
-                } => {
-                    match ask.reply.send(Ok(Grant {
-                        others_in_flight,
-                        valid_until,
-                    })) {
+                Ruling::Go { attempt, fleet } => {
+                    match ask.reply.send(Ok(Grant { fleet, valid_until })) {
                         Ok(()) => self.calls.granted(ask.departure, attempt),
                         Err(_) => {
                             self.calls
@@ -417,4 +418,18 @@ impl<'a> Runner<'a> {
         }
         self.calls.changes.has_answers() || !self.stop().is_cancelled()
     }
+}
+
+fn halt_for_hosts(paused: &BTreeSet<Arc<str>>) -> Option<Halt> {
+    let names = Vec::from_iter(paused.iter().map(|host| &**host)).join(", ");
+    let which = match paused.len() {
+        0 => return None,
+        1 => format!("{names} was"),
+        PAUSED_HOSTS_NAMED.. => format!("hosts such as {names} were"),
+        _ => format!("{names} were"),
+    };
+    let why = format!(
+        "{which} paused, after a row of requests that were paid for and brought no good page"
+    );
+    Some(Halt::new(ErrorKind::Limit, code::HOST_PAUSED, why))
 }

@@ -37,6 +37,7 @@ columns! {
         host: Arc<str>,
         url: String,
         checked_at: Option<Millis>,
+        is_gone: bool,
     }
 }
 
@@ -85,6 +86,18 @@ impl Store {
         } else {
             self.in_transaction(claim)
         }
+    }
+
+    /// Takes a host's pending pages out of this run's queue. The next command that is alone queues them again.
+    pub(super) fn set_aside(&mut self, host: &str) -> Result<()> {
+        let sql =
+            format!("UPDATE pages SET stage = 'idle' WHERE {PENDING} AND wave = $1 AND host = $2");
+        let mut last_wave = -1;
+        while let Some(wave) = self.wave_after(last_wave)? {
+            self.db.execute(&sql, values![wave, host])?;
+            last_wave = wave;
+        }
+        Ok(())
     }
 
     /// The pages that this worker has claimed and is not sending.

@@ -85,6 +85,10 @@ impl Store {
             store.store_details(ended.iter().map(|ended| &ended.details))?;
             let mut control = store.lock()?;
             store.renew_lease(&mut control);
+            for host in &changes.paused_hosts {
+                store.set_aside(host)?;
+                control.note_paused(host);
+            }
             let mut journal = Journal::load(store, pages, attempts)?;
             for settled in &changes.settled {
                 journal.settle(&mut control, store.worker, settled, &body_ids);

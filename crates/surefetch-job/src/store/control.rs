@@ -1,6 +1,7 @@
 //! What a job's workers have in common. It is read and written under the job's lock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use surefetch::money::Books;
@@ -8,6 +9,8 @@ use surefetch::{Amount, Name};
 
 use crate::model::Millis;
 use crate::model::terms::{Halt, Keep};
+
+pub(crate) const PAUSED_HOSTS_NAMED: usize = 5;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,6 +22,8 @@ pub(crate) struct Control {
     pub keep: Keep,
     /// Set by the worker that met an empty balance, a bad key or a ban.
     pub halt: Option<Halt>,
+    /// The first hosts that were paused since the workers began.
+    pub paused_hosts: BTreeSet<Arc<str>>,
     pub workers: BTreeMap<i64, Worker>,
     pub last_worker: i64,
     pub last_attempt: i64,
@@ -55,6 +60,12 @@ pub(crate) struct Usage {
 }
 
 impl Control {
+    pub fn note_paused(&mut self, host: &Arc<str>) {
+        if self.paused_hosts.len() < PAUSED_HOSTS_NAMED {
+            self.paused_hosts.insert(host.clone());
+        }
+    }
+
     pub fn next_attempt(&mut self) -> i64 {
         self.last_attempt += 1;
         self.last_attempt

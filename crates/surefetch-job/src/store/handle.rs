@@ -43,7 +43,7 @@ impl Store {
     ) -> Result<T> {
         self.in_transaction(|store| {
             let done = work(store)?;
-            store.db.execute("COMMIT", &[])?;
+            store.db.commit()?;
             Ok(done)
         })
     }

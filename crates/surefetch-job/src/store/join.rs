@@ -77,6 +77,7 @@ impl Store {
             }
             if let Some(goal) = decision.goal {
                 control.wave += 1;
+                control.paused_hosts.clear();
                 store.queue_pages(&goal, arrival.is_alone, &mut plan)?;
             }
             let reopens = terms.refresh_older_than.is_some()

@@ -1,6 +1,7 @@
 //! What a worker tells the store about its attempts and calls, and how each piece of news changes a page.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use surefetch::money::Settlement;
 use surefetch::{Charge, Tier};
@@ -19,6 +20,8 @@ use crate::model::record::{Fetch, Problem};
 pub(crate) struct Changes {
     pub settled: Vec<Settled>,
     pub released: Vec<Released>,
+    /// The hosts that get nothing more in this run.
+    pub paused_hosts: Vec<Arc<str>>,
 }
 
 impl Changes {
@@ -126,6 +129,8 @@ pub(crate) enum Release {
     Requeue,
     /// An attempt that may have been charged has given the verdict already.
     Decided,
+    /// Its host is paused, so it waits for the next command.
+    SetAside,
     /// The call ended with this attempt, which was free.
     FreeFailure { attempt: i64, verdict: Verdict },
     /// The call failed before its next attempt.
@@ -259,7 +264,7 @@ impl Journal {
         page.stage = Stage::Idle;
         match &released.release {
             Release::Requeue => requeue(page),
-            Release::Decided => {}
+            Release::Decided | Release::SetAside => {}
             Release::FreeFailure { attempt, verdict } => {
                 if let Some(attempt) = self.attempts.get_mut(attempt) {
                     attempt.end.verdict = Some(*verdict);

@@ -27,7 +27,7 @@ pub use address::Address;
 pub(crate) use bodies::{PackedBody, unpack};
 pub(crate) use claim::{Claim, Wanted};
 pub(crate) use commit::{Cleared, Departure};
-pub(crate) use control::{Control, Usage};
+pub(crate) use control::{Control, PAUSED_HOSTS_NAMED, Usage};
 pub(crate) use db::{Access, Patience};
 pub(crate) use handle::Store;
 pub(crate) use import::{Imported, imported_key};

@@ -37,12 +37,25 @@ impl Store {
         if store.db.version()? != FORMAT {
             store.transaction(migrate::bring_up_to_date)?;
         }
+        if access != Access::Read {
+            store.db.start_writing()?;
+        }
         Ok(store)
     }
 }
 
 fn open_file(path: &Path, access: Access) -> Result<Box<dyn Driver>> {
-    let mut sqlite = Sqlite::open(path, access)?;
+    if access == Access::Create && !path.is_file() {
+        Sqlite::create(path, |sqlite| {
+            let mut store = Store {
+                db: Db(Box::new(sqlite)),
+                lease: DEFAULT_LEASE,
+                worker: 0,
+            };
+            store.transaction(migrate::bring_up_to_date)
+        })?;
+    }
+    let mut sqlite = Sqlite::open(path)?;
     let version = sqlite.version()?;
     if version > FORMAT {
         return Err(Error::NewerFormat(version));

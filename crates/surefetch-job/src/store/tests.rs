@@ -66,7 +66,7 @@ fn settle(store: &mut Store, page: i64, attempt: i64, ending: AttemptEnding) {
             page,
             ending,
         }],
-        released: Vec::new(),
+        ..Changes::default()
     };
     store.commit(&changes, &[], |_| {}).unwrap();
 }

@@ -3,11 +3,12 @@
 mod syntax;
 
 use indexmap::IndexMap;
-use scraper::{ElementRef, Html, Node};
 use serde_json::Value;
 
-use crate::body::Body;
-use crate::document::Document;
+use crate::dom::Document;
+use crate::limits::{self, TooComplex};
+use crate::reading::Reading;
+use crate::text::shown_text;
 pub use syntax::SelectorError;
 use syntax::{Fault, Rule};
 
@@ -87,22 +88,24 @@ impl Selectors {
         self.fields.keys().map(String::as_str)
     }
 
-    /// Takes the fields from the page at `url`.
-    pub fn apply(&self, url: &str, body: &Body) -> Selection {
+    /// Takes the fields from a page.
+    pub fn apply(&self, page: &Reading<'_>) -> Result<Selection, TooComplex> {
         let mut selection = Selection::default();
         if self.is_empty() {
-            return selection;
+            return Ok(selection);
         }
-        let url = url::Url::parse(url).ok();
+        let url = url::Url::parse(page.url).ok();
         let host = url
             .as_ref()
             .and_then(url::Url::host_str)
             .unwrap_or_default();
-        let page = Document::parse(&body.as_text().unwrap_or_default()).tree;
+        let document = page.document()?;
+        let mut room = limits::most_output(document.size);
         for (name, field) in &self.fields {
             let mut found = Vec::new();
             if let Some(rule) = field.rule_for(host) {
-                found = matches(&page, rule, if field.is_list { usize::MAX } else { 1 });
+                let most = if field.is_list { usize::MAX } else { 1 };
+                found = document.within_limits(|| matches(document, rule, most, &mut room))??;
                 if found.is_empty() && !field.is_optional {
                     selection.missing.push(name.clone());
                 }
@@ -114,7 +117,7 @@ impl Selectors {
             };
             selection.fields.insert(name.clone(), value);
         }
-        selection
+        Ok(selection)
     }
 }
 
@@ -138,48 +141,31 @@ fn is_within(host: &str, domain: &str) -> bool {
 }
 
 /// An empty element, such as a price that a script would fill in, is no match.
-fn matches(page: &Html, rule: &Rule, most: usize) -> Vec<String> {
-    page.select(&rule.css)
-        .map(|element| match &rule.attribute {
-            Some(name) => attribute(element, name),
-            None => visible_text(element),
-        })
-        .filter(|text| !text.is_empty())
-        .take(most)
-        .collect()
-}
-
-fn attribute(element: ElementRef<'_>, name: &str) -> String {
-    let value = element
-        .attr(name)
-        .or_else(|| element.attr(&name.to_lowercase()));
-    value.unwrap_or_default().trim().to_owned()
-}
-
-fn visible_text(element: ElementRef<'_>) -> String {
-    let is_code = |parent: ElementRef<'_>| {
-        parent != element && ["script", "style"].contains(&parent.value().name())
-    };
-    let mut text = String::new();
-    for node in element.descendants() {
-        match node.value() {
-            Node::Text(part)
-                if !node
-                    .parent()
-                    .and_then(ElementRef::wrap)
-                    .is_some_and(is_code) =>
-            {
-                text.push_str(part)
-            }
-            Node::Element(inner)
-                if ["br", "p", "div", "li", "td", "th"].contains(&inner.name()) =>
-            {
-                text.push(' ')
-            }
-            _ => {}
+fn matches(
+    document: &Document,
+    rule: &Rule,
+    most: usize,
+    room: &mut usize,
+) -> Result<Vec<String>, TooComplex> {
+    let mut found = Vec::new();
+    for element in rule.css.select(document.root()) {
+        let text = match &rule.attribute {
+            Some(name) => element
+                .attribute(name)
+                .unwrap_or_default()
+                .trim()
+                .to_owned(),
+            None => shown_text(element),
+        };
+        *room = room.checked_sub(text.len()).ok_or(TooComplex::Output)?;
+        if !text.is_empty() {
+            found.push(text);
+        }
+        if found.len() == most {
+            break;
         }
     }
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+    Ok(found)
 }
 
 #[cfg(test)]
@@ -187,7 +173,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::document::nests_too_deeply;
+    use crate::Body;
 
     const PAGE: &str = "<h1> Blue\n <b>Kettle</b><script>x()</script></h1><i class=price></i><i class=price>9.90</i>\
         <i class=amount>8</i><ul><li class=tag>a<li class=tag>b</ul><a class=next href='/2' title='x@y'>Next</a>";
@@ -195,13 +181,15 @@ mod tests {
     fn select(url: &str, written: &[&str]) -> (Value, String) {
         let selectors =
             Selectors::parse(&written.iter().map(|&text| text.into()).collect::<Vec<_>>()).unwrap();
-        let Selection { fields, missing } = selectors.apply(
-            url,
-            &Body {
-                bytes: PAGE.into(),
-                content_type: None,
-            },
-        );
+        let Selection { fields, missing } = selectors
+            .apply(&Reading::new(
+                url,
+                &Body {
+                    bytes: PAGE.into(),
+                    content_type: None,
+                },
+            ))
+            .unwrap();
         (json!(fields), missing.join(","))
     }
 
@@ -230,25 +218,6 @@ mod tests {
         assert_eq!(
             select("https://a.example/", &written[..1]),
             (json!({"price": null}), String::new())
-        );
-    }
-
-    #[test]
-    fn a_page_is_read_only_down_to_the_depth_limit() {
-        let page = format!("<h1>Top</h1>{}<i>Bottom</i>", "<span>".repeat(100_000));
-        let selectors = Selectors::parse(&["top=h1".into(), "bottom=i".into()]).unwrap();
-        assert!(nests_too_deeply(&page) && !nests_too_deeply(&"<p>flat".repeat(20_000)));
-        assert_eq!(
-            selectors
-                .apply(
-                    "",
-                    &Body {
-                        bytes: page.into(),
-                        content_type: None
-                    }
-                )
-                .missing,
-            ["bottom"]
         );
     }
 

@@ -1,6 +1,6 @@
 //! One selector as the user writes it: `NAME[][?][@HOST]=CSS[@ATTRIBUTE]`.
 
-use scraper::Selector;
+use crate::dom::Css;
 
 const LONGEST: usize = 2000;
 /// The CSS parser recurses on parentheses.
@@ -57,7 +57,7 @@ impl SelectorError {
 #[derive(Clone, Debug)]
 pub(super) struct Rule {
     pub host: Option<String>,
-    pub css: Selector,
+    pub css: Css,
     pub attribute: Option<String>,
 }
 
@@ -93,7 +93,7 @@ pub(super) fn parse(written: &str) -> Result<Parsed, Fault> {
         Some((css, attribute)) if is_word(attribute, "_-:") => (css, Some(attribute.into())),
         _ => (source, None),
     };
-    let css = Selector::parse(css).map_err(|_| Fault::BadCss)?;
+    let css = Css::parse(css).map_err(|_| Fault::BadCss)?;
     Ok(Parsed {
         name: name.into(),
         is_list: label.contains("[]"),

@@ -5,8 +5,8 @@ mod raw;
 pub(crate) mod zenrows;
 
 use std::collections::HashMap;
-use std::io;
-use std::sync::Arc;
+use std::io::{self, Read};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use axum::Router;
@@ -23,6 +23,17 @@ use crate::account::{Account, Outcome, Served};
 
 pub(crate) type Params = HashMap<String, String>;
 type AccountState = axum::extract::State<Arc<Account>>;
+
+static BOMB: LazyLock<Bytes> = LazyLock::new(|| {
+    let mut packed = Vec::new();
+    flate2::read::GzEncoder::new(
+        io::repeat(b'a').take(60_000_000),
+        flate2::Compression::default(),
+    )
+    .read_to_end(&mut packed)
+    .expect("it reads from memory");
+    packed.into()
+});
 
 pub(crate) fn routes() -> Router<Arc<Account>> {
     Router::new()
@@ -81,6 +92,21 @@ impl Reply {
         let start = stream::iter([Ok(self.body.slice(..self.body.len() / 2))]);
         let body = match step {
             Step::Status(_, wait) => return self.maybe("retry-after", wait).into_response(),
+            Step::Firewall => {
+                return Reply::new(403, "text/html", "<html><h1>403 Forbidden</h1></html>")
+                    .into_response();
+            }
+            Step::Bomb => {
+                return Reply {
+                    body: BOMB.clone(),
+                    ..self
+                }
+                .header("content-encoding", "gzip")
+                .into_response();
+            }
+            Step::Reset => {
+                Body::from_stream(stream::iter([Err::<Bytes, _>(io::Error::other("reset"))]))
+            }
             Step::Drop => Body::from_stream(
                 start.chain(stream::once(pause()).map(|()| Err(io::Error::other("dropped")))),
             ),

@@ -1,10 +1,12 @@
 //! The gateway: one client, queue and set of books behind the ZenRows and Web Bypass protocols.
 
+mod connections;
 mod metrics;
 mod refusal;
 mod server;
 mod service;
 mod token;
+mod uploads;
 mod web_bypass;
 mod zenrows;
 

@@ -2,7 +2,7 @@
 
 use axum::http::StatusCode;
 use serde_json::{Value, json};
-use surefetch::{Error, ErrorKind};
+use surefetch::{Error, ErrorKind, code};
 
 pub(super) const QUEUE_FULL: &str = "QUEUE_FULL";
 pub(super) const PROBLEM_JSON: &str = "application/problem+json";
@@ -47,7 +47,7 @@ impl<'a> Refusal<'a> {
         let error = self.error;
         let detail = if !error.is_free() {
             "The request was or may have been charged. Sending it again could pay twice."
-        } else if self.forbids_resend() {
+        } else if self.forbids_resend() && error.may_have_reached_target() {
             "The request may have reached the target, which could act twice if it is sent again."
         } else {
             "Nothing was charged."
@@ -83,6 +83,8 @@ fn plain_status(error: &Error, is_native: bool) -> u16 {
         (ErrorKind::Unconfirmed, _) => DO_NOT_RESEND,
         (_, Some(status)) if is_native => status,
         _ if error.is_busy() || error.code() == QUEUE_FULL => 429,
+        _ if error.code() == code::PROVIDER_DOWN => 503,
+        _ if matches!(error.code(), code::LOSING_MONEY | code::HOST_PAUSED) => DO_NOT_RESEND,
         (ErrorKind::Account, Some(401)) => 401,
         (ErrorKind::Account, None) if matches!(error.code(), "AUTH001" | "AUTH002" | "AUTH003") => {
             401

@@ -9,13 +9,12 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
-use axum::serve::ListenerExt;
 use surefetch::{CancellationToken, Client};
 use tokio::net::{TcpListener, TcpSocket};
 
 use super::service::Service;
 use super::token::Token;
-use super::{metrics, web_bypass, zenrows};
+use super::{connections, metrics, web_bypass, zenrows};
 
 /// Deep enough for thousands of callers that connect at once.
 const BACKLOG: u32 = 8192;
@@ -55,15 +54,7 @@ impl Gateway {
 
     /// Serves until `stop` is cancelled, and then finishes the calls that were accepted.
     pub async fn serve(self, stop: CancellationToken) -> io::Result<()> {
-        let listener = self.listener.tap_io(|stream| {
-            // Without it, answers only come later.
-            let _ = stream.set_nodelay(true);
-        });
-        let routes =
-            routes(self.service.clone()).into_make_service_with_connect_info::<SocketAddr>();
-        axum::serve(listener, routes)
-            .with_graceful_shutdown(stop.cancelled_owned())
-            .await?;
+        connections::serve(self.listener, routes(self.service.clone()), stop).await;
         self.service.calls.drain().await;
         Ok(())
     }

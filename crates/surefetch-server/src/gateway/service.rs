@@ -4,7 +4,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::net::SocketAddr;
 
 use axum::body::Body;
-use axum::http::{HeaderMap, HeaderValue};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use surefetch::{Call, Client, Error, ErrorKind, Page, Provider, Receipt, Request};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -12,17 +13,25 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::metrics::Metrics;
 use super::refusal;
 use super::token::Token;
-use crate::detached::Detached;
+use super::uploads::Uploads;
+use crate::detached::{Detached, Reuse};
+use crate::stash::Stashed;
 
-const LARGEST_BODY: usize = 16 << 20;
 /// Names a caller, where its address and user agent do not tell it from others.
 pub(super) const CALLER_HEADER: &str = "x-surefetch-caller";
+
+pub(super) struct Answer {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
 
 pub(super) struct Service {
     pub calls: Detached,
     pub token: Token,
     pub metrics: Metrics,
     places: Semaphore,
+    uploads: Uploads,
     callers: RandomState,
 }
 
@@ -33,6 +42,7 @@ impl Service {
             calls: Detached::new(client),
             token,
             places: Semaphore::new(max_queue),
+            uploads: Uploads::new(),
             callers: RandomState::new(),
         }
     }
@@ -59,30 +69,55 @@ impl Service {
             );
             return Err(full.with_hint("nothing was sent, so try again soon"));
         };
-        match axum::body::to_bytes(body, LARGEST_BODY).await {
-            Ok(bytes) => Ok((place, bytes)),
-            Err(cause) => Err(refusal::bad_request(
-                "the request's body was cut short, or is over 16 MiB",
-            )
-            .with_source(cause)),
-        }
+        Ok((place, self.uploads.read(body).await?))
     }
 
+    /// Fetches, and has `respond` word the result.
     pub async fn fetch(
         &self,
         request: Request,
         from: SocketAddr,
         headers: &HeaderMap,
-    ) -> Result<Page, Error> {
+        respond: impl FnOnce(Result<Page, Error>) -> Answer,
+    ) -> Response {
         let caller_name = headers.get(CALLER_HEADER).or(headers.get("user-agent"));
         let host = self.metrics.host(&request.url);
         let mut call = Call::default();
         call.bulk = true;
         call.caller = self.callers.hash_one((from.ip(), caller_name));
         call.observer = Some(host.clone());
-        let result = self.calls.fetch(request, call).await;
+        let delivery = self.calls.fetch(request, call, Reuse::Undelivered).await;
+        let result = delivery.open();
         host.count_call(result.as_ref());
-        result
+        let mut answer = respond(result);
+        set_header(
+            &mut answer.headers,
+            "x-surefetch-shared",
+            delivery.age.map(|_| "true"),
+        );
+        self.send(answer)
+    }
+
+    /// A caller may be slow to read, so what it has yet to read counts against the stash's memory.
+    pub fn send(
+        &self,
+        Answer {
+            status,
+            mut headers,
+            body,
+        }: Answer,
+    ) -> Response {
+        if status == StatusCode::UNAUTHORIZED {
+            set_header(&mut headers, "connection", Some("close"));
+        }
+        let body = match self.calls.stash.put(body) {
+            Stashed::Memory(bytes) => Body::from(bytes),
+            on_disk => {
+                set_header(&mut headers, "content-length", Some(on_disk.size()));
+                Body::from_stream(on_disk.into_stream())
+            }
+        };
+        (status, headers, body).into_response()
     }
 
     /// Whether the answers of the account on this receipt are already in this protocol.

@@ -3,17 +3,17 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::Json;
 use axum::body::Body;
 use axum::extract::{ConnectInfo, State};
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::response::Response;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 use surefetch::{Error, Page, Provider, Receipt, Request};
 
 use super::refusal::{self, Refusal};
-use super::service::{Service, add_receipt, set_header};
+use super::service::{Answer, Service, add_receipt, set_header};
 
 pub(super) async fn fetch(
     State(service): State<Arc<Service>>,
@@ -23,17 +23,18 @@ pub(super) async fn fetch(
 ) -> Response {
     let (_place, body) = match service.admit(bearer_token(&headers), body).await {
         Ok(admitted) => admitted,
-        Err(error) => return refuse(&service, &error, true),
+        Err(error) => return service.send(refuse(&service, &error, true)),
     };
     let request = match read_request(&service, &body) {
         Ok(request) => request,
-        Err(error) => return refuse(&service, &error, true),
+        Err(error) => return service.send(refuse(&service, &error, true)),
     };
     let is_repeatable = request.is_repeatable();
-    match service.fetch(request, from, &headers).await {
+    let respond = |result| match result {
         Ok(page) => deliver(&page),
         Err(error) => refuse(&service, &error, is_repeatable),
-    }
+    };
+    service.fetch(request, from, &headers, respond).await
 }
 
 fn bearer_token(headers: &HeaderMap) -> Option<&str> {
@@ -71,7 +72,7 @@ fn read_request(service: &Service, body: &[u8]) -> Result<Request, Error> {
     Ok(request)
 }
 
-fn deliver(page: &Page) -> Response {
+fn deliver(page: &Page) -> Answer {
     let members = match page.body.as_text() {
         Some(html) => json!({"html": html}),
         None => json!({"body_base64": BASE64_STANDARD.encode(&page.body.bytes)}),
@@ -79,7 +80,7 @@ fn deliver(page: &Page) -> Response {
     respond(StatusCode::OK, HeaderMap::new(), members, &page.receipt)
 }
 
-fn refuse(service: &Service, error: &Error, is_repeatable: bool) -> Response {
+fn refuse(service: &Service, error: &Error, is_repeatable: bool) -> Answer {
     let refusal = Refusal::new(
         error,
         is_repeatable,
@@ -100,7 +101,7 @@ fn respond(
     mut headers: HeaderMap,
     mut members: Value,
     receipt: &Receipt,
-) -> Response {
+) -> Answer {
     members["success"] = json!(status.is_success());
     members["request_id"] = json!(receipt.request_id);
     members["provider"] = json!(receipt.provider);
@@ -111,5 +112,12 @@ fn respond(
         "balance_remaining_usd": receipt.balance.usd,
     });
     add_receipt(&mut headers, receipt);
-    (status, headers, Json(members)).into_response()
+    headers
+        .entry(CONTENT_TYPE)
+        .or_insert(HeaderValue::from_static("application/json"));
+    Answer {
+        status,
+        headers,
+        body: members.to_string().into(),
+    }
 }

@@ -7,11 +7,11 @@ use axum::body::Body;
 use axum::extract::{ConnectInfo, RawQuery, State};
 use axum::http::header::{CONNECTION, CONTENT_TYPE};
 use axum::http::{HeaderMap, Method, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use surefetch::{Error, Format, Page, PageOptions, Provider, Request, is_hop_by_hop, parse_switch};
 
 use super::refusal::{self, Refusal};
-use super::service::{CALLER_HEADER, Service, add_receipt, set_header};
+use super::service::{Answer, CALLER_HEADER, Service, add_receipt, set_header};
 
 const RESPONSE_TYPES: [(&str, Format); 3] = [
     ("markdown", Format::Markdown),
@@ -39,17 +39,18 @@ pub(super) async fn fetch(
         .await
     {
         Ok(admitted) => admitted,
-        Err(error) => return refuse(&service, &error, true),
+        Err(error) => return service.send(refuse(&service, &error, true)),
     };
     let request = match read_request(&service, method, options, &headers) {
         Ok(request) => request.body(body),
-        Err(error) => return refuse(&service, &error, true),
+        Err(error) => return service.send(refuse(&service, &error, true)),
     };
     let is_repeatable = request.is_repeatable();
-    match service.fetch(request, from, &headers).await {
+    let respond = |result| match result {
         Ok(page) => relay(&service, &page, StatusCode::OK),
         Err(error) => refuse(&service, &error, is_repeatable),
-    }
+    };
+    service.fetch(request, from, &headers, respond).await
 }
 
 /// Parameters that every provider has a word for become typed options. The rest stay ZenRows' own.
@@ -136,7 +137,7 @@ fn own_headers(headers: &HeaderMap) -> Vec<&str> {
     own
 }
 
-fn relay(service: &Service, page: &Page, status: StatusCode) -> Response {
+fn relay(service: &Service, page: &Page, status: StatusCode) -> Answer {
     let mut headers = HeaderMap::new();
     if service.speaks(&page.receipt, Provider::ZENROWS) {
         for (name, value) in &page.headers {
@@ -158,10 +159,14 @@ fn relay(service: &Service, page: &Page, status: StatusCode) -> Response {
         set_header(&mut headers, "zr-final-url", page.final_url.as_ref());
     }
     add_receipt(&mut headers, &page.receipt);
-    (status, headers, Body::from(page.body.bytes.clone())).into_response()
+    Answer {
+        status,
+        headers,
+        body: page.body.bytes.clone(),
+    }
 }
 
-fn refuse(service: &Service, error: &Error, is_repeatable: bool) -> Response {
+fn refuse(service: &Service, error: &Error, is_repeatable: bool) -> Answer {
     let is_native = service.speaks(error.receipt(), Provider::ZENROWS);
     let refusal = Refusal::new(error, is_repeatable, is_native);
     if is_native
@@ -174,10 +179,9 @@ fn refuse(service: &Service, error: &Error, is_repeatable: bool) -> Response {
     set_header(&mut headers, "content-type", Some(refusal::PROBLEM_JSON));
     set_header(&mut headers, "retry-after", refusal.retry_after());
     add_receipt(&mut headers, error.receipt());
-    (
-        refusal.status_code(),
+    Answer {
+        status: refusal.status_code(),
         headers,
-        refusal.problem().to_string(),
-    )
-        .into_response()
+        body: refusal.problem().to_string().into(),
+    }
 }

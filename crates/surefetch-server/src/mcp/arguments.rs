@@ -38,6 +38,13 @@ pub(super) struct JobArguments {
     pub refresh_older_than: Option<String>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct RefreshArgument {
+    /// Buy the page again even if it was bought in the last ten minutes.
+    #[serde(default)]
+    pub refresh: bool,
+}
+
 /// Which page to get.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]

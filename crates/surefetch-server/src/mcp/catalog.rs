@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::arguments::{
     JobArguments, JobIdArgument, LengthArgument, OffsetArgument, PageArguments, PageIdArgument,
-    UrlArgument, ViewArguments,
+    RefreshArgument, UrlArgument, ViewArguments,
 };
 use super::error::{Result, ToolError};
 
@@ -41,6 +41,7 @@ impl ToolKind {
                 "Buy one web page, as Markdown by default. A long page is cut; read_page gives the rest for free.",
                 vec![
                     schema::<UrlArgument>(),
+                    schema::<RefreshArgument>(),
                     schema::<ViewArguments>(),
                     schema::<LengthArgument>(),
                     schema::<PageArguments>(),
@@ -51,13 +52,14 @@ impl ToolKind {
                 "Buy one page through the provider's structured extraction, as JSON.",
                 vec![
                     schema::<UrlArgument>(),
+                    schema::<RefreshArgument>(),
                     schema::<LengthArgument>(),
                     schema::<PageArguments>(),
                 ],
             ),
             ToolKind::ReadPage => (
                 "read_page",
-                "More of a page already bought. If it was fetched with select or as html, also other fields from it. Free.",
+                "More of a page already bought, or fields from it. Free.",
                 vec![
                     schema::<PageIdArgument>(),
                     schema::<OffsetArgument>(),

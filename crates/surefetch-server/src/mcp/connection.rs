@@ -37,7 +37,7 @@ pub async fn serve(
     stop: CancellationToken,
     abort: CancellationToken,
 ) -> io::Result<()> {
-    let server = Arc::new(Server::new(client, base_url)?);
+    let server = Arc::new(Server::new(client, base_url));
     let handler = Handler {
         server: server.clone(),
         tools: ToolKind::ALL.map(|kind| (kind, kind.describe())),

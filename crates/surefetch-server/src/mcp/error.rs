@@ -21,6 +21,8 @@ pub(super) enum ToolError {
     },
     #[error(transparent)]
     BadDuration(#[from] surefetch_job::BadDuration),
+    #[error("{0}; the page is kept, so read it without select, or with another")]
+    TooComplex(#[from] surefetch_page::TooComplex),
     #[error("`urls` must hold from 1 to 100,000 URLs")]
     UrlCount,
     #[error("there is no job with that job_id; use one from start_job")]

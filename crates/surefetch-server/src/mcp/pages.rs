@@ -1,82 +1,77 @@
 //! The pages that `fetch` and `extract` have bought, kept for `read_page`.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use bytes::Bytes;
 use parking_lot::Mutex;
 use surefetch::Body;
+use surefetch_page::Reading;
 
 use super::error::{Result, ToolError};
+use crate::bought::{MOST_KEPT_BYTES, SMALLEST_SHARE};
+use crate::stash::Stashed;
 
 #[derive(Clone)]
 pub(super) struct Fetched {
     pub url: String,
+    pub final_url: Option<String>,
     pub body: Body,
     /// HTML is shown as Markdown.
     pub as_markdown: bool,
-    /// An extraction's data, which is shown in place of the answer that holds it.
-    pub extracted: Option<Arc<str>>,
 }
 
-/// A page without its bytes, and where those are in the file.
+impl Fetched {
+    pub fn reading(&self) -> Reading<'_> {
+        Reading::new(&self.url, &self.body).found_at(self.final_url.as_deref())
+    }
+}
+
+/// A page without its bytes, and where those are.
+#[derive(Clone)]
 struct Entry {
     page: Fetched,
-    start: u64,
-    size: usize,
+    bytes: Stashed,
 }
 
+impl Entry {
+    fn share(&self) -> u64 {
+        SMALLEST_SHARE.max(self.bytes.size() as u64)
+    }
+}
+
+#[derive(Default)]
 struct Stored {
-    /// It has no name, so the system removes it when the process ends.
-    file: File,
-    entries: Vec<Entry>,
+    by_number: BTreeMap<u64, Entry>,
+    count: u64,
+    bytes: u64,
 }
 
+#[derive(Default)]
 pub(super) struct Pages(Mutex<Stored>);
 
 impl Pages {
-    pub fn new() -> io::Result<Pages> {
-        Ok(Pages(Mutex::new(Stored {
-            file: tempfile::tempfile()?,
-            entries: Vec::new(),
-        })))
-    }
-
     /// Returns the page's id.
-    pub fn keep(&self, page: &Fetched) -> io::Result<String> {
-        let mut stored = self.0.lock();
-        let start = stored.file.seek(SeekFrom::End(0))?;
-        stored.file.write_all(&page.body.bytes)?;
-        let mut entry = Entry {
-            page: page.clone(),
-            start,
-            size: page.body.bytes.len(),
-        };
-        entry.page.body.bytes = Bytes::new();
-        stored.entries.push(entry);
-        Ok(format!("page-{}", stored.entries.len()))
+    pub fn keep(&self, mut page: Fetched, bytes: Stashed) -> String {
+        page.body.bytes = Default::default();
+        let entry = Entry { page, bytes };
+        let stored = &mut *self.0.lock();
+        stored.count += 1;
+        stored.bytes += entry.share();
+        stored.by_number.insert(stored.count, entry);
+        while stored.bytes > MOST_KEPT_BYTES
+            && let Some((_, oldest)) = stored.by_number.pop_first()
+        {
+            stored.bytes -= oldest.share();
+        }
+        format!("page-{}", stored.count)
     }
 
     pub fn get(&self, id: &str) -> Result<Fetched> {
-        let Stored { file, entries } = &mut *self.0.lock();
-        let entry = index_of(id)
-            .and_then(|index| entries.get(index))
-            .ok_or(ToolError::UnknownPage)?;
-        let mut page = entry.page.clone();
-        page.body.bytes = read_entry(file, entry).map_err(surefetch_job::Error::from)?;
+        let number = id
+            .strip_prefix("page-")
+            .and_then(|number| number.parse().ok());
+        let entry = number.and_then(|number| self.0.lock().by_number.get(&number).cloned());
+        let Entry { mut page, bytes } = entry.ok_or(ToolError::UnknownPage)?;
+        page.body.bytes = bytes.read().map_err(surefetch_job::Error::from)?;
         Ok(page)
     }
-}
-
-fn index_of(id: &str) -> Option<usize> {
-    let number: usize = id.strip_prefix("page-")?.parse().ok()?;
-    number.checked_sub(1)
-}
-
-fn read_entry(file: &mut File, entry: &Entry) -> io::Result<Bytes> {
-    let mut bytes = vec![0; entry.size];
-    file.seek(SeekFrom::Start(entry.start))?;
-    file.read_exact(&mut bytes)?;
-    Ok(bytes.into())
 }

@@ -8,6 +8,7 @@ use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::{Value, json};
 use surefetch::Body;
 use surefetch_job::Record;
+use surefetch_page::{Markup, Reading, TooComplex};
 
 /// Hosts refuse larger images.
 const LARGEST_IMAGE: usize = 5 << 20;
@@ -32,26 +33,31 @@ pub(super) fn summary(record: &Record) -> Value {
 ///
 /// That page is known by its bytes: a job's page id leads to another page once the list is edited or refreshed.
 #[derive(Default)]
-pub(super) struct Converter(Mutex<Option<(Body, Arc<str>)>>);
+pub(super) struct Converter(Mutex<Option<(String, Body, Arc<str>)>>);
 
 impl Converter {
     /// A page's text, as Markdown if it is HTML and that was asked for.
-    pub fn text(&self, body: &Body, as_markdown: bool) -> Option<Arc<str>> {
+    pub fn text(&self, url: &str, body: &Body, as_markdown: bool) -> Option<Arc<str>> {
         let text = body.as_text()?;
         let is_html = body.has_type("html") || text.trim_start().starts_with('<');
         if !as_markdown || !is_html {
             return Some(text.into());
         }
-        if let Some((last, markdown)) = &*self.0.lock()
+        if let Some((last_url, last, markdown)) = &*self.0.lock()
+            && last_url == url
             && last == body
         {
             return Some(markdown.clone());
         }
-        let converted: Arc<str> = match surefetch_page::to_markdown(&text) {
-            Some(markdown) => markdown.into(),
-            None => text.into(),
+        let converted: Arc<str> = match Reading::new(url, body).convert(Markup::Markdown) {
+            Ok(markdown) => markdown.into(),
+            Err(excess) => format!(
+                "[{}: {excess}, so it is shown as HTML]\n{text}",
+                TooComplex::CODE
+            )
+            .into(),
         };
-        *self.0.lock() = Some((body.clone(), converted.clone()));
+        *self.0.lock() = Some((url.into(), body.clone(), converted.clone()));
         Some(converted)
     }
 }

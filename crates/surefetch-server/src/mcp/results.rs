@@ -35,9 +35,9 @@ pub(super) fn results(arguments: &Arguments, converter: &Converter) -> Result<Ca
         }
         for record in records {
             let row = record.row;
-            let mut entry = entry(record, &job_id, |body| {
+            let mut entry = entry(record, &job_id, |url, body| {
                 if selectors.is_empty() {
-                    converter.text(body, view.wants_markdown())
+                    converter.text(url, body, view.wants_markdown())
                 } else {
                     None
                 }
@@ -63,12 +63,15 @@ pub(super) fn results(arguments: &Arguments, converter: &Converter) -> Result<Ca
 fn entry(
     mut record: Record,
     job_id: &str,
-    text_of: impl Fn(&surefetch::Body) -> Option<Arc<str>>,
+    text_of: impl Fn(&str, &surefetch::Body) -> Option<Arc<str>>,
 ) -> Value {
     let body = record.body.take();
     let mut entry = summary(&record);
     if let Some(body) = body {
-        if let Some(text) = text_of(&body) {
+        if let Some(text) = text_of(
+            record.fetch.final_url.as_ref().unwrap_or(&record.url),
+            &body,
+        ) {
             entry["excerpt"] = text.chars().take(EXCERPT_CHARS).collect::<String>().into();
         }
         entry["page_id"] = format!("{job_id}/{}", record.row).into();
@@ -84,6 +87,7 @@ pub(super) fn page(job_id: &str, row: &str) -> Result<Fetched> {
         .pop();
     let Some(Record {
         url,
+        fetch,
         body: Some(body),
         ..
     }) = record
@@ -92,8 +96,8 @@ pub(super) fn page(job_id: &str, row: &str) -> Result<Fetched> {
     };
     Ok(Fetched {
         url,
+        final_url: fetch.final_url,
         body,
         as_markdown: true,
-        extracted: None,
     })
 }

@@ -1,16 +1,19 @@
 //! What each tool does.
 
-use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::json;
-use surefetch::{Call, CancellationToken, Charge, Client, Error, ErrorKind, Format, Page, Request};
+use surefetch::{
+    Body, Call, CancellationToken, Charge, Client, Error, ErrorKind, Page, Request, code,
+};
 use surefetch_job::{Record, Selectors, check_selectable};
+use tokio::sync::Semaphore;
 
 use super::arguments::{
-    JobIdArgument, LengthArgument, OffsetArgument, PageArguments, PageIdArgument, UrlArgument,
-    ViewArguments,
+    JobIdArgument, LengthArgument, OffsetArgument, PageArguments, PageIdArgument, RefreshArgument,
+    UrlArgument, ViewArguments,
 };
 use super::catalog::{Arguments, ToolKind};
 use super::error::{Result, ToolError};
@@ -19,25 +22,41 @@ use super::pages::{Fetched, Pages};
 use super::parts::{Converter, Part, json_result, summary};
 use super::progress::Activity;
 use super::results;
-use crate::detached::Detached;
+use crate::bought::Delivery;
+use crate::detached::{Detached, Reuse};
+use crate::stash::Stashed;
+
+/// A parsed page takes several times its size in memory.
+const PAGES_PARSED_AT_ONCE: usize = 2;
+
+/// What a call to `fetch` or `extract` wants to be shown.
+struct Asked {
+    url: String,
+    selectors: Selectors,
+    extract: bool,
+    as_markdown: bool,
+    max_chars: usize,
+}
 
 pub(super) struct Server {
     calls: Detached,
     pages: Pages,
     converter: Converter,
+    parsers: Semaphore,
     pub jobs: Jobs,
     pub host_left: CancellationToken,
 }
 
 impl Server {
-    pub fn new(client: Client, base_url: Option<String>) -> io::Result<Server> {
-        Ok(Server {
+    pub fn new(client: Client, base_url: Option<String>) -> Server {
+        Server {
+            parsers: Semaphore::new(PAGES_PARSED_AT_ONCE),
             jobs: Jobs::new(client.clone(), base_url),
             calls: Detached::new(client),
-            pages: Pages::new()?,
+            pages: Pages::default(),
             converter: Converter::default(),
             host_left: CancellationToken::new(),
-        })
+        }
     }
 
     pub async fn call(
@@ -52,7 +71,7 @@ impl Server {
                     .await
             }
             ToolKind::ReadPage => {
-                self.off_thread(move |server| server.read_page(&arguments))
+                self.parsing(move |server| server.read_page(&arguments))
                     .await
             }
             ToolKind::StartJob => {
@@ -65,7 +84,7 @@ impl Server {
                     .await
             }
             ToolKind::JobResults => {
-                self.off_thread(move |server| results::results(&arguments, &server.converter))
+                self.parsing(move |server| results::results(&arguments, &server.converter))
                     .await
             }
             ToolKind::Spend => {
@@ -89,6 +108,14 @@ impl Server {
             .expect("a tool does not panic")
     }
 
+    async fn parsing<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Server) -> T + Send + 'static,
+    ) -> T {
+        let _turn = self.parsers.acquire().await;
+        self.off_thread(work).await
+    }
+
     async fn fetch(
         self: &Arc<Self>,
         arguments: &Arguments,
@@ -102,75 +129,87 @@ impl Server {
         let mut request =
             Request::get(url.trim()).options(arguments.get::<PageArguments>()?.into_options());
         request.options.extract = extract;
-        request.options.format = self.format_to_buy(&request, &view);
+        // Markdown is made here from HTML, so that fields can be taken from the same page later.
+        if !view.wants_markdown() {
+            request.options.format = view.format.unwrap_or_default();
+        }
         check_selectable(&selectors, &request.options)?;
 
         let mut call = Call::default();
         call.observer = Some(activity);
         call.stop = self.host_left.child_token();
-        let result = self.calls.fetch(request, call).await;
-        let show = move |server: &Server| {
-            let record = Record::of(&url, result.as_ref(), &selectors);
-            let extracted = if extract {
-                result.as_ref().ok().and_then(Page::extracted)
-            } else {
-                None
-            };
-            let mut shown = server.first_part(record, extracted, view.wants_markdown(), max_chars);
-            if let Err(error) = &result {
-                shown.content.push(ContentBlock::text(advice(error)));
-                shown.is_error = Some(true);
-            }
-            shown
-        };
-        Ok(self.off_thread(show).await)
-    }
-
-    /// Markdown is made here from HTML where the page is selected from, or where a provider cannot make it.
-    fn format_to_buy(&self, request: &Request, view: &ViewArguments) -> Format {
-        if !view.wants_markdown() {
-            return view.format.unwrap_or_default();
-        }
-        let providers_for = |format| {
-            self.calls
-                .client
-                .quotes(&request.clone().format(format))
-                .map_or(0, |quotes| quotes.len())
-        };
-        let all_make_markdown =
-            providers_for(Format::Markdown) >= providers_for(Format::Html).max(1);
-        if all_make_markdown && view.select.is_empty() && !request.options.extract {
-            Format::Markdown
+        let RefreshArgument { refresh } = arguments.get()?;
+        let reuse = if refresh {
+            Reuse::Refresh
         } else {
-            Format::Html
-        }
+            Reuse::Recent
+        };
+        let delivery = self.calls.fetch(request, call, reuse).await;
+        let asked = Asked {
+            url,
+            selectors,
+            extract,
+            as_markdown: view.wants_markdown(),
+            max_chars,
+        };
+        Ok(self
+            .parsing(move |server| server.show(&asked, &delivery))
+            .await)
     }
 
-    /// Keeps a fetched page, and shows its record and the start of its data, its fields or its text.
+    fn show(&self, asked: &Asked, delivery: &Delivery) -> CallToolResult {
+        let result = delivery.open();
+        let mut record = Record::of(&asked.url, result.as_ref(), &asked.selectors);
+        if let (Some(age), Some(at)) = (delivery.age, &mut record.fetch.fetched_at) {
+            *at -= Duration::from_secs(age.as_secs());
+        }
+        let mut bytes = delivery.bought.body.clone();
+        if asked.extract
+            && let Some(data) = result.as_ref().ok().and_then(Page::extracted)
+        {
+            let data = Body {
+                bytes: data.to_string().into(),
+                content_type: Some("application/json".into()),
+            };
+            bytes = self.calls.stash.put(data.bytes.clone());
+            record.body = Some(data);
+        }
+        let mut shown = self.first_part(record, bytes, asked, delivery.age);
+        if let Err(error) = &result {
+            shown.content.push(ContentBlock::text(advice(error)));
+            shown.is_error = Some(true);
+        }
+        shown
+    }
+
+    /// Keeps a fetched page, and shows its record and the start of its fields or its text.
     fn first_part(
         &self,
         mut record: Record,
-        extracted: Option<serde_json::Value>,
-        as_markdown: bool,
-        max_chars: usize,
+        bytes: Stashed,
+        asked: &Asked,
+        age: Option<Duration>,
     ) -> CallToolResult {
         let body = record.body.take();
         let fields = std::mem::take(&mut record.fields);
-        let head = summary(&record);
+        let mut head = summary(&record);
+        if let Some(age) = age {
+            head["age_seconds"] = age.as_secs().into();
+            head["reused"] =
+                "This was bought a moment ago, and is free now. Set refresh to buy it again."
+                    .into();
+        }
         let Some(body) = body else {
             return json_result(&head);
         };
+
         let page = Fetched {
             url: record.url,
+            final_url: record.fetch.final_url,
             body,
-            as_markdown,
-            extracted: extracted.map(|data| data.to_string().into()),
+            as_markdown: asked.as_markdown,
         };
-        // A page that cannot be kept was still paid for, so its start is shown all the same.
-        let id = self
-            .pages
-            .keep(&page)
-            .unwrap_or_else(|_| "not kept: the disk is full".into());
+        let id = self.pages.keep(page.clone(), bytes);
         let text = if fields.is_empty() {
             self.text_of(&page)
         } else {
@@ -179,7 +218,7 @@ impl Server {
         Part {
             id: &id,
             offset: 0,
-            max_chars,
+            max_chars: asked.max_chars,
         }
         .show(head, text, &page.body)
     }
@@ -203,7 +242,7 @@ impl Server {
             return Err(ToolError::BoughtAsMarkdown);
         } else {
             Some(
-                json!(selectors.apply(&page.url, &page.body).fields)
+                json!(selectors.apply(&page.reading())?.fields)
                     .to_string()
                     .into(),
             )
@@ -217,15 +256,23 @@ impl Server {
     }
 
     fn text_of(&self, page: &Fetched) -> Option<Arc<str>> {
-        match &page.extracted {
-            Some(data) => Some(data.clone()),
-            None => self.converter.text(&page.body, page.as_markdown),
-        }
+        self.converter.text(
+            page.final_url.as_ref().unwrap_or(&page.url),
+            &page.body,
+            page.as_markdown,
+        )
     }
 }
 
 fn advice(error: &Error) -> &'static str {
     match error.kind() {
+        _ if matches!(
+            error.code(),
+            code::HOST_PAUSED | code::LOSING_MONEY | code::PROVIDER_DOWN
+        ) =>
+        {
+            "This was free. Earlier requests kept failing, so tell the user rather than trying again."
+        }
         ErrorKind::Account => {
             "Trying again will not help until the user fixes the key or the balance."
         }

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::Error;
-use crate::limit::Load;
+use crate::limit::{Fleet, Load};
 use crate::money::{Charge, Delivered, Quote};
 use crate::page::{Page, Receipt};
 use crate::tier::Tier;
@@ -27,8 +27,11 @@ pub struct Call {
     pub stop: CancellationToken,
     /// A deadline for this call, besides the client's.
     pub deadline: Option<Instant>,
-    /// When the batch that this call belongs to began. An account that failed since then is not asked again.
+    /// When the batch that this call belongs to began. An account or a host that was paused since then is not asked
+    /// again, and the call waits out an outage.
     pub since: Option<Instant>,
+    /// The page was gone last time, so another 404 says nothing against its host.
+    pub expects_gone: bool,
     /// Decides whether each attempt may leave.
     pub gate: Option<Arc<dyn Gate>>,
     /// Is told how each attempt went.
@@ -65,12 +68,8 @@ pub struct Intent {
 /// A [`Gate`]'s answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Clearance {
-    /// Send it.
-    Go {
-        /// How many other requests the account has in flight, where the gate shares the account among processes.
-        /// If this one is rejected, the client takes that for the account's limit.
-        others_in_flight: Option<usize>,
-    },
+    /// Send it. A gate that shares the account among processes says so.
+    Go(Option<Fleet>),
     /// Give the slot back, and wait for [`Gate::reopened`].
     Later,
 }

@@ -1,5 +1,6 @@
 //! The one loop: take a slot, reserve money, send, settle, free the slot, wait.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
@@ -13,7 +14,8 @@ use super::plan::{Plan, Purchase, Reader};
 use super::retry::{self, Decision, Rules, Used};
 use super::state::CallState;
 use crate::error::{Error, ErrorKind, Retry};
-use crate::limit::{Slot, Ticket};
+use crate::limit::{Sign, Slot, Ticket};
+use crate::memory::Budget;
 use crate::money::{Billing, Delivered, Ledger, Quote, Reservation};
 use crate::page::Page;
 use crate::provider::{Complaint, Prepared, Reply};
@@ -34,6 +36,7 @@ pub(crate) enum Resend {
 
 pub(crate) struct Dispatcher {
     pub ledger: Ledger,
+    pub memory: Arc<Budget>,
     pub page_rules: Rules,
     /// The rules for calls that buy no page.
     pub api_rules: Rules,
@@ -74,6 +77,17 @@ impl Dispatcher {
             let budget_ends = retrying.as_ref().map(|retrying| retrying.budget_ends);
             let permit = match self.permit(plan, ticket.as_ref(), state, budget_ends).await {
                 Ok(permit) => permit,
+                // An outage does not use up a retry's budget.
+                Err(refusal)
+                    if refusal.is_timeout()
+                        && retrying.is_some()
+                        && waits_out_outages(plan, state)
+                        && queue.is_down() =>
+                {
+                    retrying = None;
+                    used = Used::default();
+                    continue;
+                }
                 Err(refusal) => return Err(last_word(refusal, retrying)),
             };
             let sent = Instant::now();
@@ -102,6 +116,11 @@ impl Dispatcher {
                 ?decision,
                 "retry decision"
             );
+            if Box::pin(is_part_of_outage(plan, state, &error, decision)).await? {
+                retrying = None;
+                used = Used::default();
+                continue;
+            }
             let wait = match decision {
                 Decision::Stop(_) => return Err(error),
                 Decision::Requeue(_) if queue.shut_out_for() >= LONGEST_SHUT_OUT => {
@@ -157,12 +176,12 @@ impl Dispatcher {
                     tier: purchase.tier,
                     quote: plan.prepared.quote,
                 };
-                let Clearance::Go { others_in_flight } = gate.admit(intent).await? else {
+                let Clearance::Go(fleet) = gate.admit(intent).await? else {
                     drop(permit);
                     state.unless_stopped(budget_ends, gate.reopened()).await?;
                     continue;
                 };
-                permit.slot.others_in_fleet = others_in_flight;
+                permit.slot.fleet = fleet;
             }
             // The waits for money and for the gate may have been long.
             if let Err(late) = state
@@ -226,6 +245,7 @@ impl Dispatcher {
             (result, _) => result,
         };
 
+        hold_memory(plan, &mut result);
         let charge = state.record(sent, &mut result);
         let delivered = match &result {
             Ok(_) => Delivered::Page,
@@ -250,7 +270,9 @@ impl Dispatcher {
             {
                 route.close(error);
             }
-            slot.finish(judgement.account, judgement.host);
+            let is_providers_failure = matches!(judgement.signs.account, Sign::Failed { .. });
+            state.providers_failure = is_providers_failure.then(|| route.queue.last_sent());
+            slot.finish(judgement.account, judgement.signs);
         }
         result
     }
@@ -310,6 +332,49 @@ impl Dispatcher {
     }
 }
 
+/// The body keeps its room for as long as the result lives.
+fn hold_memory(plan: &Plan<'_>, result: &mut Result<Page, Error>) {
+    let Some(room) = &plan.prepared.outgoing.room else {
+        return;
+    };
+    let page = match result {
+        Ok(page) => Some(page),
+        Err(error) => error.0.answer.as_mut(),
+    };
+    match page {
+        Some(page) => page.hold = room.take(page.body.bytes.len()),
+        None => drop(room.take(0)),
+    }
+}
+
+/// A batch has time, and its calls should not all fail in a minute's outage. Another provider is better than waiting.
+fn waits_out_outages(plan: &Plan<'_>, state: &CallState<'_>) -> bool {
+    state.call.since.is_some()
+        && plan.rules.is_repeatable
+        && plan
+            .purchase
+            .as_ref()
+            .is_some_and(|purchase| !purchase.has_fallback)
+}
+
+/// Whether the call should go back into the queue. Before it gives up, it waits until later attempts have shown that.
+async fn is_part_of_outage(
+    plan: &Plan<'_>,
+    state: &CallState<'_>,
+    error: &Error,
+    decision: Decision,
+) -> Result<bool, Error> {
+    let queue = &plan.route.queue;
+    match (state.providers_failure, decision) {
+        _ if !waits_out_outages(plan, state) || !error.is_free() => Ok(false),
+        (None, _) => Ok(false),
+        (Some(number), Decision::Stop(_)) => {
+            state.unless_stopped(None, queue.was_outage(number)).await
+        }
+        (Some(_), _) => Ok(queue.is_down()),
+    }
+}
+
 fn check_route(route: &Route, purchase: &Purchase, state: &CallState<'_>) -> Result<(), Error> {
     if purchase.has_fallback && !purchase.is_retrial && route.queue.skips(&purchase.host) {
         return Err(Error::unsent(
@@ -319,7 +384,9 @@ fn check_route(route: &Route, purchase: &Purchase, state: &CallState<'_>) -> Res
         )
         .blocked());
     }
-    route.check_open(state.began, purchase.has_fallback)
+    route
+        .queue
+        .check_open(&purchase.host, state.began, purchase.has_fallback)
 }
 
 /// A retry that ran out of time, or whose provider is now skipped, ends with the failure that it was to mend.

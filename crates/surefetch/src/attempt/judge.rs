@@ -3,7 +3,7 @@
 use super::plan::Plan;
 use super::retry;
 use crate::error::{Diagnosis, Error, ErrorKind, Retry, code};
-use crate::limit::{AccountSignal, Capacity, HostSignal};
+use crate::limit::{AccountSignal, Capacity, Loss, Sign, Signs};
 use crate::money::{Billing, Charge, Unit};
 use crate::page::Page;
 use crate::provider::Reply;
@@ -13,7 +13,7 @@ use crate::transport::{Answer, Delivery};
 pub(crate) struct Judgement {
     pub result: Result<Page, Error>,
     pub account: AccountSignal,
-    pub host: HostSignal,
+    pub signs: Signs,
     /// The page is behind this link.
     pub link: Option<String>,
 }
@@ -73,7 +73,11 @@ pub(crate) fn judge(plan: &Plan<'_>, delivery: Delivery, was_cut_short: bool) ->
         return Judgement {
             result: Ok(page),
             account: AccountSignal::Accepted(capacity),
-            host: HostSignal::Worked,
+            signs: Signs {
+                account: Sign::Worked,
+                host: Sign::Worked,
+                code: String::new(),
+            },
             link,
         };
     };
@@ -84,14 +88,18 @@ pub(crate) fn judge(plan: &Plan<'_>, delivery: Delivery, was_cut_short: bool) ->
     // A direct fetch may have been redirected before it failed to connect.
     diagnosis.may_have_reached_target = is_direct || !was_turned_away;
     let account = account_signal(diagnosis, reached, capacity, plan.rules.requeues_when_busy);
-    let host = host_signal(diagnosis, reached, is_direct);
     error.0.status = (page.status != 0).then_some(page.status);
     error.0.receipt = page.receipt.clone();
     error.0.answer = (reached == Reached::Answer).then_some(page);
+    let signs = Signs {
+        account: account_sign(&error, reached, is_direct),
+        host: host_sign(&error, reached, plan),
+        code: error.code().into(),
+    };
     Judgement {
         result: Err(error),
         account,
-        host,
+        signs,
         link: None,
     }
 }
@@ -103,8 +111,19 @@ fn read(plan: &Plan<'_>, mut answer: Answer) -> Reply {
         error.0.diagnosis.retry_after = answer
             .header("retry-after")
             .and_then(retry::parse_retry_after);
+        if is_from_a_proxy(&answer, error) && !plan.route.account.provider.is_direct {
+            error.0.diagnosis.kind = ErrorKind::Service;
+            error.0.diagnosis.retry = Retry::Later;
+        }
     }
     reply
+}
+
+/// No provider words its own refusal as a web page, so this one comes from a firewall or a proxy on the way.
+fn is_from_a_proxy(answer: &Answer, error: &Error) -> bool {
+    matches!(answer.status, 403 | 407)
+        && !error.0.has_target_page
+        && answer.body.trim_ascii_start().starts_with(b"<")
 }
 
 fn failed(reply: Reply, error: Error) -> Reply {
@@ -166,23 +185,52 @@ fn account_signal(
     }
 }
 
-fn host_signal(diagnosis: &Diagnosis, reached: Reached, is_direct: bool) -> HostSignal {
+fn account_sign(error: &Error, reached: Reached, is_direct: bool) -> Sign {
+    if is_direct || error.is_busy() {
+        return Sign::Unknown;
+    }
+    if is_unanswered(error, reached) {
+        return Sign::Lost(Loss::Unanswered);
+    }
+    match error.kind() {
+        ErrorKind::Target => Sign::Worked,
+        // A provider's timeout is about the site that it waited for.
+        ErrorKind::Service if error.is_timeout() => Sign::Unknown,
+        ErrorKind::Service | ErrorKind::Network => Sign::Failed { wait: None },
+        _ => Sign::Unknown,
+    }
+}
+
+fn is_unanswered(error: &Error, reached: Reached) -> bool {
+    let is_targets_answer = reached == Reached::Answer && error.kind() == ErrorKind::Target;
+    !error.is_free() && !is_targets_answer
+}
+
+fn host_sign(error: &Error, reached: Reached, plan: &Plan<'_>) -> Sign {
+    let is_direct = plan.route.account.provider.is_direct;
+    let diagnosis = &error.0.diagnosis;
     let provider_was_unreachable = reached == Reached::Nobody && !is_direct;
     if diagnosis.is_busy || provider_was_unreachable {
-        return HostSignal::Unknown;
+        return Sign::Unknown;
     }
+    if is_unanswered(error, reached) {
+        return Sign::Lost(Loss::Unanswered);
+    }
+    let expects_gone = plan
+        .purchase
+        .as_ref()
+        .is_some_and(|purchase| purchase.expects_gone);
     match diagnosis.kind {
-        ErrorKind::Account | ErrorKind::Request => HostSignal::Unknown,
-        // A final answer, such as a 404, comes from a host that works.
+        ErrorKind::Account | ErrorKind::Request => Sign::Unknown,
+        _ if error.is_gone() && expects_gone => Sign::Unknown,
+        _ if error.is_gone() && !error.is_free() => Sign::Lost(Loss::Gone),
+        _ if !error.is_free() => Sign::Lost(Loss::BadPage),
+        // A final answer that was free comes from a host that works.
         ErrorKind::Target if diagnosis.retry == Retry::Never && !diagnosis.is_blocked => {
-            HostSignal::Worked
+            Sign::Worked
         }
-        _ => HostSignal::Failed {
-            pause: if is_direct {
-                diagnosis.retry_after
-            } else {
-                None
-            },
+        _ => Sign::Failed {
+            wait: diagnosis.retry_after.filter(|_| is_direct),
         },
     }
 }

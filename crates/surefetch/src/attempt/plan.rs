@@ -25,6 +25,7 @@ pub(crate) struct Purchase {
     pub tier: Tier,
     /// The tier, or that the page goes through extraction. It is for logs.
     pub mode: &'static str,
+    pub expects_gone: bool,
     /// Another provider comes after this one.
     pub has_fallback: bool,
     /// It goes ahead although this provider is being skipped for the host.

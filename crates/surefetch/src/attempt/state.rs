@@ -20,6 +20,8 @@ pub(crate) struct CallState<'a> {
     pub receipt: Receipt,
     /// An attempt has left and is not recorded yet.
     pub is_sending: bool,
+    /// If the last attempt failed for free on the provider's side, how many its account had sent by then.
+    pub providers_failure: Option<u64>,
     first_sent: Option<Instant>,
     /// What earlier attempts are known to have cost. Only a resend can leave anything here.
     paid_before: Charge,
@@ -50,6 +52,7 @@ impl<'a> CallState<'a> {
                 ..Receipt::default()
             },
             is_sending: false,
+            providers_failure: None,
             first_sent: None,
             paid_before: Charge::UNKNOWN,
         }

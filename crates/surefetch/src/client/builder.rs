@@ -13,6 +13,7 @@ use crate::attempt::Dispatcher;
 use crate::attempt::retry::Rules;
 use crate::error::Error;
 use crate::limit::Limits;
+use crate::memory::Budget;
 use crate::money::{Amount, Ledger};
 use crate::phrase;
 use crate::phrase::Setting;
@@ -21,6 +22,8 @@ use crate::transport::{Http, HttpOptions, Peer, Transport};
 
 const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+#[cfg(unix)]
+const OTHER_FILES: usize = 64;
 const POLITE_PER_HOST: usize = 2;
 const PAGE_RETRIES: u32 = 2;
 /// Calls that buy no page are retried more often, and wait less.
@@ -48,6 +51,7 @@ pub struct Builder {
     retry_max_wait: Duration,
     retry_budget: Duration,
     resend_unconfirmed: bool,
+    keep_going: bool,
     timeout: Option<Duration>,
     deadline: Option<Duration>,
     concurrency: Option<usize>,
@@ -66,6 +70,7 @@ impl Builder {
             retry_max_wait: Duration::from_secs(30),
             retry_budget: Duration::from_secs(90),
             resend_unconfirmed: false,
+            keep_going: false,
             timeout: None,
             deadline: None,
             concurrency: None,
@@ -117,6 +122,11 @@ impl Builder {
             resend_unconfirmed,
             ..self
         }
+    }
+
+    /// Never pauses a host, **however many of its requests are paid for and bring no page**.
+    pub fn keep_going(self, keep_going: bool) -> Builder {
+        Builder { keep_going, ..self }
     }
 
     /// The limit for one attempt with its body. The default is above the provider's own.
@@ -229,6 +239,9 @@ impl Builder {
         let concurrency = account.provider.protocol.concurrency();
         let start = concurrency.start.max(1);
         let limits = Limits {
+            provider: account.name.clone(),
+            sockets: (sockets() / self.accounts.len()).max(1),
+            keeps_going: self.keep_going,
             start,
             most: concurrency.most.max(start),
             ceiling: self.concurrency,
@@ -257,6 +270,7 @@ impl Builder {
         };
         Dispatcher {
             ledger: Ledger::new(self.max_spend),
+            memory: Budget::new(),
             page_rules,
             api_rules,
             timeout: self.timeout,
@@ -319,6 +333,16 @@ impl Builder {
         }
         Ok(())
     }
+}
+
+/// How many connections the process can have open, and still open its other files.
+fn sockets() -> usize {
+    #[cfg(unix)]
+    if let Ok(files) = rlimit::Resource::NOFILE.get_soft() {
+        let files = usize::try_from(files).unwrap_or(usize::MAX);
+        return files - (files / 2).min(OTHER_FILES);
+    }
+    usize::MAX
 }
 
 impl fmt::Debug for Builder {

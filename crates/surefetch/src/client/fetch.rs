@@ -14,6 +14,7 @@ use crate::attempt::retry::{self, Rules};
 use crate::attempt::{Call, CallState, Dispatcher, Plan, Purchase, Resend, read_download};
 use crate::error::{Error, ErrorKind};
 use crate::limit::Load;
+use crate::memory::Room;
 use crate::money::{Amount, Billing, Quote, Spend};
 use crate::name::Name;
 use crate::page::Page;
@@ -52,7 +53,7 @@ impl Client {
 
     /// Fetches one page, given a URL or a [`Request`].
     pub async fn fetch(&self, request: impl Into<Request>) -> Result<Page, Error> {
-        self.fetch_with(&request.into(), &Call::default()).await
+        without_hold(self.fetch_with(&request.into(), &Call::default()).await)
     }
 
     /// The same as [`Client::fetch`].
@@ -102,6 +103,8 @@ impl Client {
     }
 
     /// Fetches one page as part of a larger whole, such as a job.
+    ///
+    /// A large page holds a part of the client's memory budget until it is dropped; see [`Page::take_hold`].
     ///
     /// A panic in a provider, transport, gate or observer ends this call alone, with the code `PANIC`.
     pub async fn fetch_with(&self, request: &Request, call: &Call) -> Result<Page, Error> {
@@ -157,7 +160,10 @@ impl Client {
 
     async fn buy(
         &self,
-        Offer { route, prepared }: Offer<'_>,
+        Offer {
+            route,
+            mut prepared,
+        }: Offer<'_>,
         request: &Request,
         host: &Arc<str>,
         has_fallback: bool,
@@ -167,9 +173,11 @@ impl Client {
             host: host.clone(),
             tier: request.options.tier(),
             mode: mode(&request.options),
+            expects_gone: state.call.expects_gone,
             has_fallback,
             is_retrial: has_fallback && route.queue.take_retrial(host),
         };
+        prepared.outgoing.room = Some(Room::new(self.dispatcher.memory.clone()));
         let plan = Plan {
             route,
             prepared,
@@ -280,6 +288,15 @@ async fn ask_for_cap(dispatcher: Arc<Dispatcher>, route: Arc<Route>) {
     {
         route.queue.note_cap(cap);
     }
+}
+
+/// A result that its caller may keep for as long as it likes.
+pub(super) fn without_hold(mut result: Result<Page, Error>) -> Result<Page, Error> {
+    match &mut result {
+        Ok(page) => drop(page.take_hold()),
+        Err(error) => drop(error.answer_mut().map(Page::take_hold)),
+    }
+    result
 }
 
 fn mode(options: &PageOptions) -> &'static str {

@@ -11,7 +11,7 @@ use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{RwLock, mpsc};
 use tokio::time::Instant;
 
-use super::fetch::Client;
+use super::fetch::{Client, without_hold};
 use crate::attempt::{Call, Clearance, Gate, Intent};
 use crate::error::Error;
 use crate::page::Page;
@@ -48,9 +48,7 @@ impl Gate for Outlet {
     fn admit(&self, _: Intent) -> BoxFuture<'_, Result<Clearance, Error>> {
         // Waiting here would keep the slot from the reader, who may need it before reading on.
         let clearance = match self.blocked.try_read() {
-            Ok(_) => Clearance::Go {
-                others_in_flight: None,
-            },
+            Ok(_) => Clearance::Go(None),
             Err(_) => Clearance::Later,
         };
         Box::pin(async move { Ok(clearance) })
@@ -64,8 +62,10 @@ impl Gate for Outlet {
 impl Client {
     /// Fetches many pages and keeps every slot busy. Results come as they finish, each with its request's position.
     ///
-    /// A busy account delays a request and never fails it. After a bad key, an empty balance or a ban, the remaining
-    /// requests come back with that error, unsent. The work runs in a task of its own, so a slow reader never makes a
+    /// A busy account or a short outage delays a request and never fails it. Once the account or a host is paused, as
+    /// after a bad key or a row of requests that were paid for in vain, its remaining requests come back unsent.
+    ///
+    /// The work runs in a task of its own, so a slow reader never makes a
     /// paid attempt time out; it only holds back new ones. The reader may use the client too. Dropping the stream
     /// cancels every call.
     ///
@@ -92,7 +92,10 @@ impl Client {
             }
             results.poll_recv(context)
         });
-        received.map(|item| item.unwrap_or_else(|payload| panic::resume_unwind(payload)))
+        received.map(|item| match item {
+            Ok((position, result)) => (position, without_hold(result)),
+            Err(payload) => panic::resume_unwind(payload),
+        })
     }
 
     async fn work_through(self, requests: impl Stream<Item = Request>, outlet: Arc<Outlet>) {

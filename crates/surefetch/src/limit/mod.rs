@@ -5,10 +5,10 @@ mod hosts;
 mod queue;
 mod window;
 
-pub(crate) use health::HostSignal;
+pub(crate) use health::{Loss, Sign};
 pub(crate) use hosts::Ticket;
-pub use queue::Load;
-pub(crate) use queue::{AccountSignal, Limits, Queue, Slot};
+pub(crate) use queue::{AccountSignal, Limits, Queue, Signs, Slot};
+pub use queue::{Fleet, Load};
 pub use window::Capacity;
 
 /// Why no request may leave now.

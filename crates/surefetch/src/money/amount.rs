@@ -166,6 +166,9 @@ impl fmt::Display for Charge {
     }
 }
 
+/// Where a price is only learnt, the dearest setup is taken to cost this many times as much, as it does at ZenRows.
+const USUAL_SURPRISE: u32 = 25;
+
 /// What one request may cost, going by the provider's price list.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Quote {
@@ -173,6 +176,8 @@ pub struct Quote {
     pub low: Charge,
     /// The most that it costs. Unknown where the price depends on the site.
     pub high: Charge,
+    /// How many times that it would cost if the provider began to use its dearest setup. 0 counts as 1.
+    pub surprise: u32,
 }
 
 impl Quote {
@@ -180,6 +185,7 @@ impl Quote {
     pub const FREE: Quote = Quote {
         low: Charge::ZERO,
         high: Charge::ZERO,
+        surprise: 1,
     };
 
     /// A price in credits, with its highest value if the price list gives one.
@@ -187,7 +193,21 @@ impl Quote {
         Quote {
             low: Charge::credits(low),
             high: high.map(Charge::credits).unwrap_or_default(),
+            surprise: 1,
         }
+    }
+
+    /// Sets `surprise` from the provider's dearest price in credits, if it has one.
+    pub(crate) fn expect_surprises(&mut self, dearest: Option<u32>) {
+        let listed = self
+            .high
+            .credits
+            .and_then(|credits| u32::try_from(credits).ok());
+        self.surprise = match (dearest, listed) {
+            (Some(dearest), Some(listed @ 1..)) => dearest.div_ceil(listed),
+            _ if self.high == Charge::UNKNOWN => USUAL_SURPRISE,
+            _ => 1,
+        };
     }
 }
 

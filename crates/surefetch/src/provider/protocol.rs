@@ -49,6 +49,11 @@ pub trait Protocol: Send + Sync {
     /// The units in which answers report their charge. A spend cap in another unit needs the account's price.
     fn units(&self) -> &[Unit];
 
+    /// The price of its dearest setup, if it may charge that for a request which asked for less.
+    fn dearest_credits(&self) -> Option<u32> {
+        None
+    }
+
     /// Builds and prices a request. An option that the provider would refuse or ignore must give [`unsupported`].
     fn prepare(&self, request: &Request, endpoint: Endpoint<'_>) -> Result<Prepared, Error>;
 

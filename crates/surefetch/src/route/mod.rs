@@ -1,15 +1,12 @@
-//! A route is one account at work: its connections, its queue, and whether it is closed.
+//! A route is one account at work: its connections and its queue.
 
 mod account;
 mod redact;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
 
-use parking_lot::Mutex;
 use secrecy::ExposeSecret;
-use tokio::time::Instant;
 use url::Url;
 
 pub use account::{Account, SANDBOX};
@@ -22,22 +19,12 @@ use crate::provider::{Endpoint, Prepared, unsupported};
 use crate::request::Request;
 use crate::transport::Transport;
 
-/// How long a closed account is skipped while another provider can serve.
-const CLOSED_FOR: Duration = Duration::from_secs(60);
-
-/// The account refused its key, is out of money or is banned.
-struct Closure {
-    at: Instant,
-    error: Error,
-}
-
 pub(crate) struct Route {
     pub account: Account,
     pub url: Url,
     pub transport: Arc<dyn Transport>,
     pub queue: Arc<Queue>,
     pub has_asked_for_cap: AtomicBool,
-    closure: Mutex<Option<Closure>>,
 }
 
 impl Route {
@@ -48,7 +35,6 @@ impl Route {
             transport,
             queue: Queue::new(limits),
             has_asked_for_cap: AtomicBool::new(false),
-            closure: Mutex::default(),
         }
     }
 
@@ -64,7 +50,7 @@ impl Route {
     }
 
     pub fn load(&self) -> Load {
-        self.queue.load(self.account.name.clone())
+        self.queue.load()
     }
 
     /// Has the provider build the request. The account's own price, if it has one, replaces the listed one.
@@ -85,7 +71,11 @@ impl Route {
             );
         }
         let mut prepared = provider.protocol.prepare(request, self.endpoint())?;
+        prepared
+            .quote
+            .expect_surprises(provider.protocol.dearest_credits());
         if let Some(price) = price {
+            prepared.quote.surprise = 1;
             let listed = prepared.quote.high;
             prepared.quote.high = Charge::from_fn(|unit| {
                 if unit == price.unit {
@@ -98,24 +88,12 @@ impl Route {
         Ok(prepared)
     }
 
-    /// Stops the calls that are queued: each would only draw the same answer, and those count towards a ban.
+    /// The account has refused its key, is out of money or is banned.
     pub fn close(&self, cause: &Error) {
-        let error = Error::unsent(ErrorKind::Account, cause.code(), cause.explanation());
-        *self.closure.lock() = Some(Closure {
-            at: Instant::now(),
-            error,
-        });
-        self.queue.evict_all();
-    }
-
-    /// Refuses a call that began before the account was closed. A later call may go, since balances get topped up.
-    pub fn check_open(&self, began: Instant, has_fallback: bool) -> Result<(), Error> {
-        match &*self.closure.lock() {
-            Some(closure) if closure.at > began => Err(closure.error.clone()),
-            Some(closure) if has_fallback && closure.at.elapsed() < CLOSED_FOR => {
-                Err(closure.error.clone())
-            }
-            _ => Ok(()),
-        }
+        self.queue.pause(Error::unsent(
+            ErrorKind::Account,
+            cause.code(),
+            cause.explanation(),
+        ));
     }
 }

@@ -9,6 +9,7 @@ use futures_util::future::BoxFuture;
 use http::Method;
 use reqwest::{Certificate, ClientBuilder, Proxy, redirect};
 use secrecy::{ExposeSecret, SecretString};
+use tokio::time::{Instant, sleep_until};
 use url::Url;
 
 use super::guard::{self, Reach};
@@ -20,6 +21,10 @@ use crate::phrase::Setting;
 
 /// Below any usual server's keep-alive, so that a request rarely races the close of an idle connection.
 const IDLE_CONNECTION: Duration = Duration::from_secs(1);
+/// A timer that is later than this shows that the process was not running.
+const OVERSLEPT: Duration = Duration::from_millis(100);
+/// `EMFILE` and `ENFILE`, which have the same numbers on every Unix.
+const OUT_OF_FILES: [i32; 2] = [24, 23];
 const MOST_REDIRECTS: usize = 10;
 
 /// Who a transport talks to.
@@ -129,11 +134,13 @@ impl Http {
         if expected > self.max_body {
             return Err(self.too_large());
         }
+        outgoing.wait_for_room(expected).await;
         let mut body = BytesMut::with_capacity(expected);
         while let Some(chunk) = response.chunk().await.map_err(classify)? {
             if body.len() + chunk.len() > self.max_body {
                 return Err(self.too_large());
             }
+            outgoing.wait_for_room(body.len() + chunk.len()).await;
             body.extend_from_slice(&chunk);
         }
         answer.body = body.freeze();
@@ -154,13 +161,43 @@ impl Transport for Http {
     fn send<'a>(&'a self, outgoing: &'a Outgoing, timeout: Duration) -> BoxFuture<'a, Delivery> {
         Box::pin(async move {
             let mut head = None;
-            match tokio::time::timeout(timeout, self.exchange(outgoing, &mut head)).await {
-                Ok(Ok(())) => Delivery::Answered(head.unwrap_or_default()),
-                Ok(Err(error)) if error.is_free() => Delivery::NotSent(error),
-                Ok(Err(error)) => Delivery::Lost(error, head),
-                Err(_) => Delivery::timed_out(timeout, head),
+            let exchanged = tokio::select! {
+             biased;
+             exchanged = self.exchange(outgoing, &mut head) => Some(exchanged),
+             () = run_out(timeout, outgoing) => None,
+            };
+            match exchanged {
+                Some(Ok(())) => Delivery::Answered(head.unwrap_or_default()),
+                Some(Err(error)) if error.is_free() => Delivery::NotSent(error),
+                Some(Err(error)) => Delivery::Lost(error, head),
+                None => Delivery::timed_out(timeout, head),
             }
         })
+    }
+}
+
+/// Ends when the provider has had this long. Time in which we were not reading does not count: the process was
+/// asleep, or there was no room for the body.
+async fn run_out(timeout: Duration, outgoing: &Outgoing) {
+    let mut end = Instant::now() + timeout;
+    let mut made_up_for = Duration::ZERO;
+    loop {
+        sleep_until(end).await;
+        let overslept = end.elapsed();
+        let (waited, is_waiting) = outgoing
+            .room
+            .as_ref()
+            .map(|room| room.waited())
+            .unwrap_or_default();
+        let mut more = waited - made_up_for;
+        made_up_for = waited;
+        if is_waiting || overslept > OVERSLEPT {
+            more += overslept.max(OVERSLEPT).min(timeout);
+        }
+        if more.is_zero() {
+            return;
+        }
+        end = Instant::now() + more;
     }
 }
 
@@ -238,6 +275,14 @@ fn classify(error: reqwest::Error) -> Error {
             "CONNECTION_LOST",
             why,
         )
+    } else if is_out_of_files(&error) {
+        Error::unsent(
+            ErrorKind::Network,
+            "OUT_OF_FILES",
+            format!("could not connect: {cause}"),
+        )
+        .with_hint("raise `ulimit -n`")
+        .busy()
     } else if is_tls_failure(&error) {
         Error::unsent(ErrorKind::Network, "TLS", format!("TLS failed: {cause}"))
             .with_hint("check the address and its certificate")
@@ -255,6 +300,12 @@ fn classify(error: reqwest::Error) -> Error {
         }
     };
     classified.with_source(error)
+}
+
+fn is_out_of_files(error: &reqwest::Error) -> bool {
+    let mut codes =
+        causes(error).filter_map(|cause| cause.downcast_ref::<io::Error>()?.raw_os_error());
+    cfg!(unix) && codes.any(|code| OUT_OF_FILES.contains(&code))
 }
 
 fn is_tls_failure(error: &reqwest::Error) -> bool {

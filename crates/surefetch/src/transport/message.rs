@@ -1,6 +1,7 @@
 //! What goes on the wire, what comes back, and the trait that carries them.
 
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,6 +12,7 @@ use rust_decimal::Decimal;
 use url::Url;
 
 use crate::error::{Error, ErrorKind};
+use crate::memory::Room;
 use crate::money::{Billing, parse_decimal};
 
 /// Sends requests; see [`Builder::transport`](crate::Builder::transport).
@@ -57,6 +59,8 @@ pub struct Outgoing {
     pub headers: HeaderMap,
     /// The body.
     pub body: Bytes,
+    /// Where the answer's body may be in memory.
+    pub(crate) room: Option<Arc<Room>>,
 }
 
 impl Outgoing {
@@ -67,6 +71,7 @@ impl Outgoing {
             url,
             headers: HeaderMap::new(),
             body: Bytes::new(),
+            room: None,
         }
     }
 
@@ -75,6 +80,13 @@ impl Outgoing {
     pub fn query(mut self, name: &str, value: &str) -> Outgoing {
         self.url.query_pairs_mut().append_pair(name, value);
         self
+    }
+
+    /// Waits until an answer's body of this size may be in memory. A transport calls it as the body grows.
+    pub async fn wait_for_room(&self, size: usize) {
+        if let Some(room) = &self.room {
+            room.fit(size).await;
+        }
     }
 
     /// Sets a JSON body.

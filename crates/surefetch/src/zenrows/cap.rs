@@ -86,6 +86,7 @@ impl Api {
                 Quote {
                     low: highest,
                     high: highest,
+                    surprise: 1,
                 },
             )
             .await

@@ -64,7 +64,7 @@ pub(crate) struct Dialect {
     pub for_update: &'static str,
     /// What the schema's placeholders stand for.
     pub schema_words: &'static [(&'static str, &'static str)],
-    /// For each wave, host and count: locks the oldest pending pages, and gives `id, host, url, checked_at`.
+    /// For each wave, host and count: locks the oldest pending pages, and gives `id, host, url, checked_at, is_gone`.
     pub find_pending: &'static str,
     pub insert: fn(table: &str, columns: &[String]) -> String,
     /// The first column finds the row, and the others are set.
@@ -117,8 +117,17 @@ pub(crate) trait Driver: Send {
         visit: Visit<'_>,
     ) -> Result<()>;
 
+    /// Comes before a writer's first change to a job of the current format.
+    fn start_writing(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Opens a transaction that will write, unless one is open.
     fn begin(&mut self) -> Result<()>;
+
+    fn commit(&mut self) -> Result<()> {
+        self.query("COMMIT", &[], &mut |_| Ok(()))
+    }
 
     /// Ends a transaction that failed. The failure may have ended it already.
     fn roll_back(&mut self);

@@ -1,4 +1,8 @@
 //! A job in one SQLite file.
+//!
+//! While it runs, and after a crash, its newest pages are in the log beside it, `JOB-wal`. The file then bears the mark
+//! `NEEDS_LOG`, and the log holds the change that takes this mark away. So whoever opens the two together sees a whole
+//! job, and a file that was moved without its log is known and refused.
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -14,6 +18,10 @@ use crate::error::{Error, Result};
 
 /// "SFJB", which marks the file as a job.
 const APPLICATION_ID: i64 = 0x5346_4A42;
+/// "SFJW".
+const NEEDS_LOG: i64 = 0x5346_4A57;
+/// The log is copied into the file once it has this many pages.
+const LONGEST_LOG: i64 = 4096;
 const KEYS_PER_KIB: u64 = 22;
 const SMALLEST_CACHE_KIB: u64 = 4 << 10;
 const LARGEST_CACHE_KIB: u64 = 48 << 10;
@@ -29,7 +37,7 @@ static DIALECT: Dialect = Dialect {
         ("{clustered}", "WITHOUT ROWID"),
         ("{bodies_are_compressed}", ""),
     ],
-    find_pending: "SELECT id, host, url, checked_at FROM pages
+    find_pending: "SELECT id, host, url, checked_at, is_gone FROM pages
                    WHERE stage = 'pending' AND copies > 0 AND wave = ?1 AND host = ?2 ORDER BY checked_at, id LIMIT ?3",
     insert: |table, columns| {
         let params: Vec<_> = (1..=columns.len()).map(|number| format!("?{number}")).collect();
@@ -54,6 +62,9 @@ pub(crate) struct Sqlite {
     connection: Connection,
     path: PathBuf,
     lock: Option<RunLock>,
+    had_log: bool,
+    /// The file has been marked as needing its log.
+    is_marked: bool,
     /// The folder of a copy, which goes when the connection has closed.
     _scratch: Option<TempDir>,
 }
@@ -71,28 +82,80 @@ impl Drop for RunLock {
     }
 }
 
+impl Drop for Sqlite {
+    fn drop(&mut self) {
+        if self.is_marked {
+            // SQLite would not do this itself for a file that was renamed meanwhile. A log that stays loses nothing.
+            self.roll_back();
+            let _ = self.script("PRAGMA busy_timeout = 1000; PRAGMA wal_checkpoint(TRUNCATE)");
+        }
+    }
+}
+
+fn beside(path: &Path, suffix: &str) -> PathBuf {
+    let mut path = path.as_os_str().to_owned();
+    path.push(suffix);
+    path.into()
+}
+
 impl Sqlite {
     /// Opens the file and only reads it, so that one that is refused stays untouched. See [`Sqlite::set_up`].
-    pub fn open(path: &Path, access: Access) -> Result<Sqlite> {
-        let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        if access == Access::Create {
-            flags |= OpenFlags::SQLITE_OPEN_CREATE;
-        } else if !path.is_file() {
+    pub fn open(path: &Path) -> Result<Sqlite> {
+        let mut sqlite = Sqlite::connect(path)?;
+        if sqlite.version()? == 0 {
+            return Err(Error::EmptyJobFile(sqlite.path.clone()));
+        }
+        Ok(sqlite)
+    }
+
+    fn connect(path: &Path) -> Result<Sqlite> {
+        if !path.is_file() {
             return Err(Error::NoJobFile(path.into()));
         }
         // An absolute path is never taken for `:memory:` or a URI.
-        let connection = Connection::open_with_flags(std::path::absolute(path)?, flags)
-            .map_err(|cause| failed(path, cause))?;
-        let mut sqlite = Sqlite {
+        let real = path.canonicalize()?;
+        let had_log = beside(&real, "-wal").exists();
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection =
+            Connection::open_with_flags(&real, flags).map_err(|cause| failed(path, cause))?;
+        Ok(Sqlite {
             connection,
-            path: path.canonicalize()?,
+            path: real,
             lock: None,
+            had_log,
+            is_marked: false,
             _scratch: None,
-        };
-        if sqlite.version()? == 0 && access != Access::Create {
-            return Err(Error::NotAJob(sqlite.path));
+        })
+    }
+
+    /// Makes a job where there is none. It appears whole, so an empty file is never a job that was just begun.
+    pub fn create(path: &Path, fill: impl FnOnce(Sqlite) -> Result<()>) -> Result<()> {
+        let log = beside(path, "-wal");
+        if log.metadata().is_ok_and(|log| log.len() > 0) && !path.exists() {
+            return Err(Error::LogWithoutJob(log));
         }
-        Ok(sqlite)
+        let absolute = std::path::absolute(path)?;
+        let draft = tempfile::Builder::new()
+            .prefix(".surefetch-")
+            .make_in(absolute.parent().unwrap_or(&absolute), |draft| {
+                File::create_new(draft)
+            })
+            .map_err(|_| Error::CannotOpen(path.into()))?;
+        let mut sqlite = Sqlite::connect(draft.path())?;
+        sqlite.script("PRAGMA page_size = 8192; PRAGMA journal_mode = OFF")?;
+        fill(sqlite)?;
+        match draft.persist_noclobber(path) {
+            Err(failure) if !path.exists() => Err(failure.error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Copies the log into the file, and leaves the file marked.
+    fn copy_log(&mut self, mode: &str) -> Result<()> {
+        self.script(&format!("PRAGMA application_id = {NEEDS_LOG}"))?;
+        let copied = self.script(&format!("PRAGMA wal_checkpoint({mode})"));
+        self.script(&format!("PRAGMA application_id = {APPLICATION_ID}"))?;
+        copied
     }
 
     /// Makes the connection ready for use, and takes the lock unless it is for reading.
@@ -110,8 +173,8 @@ impl Sqlite {
             .map_err(|cause| failed(&self.path, cause))?;
         // FULL syncs the log at every commit: "sending" must be on disk before the request leaves.
         self.script(
-            "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-             PRAGMA cache_size = -4096; PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 67108864;",
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+             PRAGMA cache_size = -4096; PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 67108864;",
         )
     }
 
@@ -124,16 +187,14 @@ impl Sqlite {
             &[Value::from(&*path.to_string_lossy())],
             &mut |_| Ok(()),
         )?;
-        let mut copy = Sqlite::open(&path, Access::Write)?;
+        let mut copy = Sqlite::open(&path)?;
         copy.script("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
         copy._scratch = Some(scratch);
         Ok(copy)
     }
 
     fn lock_path(&self) -> PathBuf {
-        let mut path = self.path.clone().into_os_string();
-        path.push("-lock");
-        path.into()
+        beside(&self.path, "-lock")
     }
 
     fn take_lock(&self) -> Result<RunLock> {
@@ -211,7 +272,10 @@ impl Driver for Sqlite {
             .connection
             .query_row(sql, [], |row| <(i64, i64, i64)>::try_from(row))
         {
-            Ok((APPLICATION_ID, version @ 1.., _)) => Ok(version as u64),
+            Ok((NEEDS_LOG, ..)) if !self.had_log => {
+                Err(Error::LogIsMissing(beside(&self.path, "-wal")))
+            }
+            Ok((APPLICATION_ID | NEEDS_LOG, version @ 1.., _)) => Ok(version as u64),
             // SQLite takes a file of one byte for an empty database.
             Ok((0, 0, 0)) if self.path.metadata()?.len() != 1 => Ok(0),
             Err(cause) if cause.sqlite_error_code() != Some(ErrorCode::NotADatabase) => {
@@ -259,6 +323,29 @@ impl Driver for Sqlite {
             return Ok(());
         }
         self.query("BEGIN IMMEDIATE", &[], &mut |_| Ok(()))
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.query("COMMIT", &[], &mut |_| Ok(()))?;
+        if !self.is_marked {
+            return Ok(());
+        }
+        let mut uncopied = 0;
+        self.query("PRAGMA wal_checkpoint(NOOP)", &[], &mut |row| {
+            uncopied = row.int(1)?.unwrap_or(0) - row.int(2)?.unwrap_or(0);
+            Ok(())
+        })?;
+        if uncopied >= LONGEST_LOG {
+            // The commit stands either way, and the next one tries again.
+            let _ = self.copy_log("PASSIVE");
+        }
+        Ok(())
+    }
+
+    fn start_writing(&mut self) -> Result<()> {
+        self.copy_log("FULL")?;
+        self.is_marked = true;
+        Ok(())
     }
 
     fn roll_back(&mut self) {

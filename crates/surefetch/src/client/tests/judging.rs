@@ -4,7 +4,7 @@ use super::*;
 use crate::Request;
 use crate::attempt::Plan;
 use crate::attempt::judge::judge;
-use crate::limit::{AccountSignal, HostSignal};
+use crate::limit::{AccountSignal, Loss, Sign};
 
 fn judged(provider: &str, delivery: Delivery) -> String {
     let client = Network::always(page).client(Client::builder(account(provider)));
@@ -23,10 +23,12 @@ fn judged(provider: &str, delivery: Delivery) -> String {
         AccountSignal::Rejected { .. } => "rejected",
         AccountSignal::Unknown => "-",
     };
-    let host = match judged.host {
-        HostSignal::Worked => "worked",
-        HostSignal::Failed { .. } => "failed",
-        HostSignal::Unknown => "-",
+    let host = match judged.signs.host {
+        Sign::Worked => "worked",
+        Sign::Failed { .. } => "failed",
+        Sign::Lost(Loss::Gone) => "gone",
+        Sign::Lost(_) => "lost",
+        Sign::Unknown => "-",
     };
     let error = judged.result.unwrap_err();
     format!(
@@ -70,26 +72,26 @@ fn each_failure_counts_against_whoever_caused_it() {
         (
             "zenrows",
             coded(404, "RESP002"),
-            "target accepted worked unknown",
+            "target accepted gone unknown",
         ),
         (
             "zenrows",
             answer(404, &[("x-request-credits", "1")], ""),
-            "target accepted worked 1 credit",
+            "target accepted gone 1 credit",
         ),
         (
             "zenrows",
             coded(404, "NEW001"),
-            "target accepted worked unknown",
+            "target accepted gone unknown",
         ),
         (
             "zenrows",
             answer(424, &[], not_free),
-            "unconfirmed accepted failed unknown",
+            "unconfirmed accepted lost unknown",
         ),
         ("zenrows", coded(401, ""), "account - - 0 usd (0 credits)"),
         ("zenrows", refused(), "network - - 0 usd (0 credits)"),
-        ("zenrows", lost(), "unconfirmed - failed unknown"),
+        ("zenrows", lost(), "unconfirmed - lost unknown"),
         ("web-bypass", coded(404, ""), "target accepted worked 0 usd"),
         ("web-bypass", coded(403, ""), "target accepted failed 0 usd"),
         ("web-bypass", coded(424, ""), "target accepted failed 0 usd"),
@@ -101,7 +103,7 @@ fn each_failure_counts_against_whoever_caused_it() {
         (
             "web-bypass",
             answer(424, &[], not_free),
-            "unconfirmed accepted failed unknown",
+            "unconfirmed accepted lost unknown",
         ),
         (
             "scrapingbee",

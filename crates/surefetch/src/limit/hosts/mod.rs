@@ -5,12 +5,11 @@ mod tests;
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::Wait;
-use super::health::{Health, HostSignal};
+use super::health::{Ending, Health};
 
 /// Idle hosts and callers are remembered up to this many.
 const REMEMBERED: usize = 4096;
@@ -48,7 +47,7 @@ enum Place {
         in_flight: usize,
         next_probe: Instant,
     },
-    Paused {
+    Waiting {
         until: Instant,
     },
 }
@@ -69,7 +68,7 @@ pub(super) struct Hosts {
     ready: BTreeSet<(usize, u64, Arc<str>)>,
     /// Fewest in flight first, then by when a probe is due.
     failing: BTreeSet<(usize, Instant, Arc<str>)>,
-    paused: BTreeSet<(Instant, Arc<str>)>,
+    waiting: BTreeSet<(Instant, Arc<str>)>,
     probes_in_flight: usize,
     /// The turn being served.
     turn: u64,
@@ -130,7 +129,7 @@ impl Hosts {
 
     /// Whether some host has a request that could leave now.
     pub fn check_ready(&mut self, now: Instant) -> Result<(), Wait> {
-        while let Some((until, name)) = self.paused.first().cloned()
+        while let Some((until, name)) = self.waiting.first().cloned()
             && until <= now
         {
             self.file(now, &name);
@@ -138,7 +137,7 @@ impl Hosts {
         if !self.ready.is_empty() || !self.failing.is_empty() {
             return Ok(());
         }
-        match self.paused.first() {
+        match self.waiting.first() {
             Some((until, _)) => Err(Wait::Until(*until)),
             None => Err(Wait::ForChange),
         }
@@ -171,24 +170,20 @@ impl Hosts {
         Some(Next { ticket, is_probe })
     }
 
-    /// A request that `pop` gave out has ended.
-    pub fn finish(
-        &mut self,
-        now: Instant,
-        name: &Arc<str>,
-        was_probe: bool,
-        took: Duration,
-        signal: HostSignal,
-    ) {
+    /// A request that `pop` gave out has ended. Returns whether its host is now past probing.
+    pub fn finish(&mut self, name: &Arc<str>, was_probe: bool, ending: Ending) -> bool {
         if was_probe {
             self.probes_in_flight -= 1;
         }
         let Some(host) = self.all.get_mut(name) else {
-            return;
+            return false;
         };
         host.in_flight -= 1;
-        host.health.note_attempt(now, took, signal);
-        self.file(now, name);
+        let is_alone = host.in_flight == 0;
+        host.health.note_attempt(ending, is_alone);
+        let is_hopeless = host.health.is_hopeless(ending.now, is_alone);
+        self.file(ending.now, name);
+        is_hopeless
     }
 
     fn due_probe(&self, now: Instant, most_probes: usize) -> Option<Arc<str>> {
@@ -210,20 +205,25 @@ impl Hosts {
                 in_flight,
                 next_probe,
             }) => self.failing.remove(&(in_flight, next_probe, name.clone())),
-            Some(Place::Paused { until }) => self.paused.remove(&(until, name.clone())),
+            Some(Place::Waiting { until }) => self.waiting.remove(&(until, name.clone())),
             None => false,
         };
         let Some(line) = host.lines.front() else {
             return;
         };
         let in_flight = host.in_flight;
-        if self.per_host.is_some_and(|most| in_flight >= most) {
+        let most = if host.health.trouble().is_some() {
+            Some(1)
+        } else {
+            self.per_host
+        };
+        if most.is_some_and(|most| in_flight >= most) {
             return;
         }
-        if now < host.health.paused_until {
-            let until = host.health.paused_until;
-            self.paused.insert((until, name.clone()));
-            host.place = Some(Place::Paused { until });
+        if now < host.health.waits_until {
+            let until = host.health.waits_until;
+            self.waiting.insert((until, name.clone()));
+            host.place = Some(Place::Waiting { until });
         } else if host.health.is_failing() {
             let next_probe = host.health.next_probe;
             self.failing.insert((in_flight, next_probe, name.clone()));

@@ -1,6 +1,9 @@
-use super::*;
+use std::time::Duration;
 
-const FAILED: HostSignal = HostSignal::Failed { pause: None };
+use super::*;
+use crate::limit::Sign;
+
+const FAILED: Sign = Sign::Failed { wait: None };
 
 fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
@@ -29,8 +32,18 @@ fn pop_all(hosts: &mut Hosts, now: Instant) -> Vec<u64> {
         .collect()
 }
 
-fn finish(hosts: &mut Hosts, now: Instant, host: &str, was_probe: bool, signal: HostSignal) {
-    hosts.finish(now, &host.into(), was_probe, Duration::ZERO, signal);
+fn finish(hosts: &mut Hosts, now: Instant, host: &str, was_probe: bool, signal: Sign) {
+    hosts.finish(
+        &host.into(),
+        was_probe,
+        Ending {
+            now,
+            took: Duration::ZERO,
+            number: 1,
+            sign: signal,
+            workers: 1,
+        },
+    );
 }
 
 #[test]
@@ -44,7 +57,7 @@ fn hosts_take_turns_and_the_one_with_fewest_in_flight_goes_first() {
     let mut hosts = queue(None, now, "aabb");
     hosts.pop(now, 1);
     hosts.pop(now, 1);
-    finish(&mut hosts, now, "b", false, HostSignal::Worked);
+    finish(&mut hosts, now, "b", false, Sign::Worked);
     assert_eq!(pop_all(&mut hosts, now), [3, 1]);
 }
 
@@ -69,7 +82,7 @@ fn a_host_at_its_own_limit_waits_for_one_of_its_requests() {
     assert_eq!(hosts.check_ready(now), Ok(()));
     assert_eq!(pop_all(&mut hosts, now), [0, 1]);
     assert_eq!(hosts.check_ready(now), Err(Wait::ForChange));
-    finish(&mut hosts, now, "a", false, HostSignal::Unknown);
+    finish(&mut hosts, now, "a", false, Sign::Unknown);
     assert_eq!(pop_all(&mut hosts, now), [2]);
 }
 
@@ -93,8 +106,8 @@ fn a_paused_host_opens_when_its_pause_ends() {
         now,
         "a",
         false,
-        HostSignal::Failed {
-            pause: Some(secs(5)),
+        Sign::Failed {
+            wait: Some(secs(5)),
         },
     );
     assert_eq!(
@@ -148,8 +161,8 @@ fn idle_hosts_and_callers_are_forgotten_and_busy_ones_are_not() {
         now,
         "p",
         false,
-        HostSignal::Failed {
-            pause: Some(secs(5)),
+        Sign::Failed {
+            wait: Some(secs(5)),
         },
     );
     let mut most = 0;
@@ -157,7 +170,7 @@ fn idle_hosts_and_callers_are_forgotten_and_busy_ones_are_not() {
         let name = number.to_string();
         hosts.push(now, &ticket(number, &name, number));
         assert_eq!(pop_all(&mut hosts, now), [number]);
-        finish(&mut hosts, now, &name, false, HostSignal::Worked);
+        finish(&mut hosts, now, &name, false, Sign::Worked);
         most = most.max(hosts.all.len() + hosts.last_turns.len());
     }
     assert!((REMEMBERED..=REMEMBERED + 2).contains(&most), "{most}");

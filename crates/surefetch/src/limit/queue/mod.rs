@@ -1,22 +1,28 @@
 //! The queue that hands out one account's slots.
 
+mod slot;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
 use super::Wait;
-use super::health::HostSignal;
+use super::health::{Health, PROBE_INTERVAL, Trouble};
 use super::hosts::{Hosts, Ticket};
 use super::window::{Capacity, Stamp, Window};
+use crate::error::Error;
 use crate::name::Name;
+use slot::InLine;
+pub(crate) use slot::Slot;
+pub(crate) use watch::Signs;
 
 /// Timers fire a little late. A rate may make up that much, or high rates would never be reached.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
@@ -25,14 +31,28 @@ const LONG_QUEUE: usize = 50;
 /// Failing hosts together hold at most one slot in this many, while other hosts have work.
 const SLOTS_PER_PROBE: usize = 16;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Limits {
+    pub provider: Name,
     pub start: usize,
     pub most: usize,
     pub ceiling: Option<usize>,
     pub per_host: Option<usize>,
     /// The least time between two requests.
     pub spacing: Duration,
+    /// How many connections the process can have open for this account.
+    pub sockets: usize,
+    /// No host is paused for its losses.
+    pub keeps_going: bool,
+}
+
+/// The processes that share an account, as one of them is told before an attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fleet {
+    /// How many there are, this one included. They share what may be lost before a host or the account is paused.
+    pub workers: u32,
+    /// The account's other requests in flight. If this one is rejected, the client takes that for the limit.
+    pub others_in_flight: usize,
 }
 
 /// How busy one account's queue is.
@@ -67,6 +87,7 @@ pub(crate) enum AccountSignal {
 
 #[derive(Clone, Copy)]
 struct Grant {
+    number: u64,
     stamp: Stamp,
     is_probe: bool,
 }
@@ -87,7 +108,10 @@ struct QueueState {
     waiters: HashMap<u64, Waiter>,
     in_flight: usize,
     last_ticket: u64,
-    spacing: Duration,
+    sent: u64,
+    limits: Limits,
+    account: Health,
+    next_account_probe: Instant,
     next_send: Instant,
     timer: Option<Timer>,
 }
@@ -104,6 +128,12 @@ impl QueueState {
 
     fn hand_out_one(&mut self, now: Instant) -> Result<(), Wait> {
         self.hosts.check_ready(now)?;
+        if self.account.trouble().is_some() {
+            if self.in_flight > 0 {
+                return Err(Wait::ForChange);
+            }
+            self.next_send = self.next_send.max(self.next_account_probe);
+        }
         if now < self.next_send {
             return Err(Wait::Until(self.next_send));
         }
@@ -113,13 +143,20 @@ impl QueueState {
         let waiter = self.waiters.remove(&next.ticket).ok_or(Wait::ForChange)?;
         self.in_flight += 1;
         let earliest = now.checked_sub(TIMER_SLACK).unwrap_or(now);
-        self.next_send = self.next_send.max(earliest) + self.spacing;
+        self.next_send = self.next_send.max(earliest) + self.limits.spacing;
+        self.sent += 1;
         // A waiter leaves the line before it drops its receiver, so this cannot fail.
         let _ = waiter.grant.send(Grant {
+            number: self.sent,
             stamp: self.window.stamp(now),
             is_probe: next.is_probe,
         });
         Ok(())
+    }
+
+    /// Whether a later attempt has worked, or none is left that could show an outage.
+    fn has_nothing_against(&self, number: u64) -> bool {
+        self.account.has_worked_after(number) || (self.in_flight == 0 && self.waiters.is_empty())
     }
 
     /// Sends waiters away without a slot.
@@ -133,25 +170,36 @@ impl QueueState {
     }
 }
 
-pub(crate) struct Queue(Mutex<QueueState>);
+pub(crate) struct Queue {
+    state: Mutex<QueueState>,
+    attempt_ended: Notify,
+}
 
 impl Queue {
     pub fn new(limits: Limits) -> Arc<Queue> {
         let now = Instant::now();
-        Arc::new(Queue(Mutex::new(QueueState {
-            window: Window::new(limits.start, limits.most, limits.ceiling, now),
+        let state = QueueState {
+            window: Window::new(limits.start, limits.most, limits.ceiling, now)
+                .with_sockets(limits.sockets),
             hosts: Hosts::new(limits.per_host),
             waiters: HashMap::new(),
             in_flight: 0,
             last_ticket: 0,
-            spacing: limits.spacing,
+            sent: 0,
+            limits,
+            account: Health::new(now),
+            next_account_probe: now,
             next_send: now,
             timer: None,
-        })))
+        };
+        Arc::new(Queue {
+            state: Mutex::new(state),
+            attempt_ended: Notify::new(),
+        })
     }
 
     pub fn ticket(&self, host: Arc<str>, caller: u64) -> Ticket {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         state.last_ticket += 1;
         Ticket {
             number: state.last_ticket,
@@ -184,8 +232,47 @@ impl Queue {
         Some(Slot::new(self, ticket, grant.ok()?))
     }
 
-    pub fn evict_all(self: &Arc<Self>) {
-        self.change(|state, now| state.evict(now, |_| true));
+    /// Stops the calls that have begun. Each would only draw the same answer, and those count towards a ban.
+    pub fn pause(self: &Arc<Self>, error: Error) {
+        self.change(|state, now| {
+            state.account.pause(now, error);
+            state.evict(now, |_| true);
+        });
+    }
+
+    /// Refuses a call that began at this time, if the account or its host is paused.
+    pub fn check_open(&self, host: &str, began: Instant, has_fallback: bool) -> Result<(), Error> {
+        let mut state = self.state.lock();
+        let now = Instant::now();
+        state.account.check_open(now, began, has_fallback)?;
+        match state.hosts.health(host) {
+            Some(health) => health.check_open(now, began, has_fallback),
+            None => Ok(()),
+        }
+    }
+
+    /// The number of the last attempt that was given a slot.
+    pub fn last_sent(&self) -> u64 {
+        self.state.lock().sent
+    }
+
+    pub fn is_down(&self) -> bool {
+        self.state.lock().account.trouble() == Some(Trouble::Outage)
+    }
+
+    /// Waits until it is clear whether a failure was part of an outage. `number` is the last attempt sent by then.
+    pub async fn was_outage(&self, number: u64) -> bool {
+        loop {
+            let attempt_ended = self.attempt_ended.notified();
+            if self.is_down() {
+                return true;
+            }
+            if self.state.lock().has_nothing_against(number) {
+                return false;
+            }
+            // Those that wait for a slot may also be stopped, and then no attempt ends.
+            let _ = tokio::time::timeout(PROBE_INTERVAL, attempt_ended).await;
+        }
     }
 
     /// A call for this host went on to the next provider. Once the host is skipped, those that wait go there too.
@@ -203,25 +290,30 @@ impl Queue {
     }
 
     pub fn skips(&self, host: &str) -> bool {
-        self.0
-            .lock()
-            .hosts
-            .health(host)
-            .is_some_and(|health| health.is_skipped())
+        let mut state = self.state.lock();
+        state.account.is_skipped()
+            || state
+                .hosts
+                .health(host)
+                .is_some_and(|health| health.is_skipped())
     }
 
-    /// Whether the asking call is the one that checks if a skipped host works again.
+    /// Whether the asking call is the one that checks if a skipped account or host works again.
     pub fn take_retrial(&self, host: &str) -> bool {
-        self.0
-            .lock()
+        let mut state = self.state.lock();
+        let now = Instant::now();
+        if state.account.is_skipped() {
+            return state.account.take_retrial(now);
+        }
+        state
             .hosts
             .health(host)
-            .is_some_and(|health| health.take_retrial(Instant::now()))
+            .is_some_and(|health| health.take_retrial(now))
     }
 
     /// Whether many requests are held back by a limit that is only a guess.
     pub fn needs_cap(&self) -> bool {
-        let state = self.0.lock();
+        let state = self.state.lock();
         state.waiters.len() >= LONG_QUEUE && state.window.is_guessing()
     }
 
@@ -230,13 +322,13 @@ impl Queue {
     }
 
     pub fn shut_out_for(&self) -> Duration {
-        self.0.lock().window.shut_out_for()
+        self.state.lock().window.shut_out_for()
     }
 
-    pub fn load(&self, provider: Name) -> Load {
-        let state = self.0.lock();
+    pub fn load(&self) -> Load {
+        let state = self.state.lock();
         Load {
-            provider,
+            provider: state.limits.provider.clone(),
             limit: state.window.limit(),
             target: state.window.target(),
             was_rejected: state.window.was_rejected(),
@@ -247,7 +339,7 @@ impl Queue {
 
     /// Every change ends by handing out slots, so none can idle while a request is ready.
     fn change(self: &Arc<Self>, change: impl FnOnce(&mut QueueState, Instant)) {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         let now = Instant::now();
         change(&mut state, now);
         if let Wait::Until(due) = state.hand_out(now) {
@@ -281,88 +373,5 @@ impl Queue {
         }) {
             later.task.abort();
         }
-    }
-}
-
-/// Takes a cancelled call out of the line, or returns the slot that it was just given.
-struct InLine<'a> {
-    queue: &'a Arc<Queue>,
-    ticket: &'a Ticket,
-    granted: oneshot::Receiver<Grant>,
-    has_left: bool,
-}
-
-impl Drop for InLine<'_> {
-    fn drop(&mut self) {
-        if self.has_left {
-            return;
-        }
-        self.queue.change(|state, now| {
-            if state.waiters.remove(&self.ticket.number).is_some() {
-                state.hosts.remove(now, self.ticket);
-            }
-        });
-        if let Ok(grant) = self.granted.try_recv() {
-            drop(Slot::new(self.queue, self.ticket, grant));
-        }
-    }
-}
-
-/// The right to have one request in flight. Dropping it frees the slot.
-pub(crate) struct Slot<'a> {
-    queue: &'a Arc<Queue>,
-    ticket: &'a Ticket,
-    grant: Grant,
-    /// The account's other requests in flight, where a fleet knows that better than this process.
-    pub others_in_fleet: Option<usize>,
-    account: AccountSignal,
-    host: HostSignal,
-}
-
-impl<'a> Slot<'a> {
-    fn new(queue: &'a Arc<Queue>, ticket: &'a Ticket, grant: Grant) -> Slot<'a> {
-        Slot {
-            queue,
-            ticket,
-            grant,
-            others_in_fleet: None,
-            account: AccountSignal::Unknown,
-            host: HostSignal::Unknown,
-        }
-    }
-
-    /// Frees the slot, and tells the queue what the attempt showed.
-    pub fn finish(mut self, account: AccountSignal, host: HostSignal) {
-        self.account = account;
-        self.host = host;
-    }
-}
-
-impl Drop for Slot<'_> {
-    fn drop(&mut self) {
-        let Grant { stamp, is_probe } = self.grant;
-        self.queue.change(|state, now| {
-            match self.account {
-                AccountSignal::Accepted(capacity) => {
-                    state
-                        .window
-                        .note_accepted(now, stamp, state.in_flight, capacity)
-                }
-                AccountSignal::Rejected {
-                    capacity,
-                    is_requeued,
-                } => {
-                    let others = self.others_in_fleet.unwrap_or(state.in_flight - 1);
-                    state
-                        .window
-                        .note_rejected(now, stamp, others, capacity, is_requeued);
-                }
-                AccountSignal::Unknown => {}
-            }
-            state.in_flight -= 1;
-            state
-                .hosts
-                .finish(now, &self.ticket.host, is_probe, now - stamp.at, self.host);
-        });
     }
 }

@@ -4,8 +4,16 @@ use futures_util::FutureExt;
 use tokio::time::{sleep, timeout};
 
 use super::*;
+use crate::limit::Sign;
 
-const FAILED: HostSignal = HostSignal::Failed { pause: None };
+const FAILED: Sign = Sign::Failed { wait: None };
+
+fn of_host(host: Sign) -> Signs {
+    Signs {
+        host,
+        ..Signs::default()
+    }
+}
 
 fn limits(slots: usize) -> Limits {
     Limits {
@@ -14,6 +22,9 @@ fn limits(slots: usize) -> Limits {
         ceiling: Some(slots),
         per_host: None,
         spacing: Duration::ZERO,
+        provider: "a".into(),
+        sockets: usize::MAX,
+        keeps_going: false,
     }
 }
 
@@ -35,7 +46,7 @@ fn wait<'a>(
 }
 
 fn counts(queue: &Queue) -> (usize, usize) {
-    let load = queue.load("a".into());
+    let load = queue.load();
     (load.in_flight, load.queued)
 }
 
@@ -60,15 +71,18 @@ async fn a_rejection_cuts_the_limit_to_what_the_account_took() {
         let tickets = tickets(&queue, "a", 3);
         let mut slots: Vec<_> = tickets.iter().map(|ticket| take(&queue, ticket)).collect();
         let mut rejected = slots.pop().unwrap();
-        rejected.others_in_fleet = others_in_fleet;
+        rejected.fleet = others_in_fleet.map(|others_in_flight| Fleet {
+            workers: 2,
+            others_in_flight,
+        });
         rejected.finish(
             AccountSignal::Rejected {
                 capacity: Capacity::default(),
                 is_requeued: true,
             },
-            HostSignal::Unknown,
+            Signs::default(),
         );
-        let load = queue.load("a".into());
+        let load = queue.load();
         assert_eq!((load.limit, load.was_rejected), (limit, true));
     }
 }
@@ -94,7 +108,7 @@ async fn a_skipped_host_loses_its_waiters_once_and_other_hosts_keep_theirs() {
     sleep(Duration::from_secs(60)).await;
     assert!(queue.take_retrial("a"));
 
-    queue.evict_all();
+    queue.pause(Error::bad_option("paused"));
     assert!(other.now_or_never().unwrap().is_none());
 }
 
@@ -107,7 +121,10 @@ async fn a_sooner_wake_up_replaces_a_later_one() {
     let of_a = tickets(&queue, "a", 2);
     let of_b = tickets(&queue, "b", 2);
     let pause = Some(Duration::from_secs(30));
-    take(&queue, &of_a[0]).finish(AccountSignal::Unknown, HostSignal::Failed { pause });
+    take(&queue, &of_a[0]).finish(
+        AccountSignal::Unknown,
+        of_host(Sign::Failed { wait: pause }),
+    );
     let paused = wait(&queue, &of_a[1]);
     let mut spaced = wait(&queue, &of_b[0]);
     assert!(
@@ -126,7 +143,7 @@ async fn failing_hosts_share_one_slot_in_sixteen() {
         .map(|host| queue.ticket(host.to_string().into(), 0))
         .collect();
     for ticket in &failing {
-        take(&queue, ticket).finish(AccountSignal::Unknown, FAILED);
+        take(&queue, ticket).finish(AccountSignal::Unknown, of_host(FAILED));
     }
     sleep(Duration::from_secs(1)).await;
     let healthy = tickets(&queue, "a", 64);
@@ -174,7 +191,7 @@ async fn it_knows_how_long_the_account_has_rejected_everything() {
             capacity: Capacity::default(),
             is_requeued: false,
         };
-        take(&queue, &ticket).finish(rejected, HostSignal::Unknown);
+        take(&queue, &ticket).finish(rejected, Signs::default());
     }
     assert_eq!(queue.shut_out_for(), Duration::from_secs(10));
 }
@@ -183,7 +200,7 @@ async fn it_knows_how_long_the_account_has_rejected_everything() {
 async fn a_later_wake_up_does_not_put_off_a_sooner_one() {
     let queue = Queue::new(limits(1));
     let soon = Instant::now() + Duration::from_secs(1);
-    let mut state = queue.0.lock();
+    let mut state = queue.state.lock();
     for due in [soon, soon + Duration::from_secs(9)] {
         queue.wake_at(&mut state, due);
     }

@@ -71,6 +71,8 @@ struct Bounds {
     advertised: Option<usize>,
     /// The bound when neither names one.
     fallback: usize,
+    /// How many connections the process can have open.
+    sockets: usize,
 }
 
 impl Bounds {
@@ -80,6 +82,7 @@ impl Bounds {
             .flatten()
             .min()
             .unwrap_or(self.fallback)
+            .min(self.sockets)
     }
 }
 
@@ -129,6 +132,7 @@ impl Window {
                 ceiling,
                 advertised: None,
                 fallback: most,
+                sockets: usize::MAX,
             },
             climb: Climb {
                 target,
@@ -141,6 +145,13 @@ impl Window {
             shut_out: None,
             paused_until: now,
         }
+    }
+
+    /// Keeps the limit within what the process can open.
+    pub fn with_sockets(mut self, sockets: usize) -> Window {
+        self.bounds.sockets = sockets;
+        self.advertise(None);
+        self
     }
 
     pub fn limit(&self) -> usize {
@@ -210,7 +221,7 @@ impl Window {
     pub fn note_cap(&mut self, cap: usize) {
         if self.is_guessing() && cap > 0 {
             self.advertise(Some(cap));
-            self.climb.target = cap;
+            self.climb.target = self.bounds.top();
         }
     }
 

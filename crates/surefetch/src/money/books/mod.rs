@@ -171,16 +171,24 @@ impl Books {
         }
 
         let mut committed = Decimal::ZERO;
+        let mut reserved = Decimal::ZERO;
         let mut may_free_up = false;
         for (name, book) in &self.0 {
             if unit == Unit::Usd || name == provider {
                 committed = committed.saturating_add(book.committed(unit));
+                reserved = reserved.saturating_add(book.reserved.get(unit).known);
                 may_free_up |= book.reserved.get(unit) != Sum::default();
             }
         }
         let price = highest.or(quote.low.get(unit));
+        let mut needed = price.unwrap_or_default();
+        if may_free_up {
+            // Beside others, a request goes only if the cap would hold with all of them at the dearest price.
+            let excess = Decimal::from(quote.surprise.saturating_sub(1));
+            needed = needed.saturating_add(reserved.saturating_add(needed).saturating_mul(excess));
+        }
         let fits = match price {
-            Some(price) => committed.saturating_add(price) <= cap.value,
+            Some(_) => committed.saturating_add(needed) <= cap.value,
             None => committed < cap.value,
         };
         if fits {

@@ -190,3 +190,31 @@ fn a_free_page_and_a_charged_failure_both_show_a_price() {
         assert_eq!(books.price("a", Quote::default()), charge("", paid));
     }
 }
+
+#[test]
+fn fewer_requests_fly_together_as_the_cap_nears() {
+    let mut quote = Quote::credits(1, Some(1));
+    quote.expect_surprises(Some(25));
+    for (cap, together) in [
+        ("100credits", 4),
+        ("99credits", 3),
+        ("49credits", 1),
+        ("1credits", 1),
+    ] {
+        let mut books = Books::default();
+        while books.admit(cap.parse().unwrap(), &"a".into(), quote) == Admission::Go {
+            reserve(&mut books, quote.high);
+        }
+        assert_eq!(books.in_flight("a"), together, "{cap}");
+    }
+    for (high, dearest, surprise) in [
+        (Some(10), Some(25), 3),
+        (Some(10), None, 1),
+        (Some(0), Some(25), 1),
+        (None, None, 25),
+    ] {
+        let mut quote = Quote::credits(0, high);
+        quote.expect_surprises(dearest);
+        assert_eq!(quote.surprise, surprise);
+    }
+}

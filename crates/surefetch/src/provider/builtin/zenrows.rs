@@ -60,6 +60,10 @@ impl Protocol for ZenRows {
         &[Unit::Usd, Unit::Credits]
     }
 
+    fn dearest_credits(&self) -> Option<u32> {
+        Some(PRICES.both)
+    }
+
     fn prepare(&self, request: &Request, endpoint: Endpoint<'_>) -> Result<Prepared, Error> {
         let options = &request.options;
         check_method(NAME, request, &[Method::GET, Method::POST, Method::PUT])?;

@@ -135,6 +135,7 @@ impl Submission {
         Quote {
             low: self.quote.low.times(count),
             high: self.quote.high.times(count),
+            surprise: 1,
         }
     }
 }

@@ -1,0 +1,174 @@
+//! The results that a server has paid for and still keeps.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use surefetch::{Billing, Charge, Error, ErrorKind, Page, PageKey, Request, Tier};
+
+use crate::stash::{Stash, Stashed};
+
+const KEPT_FOR: Duration = Duration::from_secs(10 * 60);
+/// Past this, nearly all of it on disk, the oldest results go early.
+pub(crate) const MOST_KEPT_BYTES: u64 = 4 << 30;
+/// A result counts as at least this large, which bounds the memory that their headers take.
+pub(crate) const SMALLEST_SHARE: u64 = 128 << 10;
+
+/// What makes two requests the same. The result may be a failure, which says nothing about another tier.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Purchase {
+    key: PageKey,
+    tier: Tier,
+}
+
+impl Purchase {
+    /// A second POST may be meant as a second action, so it is never answered with the first one's result.
+    pub fn of(request: &Request) -> Option<Purchase> {
+        if !request.is_repeatable() {
+            return None;
+        }
+        Some(Purchase {
+            key: request.key().ok()?,
+            tier: request.options.tier(),
+        })
+    }
+}
+
+/// A call's result, with its body set apart.
+pub(crate) struct Bought {
+    result: Result<Page, Error>,
+    pub body: Stashed,
+    at: Instant,
+    is_delivered: AtomicBool,
+}
+
+impl Bought {
+    pub fn new(mut result: Result<Page, Error>, stash: &Stash) -> Bought {
+        let mut body = Stashed::Memory(Default::default());
+        if let Some(page) = page_of(&mut result) {
+            body = stash.put(std::mem::take(&mut page.body.bytes));
+            page.take_hold();
+        }
+        Bought {
+            result,
+            body,
+            at: Instant::now(),
+            is_delivered: AtomicBool::new(false),
+        }
+    }
+
+    pub fn error(&self) -> Option<&Error> {
+        self.result.as_ref().err()
+    }
+
+    /// Hands the result to one caller. Only the first is shown the charge, so that callers' own books add up.
+    pub fn deliver(self: Arc<Self>) -> Delivery {
+        let is_first = !self.is_delivered.swap(true, Ordering::Relaxed);
+        Delivery {
+            age: (!is_first).then(|| self.at.elapsed()),
+            bought: self,
+        }
+    }
+
+    fn share(&self) -> u64 {
+        SMALLEST_SHARE.max(self.body.size() as u64)
+    }
+}
+
+pub(crate) struct Delivery {
+    pub bought: Arc<Bought>,
+    /// How long ago it was bought, if another caller has had it already.
+    pub age: Option<Duration>,
+}
+
+impl Delivery {
+    /// The result with its body, which may have to be read from disk.
+    pub fn open(&self) -> Result<Page, Error> {
+        let mut result = self.bought.result.clone();
+        if let Some(page) = page_of(&mut result) {
+            page.body.bytes = self.bought.body.read().map_err(|cause| {
+                let why = format!(
+                    "the page was paid for, but its temporary file cannot be read: {cause}"
+                );
+                Error::new(ErrorKind::Service, Billing::Charged, "PAGE_LOST", why)
+            })?;
+            if self.age.is_some() {
+                page.receipt.charge = Charge::ZERO;
+            }
+        }
+        if self.age.is_some()
+            && let Err(error) = &mut result
+        {
+            error.receipt_mut().charge = Charge::ZERO;
+        }
+        result
+    }
+}
+
+fn page_of(result: &mut Result<Page, Error>) -> Option<&mut Page> {
+    match result {
+        Ok(page) => Some(page),
+        Err(error) => error.answer_mut(),
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Kept {
+    by_purchase: HashMap<Purchase, u64>,
+    oldest_first: BTreeMap<u64, (Purchase, Arc<Bought>)>,
+    count: u64,
+    bytes: u64,
+}
+
+impl Kept {
+    pub fn insert(&mut self, purchase: Purchase, bought: Arc<Bought>) {
+        self.remove(purchase);
+        self.count += 1;
+        self.bytes += bought.share();
+        self.by_purchase.insert(purchase, self.count);
+        self.oldest_first.insert(self.count, (purchase, bought));
+        self.forget_old();
+    }
+
+    fn remove(&mut self, purchase: Purchase) -> Option<Arc<Bought>> {
+        let number = self.by_purchase.remove(&purchase)?;
+        let (_, bought) = self.oldest_first.remove(&number)?;
+        self.bytes -= bought.share();
+        Some(bought)
+    }
+
+    pub fn take(&mut self, purchase: Purchase) -> Option<Arc<Bought>> {
+        self.forget_old();
+        self.remove(purchase)
+    }
+
+    /// The newest good page that serves this request, or else the failure of this very request.
+    pub fn find(&mut self, wanted: Purchase) -> Option<Arc<Bought>> {
+        self.forget_old();
+        let mut found = Vec::new();
+        for tier in Tier::ALL {
+            let Some(number) = self.by_purchase.get(&Purchase { tier, ..wanted }) else {
+                continue;
+            };
+            let (_, bought) = &self.oldest_first[number];
+            let serves = match &bought.result {
+                Ok(page) => page.receipt.tier.renders() || !wanted.tier.renders(),
+                Err(_) => tier == wanted.tier,
+            };
+            if serves {
+                found.push((bought.result.is_ok(), *number));
+            }
+        }
+        let (_, best) = found.into_iter().max()?;
+        Some(self.oldest_first[&best].1.clone())
+    }
+
+    fn forget_old(&mut self) {
+        while let Some((_, (purchase, oldest))) = self.oldest_first.first_key_value()
+            && (self.bytes > MOST_KEPT_BYTES || oldest.at.elapsed() > KEPT_FOR)
+        {
+            self.remove(*purchase);
+        }
+    }
+}
