@@ -3,6 +3,7 @@
 import sys
 
 import cost
+import escalation
 import fleet
 import interfaces
 import safety
@@ -10,6 +11,9 @@ import scale
 import scheduling
 
 BENCHMARKS = {
+    "tiers": escalation.beside_fixed_tiers,
+    "mixes": escalation.other_mixes,
+    "futile": escalation.futile_climbs,
     "scheduling": scheduling.beside_peers,
     "accounts": scheduling.other_accounts,
     "lists": scheduling.other_lists,

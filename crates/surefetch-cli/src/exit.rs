@@ -75,7 +75,9 @@ impl From<surefetch::Error> for Failure {
         let advice = match error.kind() {
             ErrorKind::Account if error.hint().is_none() => ". Check the key and the balance",
             ErrorKind::Unconfirmed => ". It was not sent again, since that could pay twice",
-            _ if was_sent && error.is_transient() => ". It was free, and may work later",
+            _ if was_sent && error.is_transient() && !error.is_bad_page() => {
+                ". It was free, and may work later"
+            }
             _ => "",
         };
         Failure::new(exit, with_flags(&error.full_text().then(advice)))

@@ -3,12 +3,13 @@
 use std::io::Write;
 
 use surefetch::{Format, PageOptions};
-use surefetch_page::Selectors;
+use surefetch_page::{PageCheck, Selectors};
 
 use crate::diff::{Diff, Differences};
 use crate::error::{Error, Result};
 use crate::export::{self, Export, Exported, Output};
-use crate::model::record::Record;
+use crate::model::check::{CheckRules, Grounds};
+use crate::model::record::{Lens, Record};
 use crate::model::when::When;
 use crate::records::{Entry, Reader, Versions};
 use crate::report::{self, Report, Status};
@@ -20,6 +21,8 @@ pub struct Job {
     pub(crate) list: ListInfo,
     address: Address,
     is_writable: bool,
+    /// The check to read it with, in place of its last run's.
+    own_check: Option<CheckRules>,
 }
 
 impl Job {
@@ -34,6 +37,7 @@ impl Job {
             list,
             address: address.clone(),
             is_writable: false,
+            own_check: None,
         })
     }
 
@@ -43,6 +47,7 @@ impl Job {
             list,
             address,
             is_writable: true,
+            own_check: None,
         }
     }
 
@@ -51,8 +56,30 @@ impl Job {
         if given.is_empty() {
             return Ok(Selectors::parse(&self.list.selectors)?);
         }
-        check_selectable(&given, &self.list.options)?;
+        check_selectable(
+            &PageCheck::default().with_fields(given.clone()),
+            &self.list.options,
+        )?;
         Ok(given)
+    }
+
+    /// Reads the job with this check from now on, in place of its last run's. The job itself stays as it is.
+    pub fn read_with(&mut self, check: &PageCheck) {
+        self.own_check = Some(CheckRules::of(check));
+    }
+
+    fn lens_with(&mut self, selectors: &Selectors) -> Result<Lens> {
+        let (grounds, ceiling) = self.store.grounds_and_ceiling()?;
+        let check = self
+            .own_check
+            .as_ref()
+            .unwrap_or(&grounds.rules)
+            .with_fields(selectors)?;
+        Ok(Lens {
+            judges_again: Grounds::of(&check) != grounds,
+            has_escalated: ceiling.is_some(),
+            check,
+        })
     }
 
     /// Refuses an output that cannot be written, or that would replace the input or the job.
@@ -76,10 +103,11 @@ impl Job {
         if let Some(output) = output {
             self.check_output(output)?;
         }
+        let lens = &self.lens_with(selectors)?;
         let exported = Export {
             list: &self.list,
             output,
-            selectors,
+            lens,
             versions,
         }
         .write(&mut self.store)?;
@@ -116,12 +144,13 @@ impl Job {
         entries: &[Entry],
         selectors: &Selectors,
     ) -> Result<Vec<Record>> {
+        let lens = self.lens_with(selectors)?;
         let bodies = self
             .store
             .bodies(entries.iter().filter_map(Entry::body_id))?;
         entries
             .iter()
-            .map(|entry| entry.record(&self.list.layout, selectors, Some(&bodies)))
+            .map(|entry| entry.record(&self.list.layout, &lens, Some(&bodies)))
             .collect()
     }
 
@@ -148,9 +177,11 @@ impl Job {
 }
 
 /// Refuses a format in which there are no elements to select.
-pub fn check_selectable(selectors: &Selectors, options: &PageOptions) -> Result<()> {
+pub fn check_selectable(check: &PageCheck, options: &PageOptions) -> Result<()> {
     let is_html = options.format == Format::Html && !options.extract;
-    if is_html || selectors.is_empty() {
+    let has_selectors =
+        !check.fields().is_empty() || check.required().chain(check.rejected()).next().is_some();
+    if is_html || !has_selectors {
         return Ok(());
     }
     Err(Error::SelectorsNeedHtml)

@@ -2,15 +2,13 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::LazyLock;
 
 use bytes::Bytes;
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8};
+use html5gum::{Token, Tokenizer};
 use mime::Mime;
-use regex_lite::Regex;
-
-/// How far into a page a `<meta>` tag's charset is looked for.
-const META_BYTES: usize = 1024;
+use quick_xml::events::Event;
 
 /// Bytes with their media type. They are decoded only on request.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -22,35 +20,65 @@ pub struct Body {
 }
 
 impl Body {
-    /// The text, in the page's own charset: its byte-order mark, `Content-Type` or `<meta>` tag.
+    /// The text, in the page's own charset: by its byte-order mark, its `Content-Type`, its markup, or else its bytes.
     pub fn text(&self) -> Cow<'_, str> {
-        let declared = self.declared_charset();
+        let labelled = self.labelled_charset();
         // A provider that renders a page sends UTF-8 under the site's old declaration.
-        let may_be_utf8 = declared.is_none_or(Encoding::is_ascii_compatible);
-        let encoding = if may_be_utf8 && str::from_utf8(&self.bytes).is_ok() {
-            UTF_8
-        } else {
-            declared
-                .or_else(|| self.meta_charset())
-                .unwrap_or(WINDOWS_1252)
-        };
+        if labelled.is_none_or(Encoding::is_ascii_compatible)
+            && let Ok(text) = simdutf8::basic::from_utf8(&self.bytes)
+        {
+            return text.strip_prefix('\u{feff}').unwrap_or(text).into();
+        }
+        let encoding = labelled
+            .or_else(|| self.declared_charset())
+            .unwrap_or_else(|| self.likely_charset());
         encoding.decode(&self.bytes).0
     }
 
     /// The text, unless the body is an image, a PDF or other binary data.
     pub fn as_text(&self) -> Option<Cow<'_, str>> {
         let mime = self.mime();
-        let text = if mime.as_ref().is_some_and(proves_text) || self.meta_charset().is_some() {
-            self.text()
-        } else if mime.is_none_or(|mime| mime.type_() == mime::TEXT) {
-            Cow::Borrowed(str::from_utf8(&self.bytes).ok()?)
-        } else {
-            return None;
-        };
-        if memchr::memchr(0, text.as_bytes()).is_some() {
+        if mime
+            .as_ref()
+            .is_some_and(|mime| mime.type_() != mime::TEXT && !proves_text(mime))
+        {
             return None;
         }
-        Some(text)
+        if self.start().starts_with('<') {
+            return Some(self.text());
+        }
+        let text = if mime.as_ref().is_some_and(proves_text) {
+            self.text()
+        } else {
+            simdutf8::basic::from_utf8(&self.bytes).ok()?.into()
+        };
+        memchr::memchr(0, text.as_bytes()).is_none().then_some(text)
+    }
+
+    /// Whether it is a web page. Some providers label everything as plain text, so its start counts too.
+    pub fn is_html(&self) -> bool {
+        let start = self.start();
+        if start.starts_with(['{', '[']) {
+            return false;
+        }
+        self.has_type("html") || (start.starts_with('<') && !self.is_xml())
+    }
+
+    /// Whether it is XML, such as a feed, and not XHTML.
+    pub fn is_xml(&self) -> bool {
+        let start = self.start();
+        let looks_it = ["<?xml", "<rss", "<feed", "<urlset", "<sitemapindex", "<svg"]
+            .iter()
+            .any(|opening| start.starts_with(opening));
+        let is_html = start.contains("<html") || start.contains("<!doctype html");
+        (looks_it || self.has_type("xml")) && !is_html
+    }
+
+    /// The first characters, in lower case.
+    fn start(&self) -> String {
+        let bytes = self.bytes.trim_ascii_start();
+        let (start, ..) = UTF_8.decode(&bytes[..bytes.len().min(256)]);
+        start.trim_start().to_ascii_lowercase()
     }
 
     /// Whether the media type has this word in it, such as `html` or `markdown`.
@@ -64,19 +92,65 @@ impl Body {
         self.content_type.as_ref()?.parse().ok()
     }
 
-    fn declared_charset(&self) -> Option<&'static Encoding> {
-        let mime = self.mime()?;
-        let label = mime.get_param(mime::CHARSET)?;
-        Encoding::for_label(label.as_str().as_bytes())
+    fn labelled_charset(&self) -> Option<&'static Encoding> {
+        let mime = self.mime().filter(proves_text)?;
+        Encoding::for_label(mime.get_param(mime::CHARSET)?.as_str().as_bytes())
     }
 
-    fn meta_charset(&self) -> Option<&'static Encoding> {
-        static META: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?i)<meta[^>]+charset\s*=\s*["']?([\w-]+)"#).expect("a valid pattern")
-        });
-        let head = String::from_utf8_lossy(&self.bytes[..self.bytes.len().min(META_BYTES)]);
-        let label = &META.captures(&head)?[1];
-        Encoding::for_label(label.as_bytes()).map(Encoding::output_encoding)
+    /// What a `<meta>` tag says, wherever it stands, or an XML declaration.
+    fn declared_charset(&self) -> Option<&'static Encoding> {
+        let in_meta = |token| {
+            let Token::StartTag(tag) = token else {
+                return None;
+            };
+            let attribute = |name: &str| {
+                str::from_utf8(tag.attributes.get(name.as_bytes())?)
+                    .ok()
+                    .filter(|_| *tag.name == b"meta")
+            };
+            let in_content = || {
+                attribute("http-equiv")
+                    .and(attribute("content"))?
+                    .rsplit('=')
+                    .next()
+            };
+            Encoding::for_label(
+                attribute("charset")
+                    .or_else(in_content)?
+                    .trim_matches(['"', '\'', ';'])
+                    .as_bytes(),
+            )
+        };
+        let in_xml = match quick_xml::Reader::from_reader(&self.bytes[..]).read_event() {
+            Ok(Event::Decl(declaration)) => declaration
+                .encoding()
+                .and_then(|label| Encoding::for_label(label.ok()?.as_bytes())),
+            _ => None,
+        };
+        let declared =
+            in_xml.or_else(|| Tokenizer::new(&self.bytes[..]).flatten().find_map(in_meta))?;
+        Some(declared.output_encoding())
+    }
+
+    fn likely_charset(&self) -> &'static Encoding {
+        // The detector rules UTF-8 out for one stray byte, which a browser shows as one stray character.
+        let stray = self
+            .bytes
+            .utf8_chunks()
+            .filter(|chunk| !chunk.invalid().is_empty())
+            .count();
+        let sound = self
+            .bytes
+            .utf8_chunks()
+            .flat_map(|chunk| chunk.valid().chars())
+            .filter(|c| !c.is_ascii())
+            .count();
+        if sound >= stray {
+            return UTF_8;
+        }
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(&self.bytes, true);
+        detector.guess(None, Utf8Detection::Deny)
     }
 }
 

@@ -1,8 +1,9 @@
 //! What Surefetch makes of a page's bytes. Everything here is pure: it has no network, file or clock.
 //!
-//! [`Body`] decodes the bytes. A [`Reading`] parses them at most once, for fields and Markdown.
+//! [`Body`] decodes the bytes. A [`Reading`] parses them at most once, for the [`PageCheck`], fields and Markdown.
 
 mod body;
+mod check;
 mod dom;
 mod fields;
 mod limits;
@@ -12,6 +13,7 @@ mod reading;
 mod text;
 
 pub use body::Body;
+pub use check::{Flaw, FlawKind, PageCheck, is_telling_header};
 pub use fields::{Fields, Selection, SelectorError, Selectors};
 pub use limits::TooComplex;
 pub use markdown::Markup;

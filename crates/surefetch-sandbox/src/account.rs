@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use url::Url;
 
 use crate::config::seed_of;
+use crate::shops::{self, Decoy, Setup};
 use crate::site::Site;
 use crate::{Breakdown, Config, Step};
 
@@ -33,6 +34,8 @@ pub struct Bill {
     pub in_flight: usize,
     /// The most that were in flight at once.
     pub peak_in_flight: usize,
+    /// The time for which requests have held slots, added up, in milliseconds.
+    pub busy_ms: u64,
     /// Credits charged.
     pub credits: u64,
     /// The same in dollars, at $0.0007 a credit.
@@ -49,6 +52,8 @@ pub struct UrlBill {
     pub tries: u32,
     /// How many of them were charged.
     pub purchases: u32,
+    /// The tier that each of those asked for.
+    pub tiers: Vec<&'static str>,
     /// When its page was first delivered, in milliseconds after the sandbox's first request.
     pub delivered_ms: Option<u64>,
 }
@@ -75,6 +80,7 @@ pub(crate) enum Outcome {
 
 pub(crate) struct Served {
     pub outcome: Outcome,
+    pub decoy: Option<Decoy>,
     pub credits: u64,
     pub balance: Option<u64>,
     /// The cap and the free slots on arrival, if the account shows them.
@@ -88,6 +94,7 @@ struct Books {
     balance: Option<u64>,
     first_request: Option<Instant>,
     prepared: HashSet<String>,
+    requests_by_host: HashMap<String, u64>,
     steps: HashMap<String, Step>,
     breakdown: Option<Breakdown>,
     broke_down_at: Option<Instant>,
@@ -164,16 +171,16 @@ impl Account {
         !host.starts_with("unprepared") || self.state.lock().prepared.contains(host)
     }
 
-    /// Serves one request at this price.
-    pub async fn serve(self: &Arc<Self>, key: Option<&str>, url: &str, price: u64) -> Served {
-        let (served, latency) = self.admit(key, url, price);
+    /// Serves one request.
+    pub async fn serve(self: &Arc<Self>, key: Option<&str>, url: &str, setup: Setup) -> Served {
+        let (served, latency) = self.admit(key, url, setup);
         let Some(latency) = latency else {
             return served;
         };
         let (account, url, delivered) = (
             self.clone(),
             url.to_owned(),
-            served.outcome == Outcome::Met(Step::Ok),
+            served.outcome == Outcome::Met(Step::Ok) && served.decoy.is_none(),
         );
         let finish = move || {
             let mut state = account.state.lock();
@@ -198,7 +205,7 @@ impl Account {
     }
 
     /// Decides a request's fate and charges it. A latency means that it now holds a slot.
-    fn admit(&self, key: Option<&str>, url: &str, price: u64) -> (Served, Option<Duration>) {
+    fn admit(&self, key: Option<&str>, url: &str, setup: Setup) -> (Served, Option<Duration>) {
         let config = &self.config;
         let state = &mut *self.state.lock();
         let age = state
@@ -216,10 +223,21 @@ impl Account {
         let is_surging = config
             .surge_from
             .is_some_and(|first| state.bill.requests >= first);
-        let price = if is_surging { DEAREST } else { price };
+        let parsed = Url::parse(url);
+        let host = parsed
+            .as_ref()
+            .ok()
+            .and_then(Url::host_str)
+            .unwrap_or_default()
+            .to_owned();
+        let earlier = state.requests_by_host.get(&host).copied().unwrap_or(0);
+        let (billed, decoy) = parsed
+            .as_ref()
+            .map_or((setup, None), |target| shops::meet(target, setup, earlier));
+        let price = if is_surging { DEAREST } else { billed.price() };
 
         let (mut latency, mut credits) = (None, 0);
-        let outcome = match Url::parse(url) {
+        let outcome = match parsed {
             _ if !self.accepts(key) => Outcome::BadKey,
             Err(_) => Outcome::BadUrl,
             Ok(_) if state.balance.is_some_and(|balance| balance < price) => Outcome::NoCredit,
@@ -228,12 +246,20 @@ impl Account {
                 let entry = state.bill.urls.entry(url.into()).or_default();
                 let (step, took) = self.weather(&target, entry.tries);
                 let step = broken.or(state.steps.get(url).copied()).unwrap_or(step);
+                let step = if step == Step::Ok && decoy == Some(Decoy::Refusal) {
+                    Step::Blocked
+                } else {
+                    step
+                };
+                *state.requests_by_host.entry(host).or_default() += 1;
                 entry.tries += 1;
                 if step.is_charged() {
                     credits = price;
                     entry.purchases += 1;
+                    entry.tiers.push(setup.name());
                 }
                 state.bill.in_flight += 1;
+                state.bill.busy_ms += took.as_millis() as u64;
                 latency = Some(took);
                 Outcome::Met(step)
             }
@@ -244,6 +270,7 @@ impl Account {
         state.balance = state.balance.map(|balance| balance - credits);
         let served = Served {
             outcome,
+            decoy,
             credits,
             balance: state.balance,
             slots: config

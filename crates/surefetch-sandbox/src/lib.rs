@@ -19,6 +19,7 @@
 mod account;
 mod config;
 pub mod replay;
+mod shops;
 mod site;
 mod wire;
 mod zenrows_api;

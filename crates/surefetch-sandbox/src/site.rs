@@ -9,6 +9,7 @@ use url::Url;
 
 use crate::Config;
 use crate::config::seed_of;
+use crate::shops::Decoy;
 
 const ADJECTIVES: [&str; 8] = [
     "Walnut",
@@ -103,6 +104,14 @@ impl Site {
             (pdf(), "application/pdf")
         } else {
             (self.html(url).into(), "text/html; charset=utf-8")
+        }
+    }
+
+    /// The same for a request that may have met a decoy.
+    pub fn served(&self, url: &str, decoy: Option<Decoy>) -> (Vec<u8>, &'static str) {
+        match decoy {
+            Some(decoy) => (decoy.html().into(), "text/html; charset=utf-8"),
+            None => self.page(url),
         }
     }
 

@@ -20,17 +20,19 @@ pub(crate) const SMALLEST_SHARE: u64 = 128 << 10;
 pub(crate) struct Purchase {
     key: PageKey,
     tier: Tier,
+    escalates: bool,
 }
 
 impl Purchase {
     /// A second POST may be meant as a second action, so it is never answered with the first one's result.
-    pub fn of(request: &Request) -> Option<Purchase> {
+    pub fn of(request: &Request, escalates: bool) -> Option<Purchase> {
         if !request.is_repeatable() {
             return None;
         }
         Some(Purchase {
             key: request.key().ok()?,
             tier: request.options.tier(),
+            escalates,
         })
     }
 }
@@ -76,6 +78,7 @@ impl Bought {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Delivery {
     pub bought: Arc<Bought>,
     /// How long ago it was bought, if another caller has had it already.
@@ -147,8 +150,15 @@ impl Kept {
     pub fn find(&mut self, wanted: Purchase) -> Option<Arc<Bought>> {
         self.forget_old();
         let mut found = Vec::new();
-        for tier in Tier::ALL {
-            let Some(number) = self.by_purchase.get(&Purchase { tier, ..wanted }) else {
+        for (tier, escalates) in Tier::ALL
+            .into_iter()
+            .flat_map(|tier| [(tier, false), (tier, true)])
+        {
+            let Some(number) = self.by_purchase.get(&Purchase {
+                tier,
+                escalates,
+                ..wanted
+            }) else {
                 continue;
             };
             let (_, bought) = &self.oldest_first[number];

@@ -75,7 +75,7 @@ impl Detached {
     }
 
     pub async fn fetch(&self, request: Request, call: Call, reuse: Reuse) -> Delivery {
-        let purchase = Purchase::of(&request);
+        let purchase = Purchase::of(&request, call.escalation.is_some());
         loop {
             let caller = {
                 let mut state = self.state.lock();

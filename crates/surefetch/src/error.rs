@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use surefetch_page::{FlawKind, SelectorError};
 
 use crate::money::{Amount, BadAmount, Billing, OverCap};
 use crate::page::{Page, Receipt};
@@ -19,6 +20,10 @@ pub mod code {
     pub const CANCELLED: &str = "CANCELLED";
     /// The deadline left no time for a request, or cut one short.
     pub const DEADLINE: &str = "DEADLINE";
+    /// Every tier that could help had been bought before the call, so it sent nothing.
+    pub const NO_BETTER_TIER: &str = "NO_BETTER_TIER";
+    /// While the call waited for a slot, its site turned out to need another tier.
+    pub(crate) const OUTDATED: &str = "OUTDATED";
     /// A host's last requests were all paid for and brought no page, so nothing more is sent to it.
     pub const HOST_PAUSED: &str = "HOST_PAUSED";
     /// The provider's last requests were all sent and not answered, so nothing more is sent to it.
@@ -353,6 +358,11 @@ impl Error {
         self.is_free() && self.0.diagnosis.retry != Retry::Never
     }
 
+    /// Whether a page came and failed the page check. [`Error::target_page`] has it.
+    pub fn is_bad_page(&self) -> bool {
+        self.kind() == ErrorKind::Target && FlawKind::is_code(self.code())
+    }
+
     /// Whether the target itself answered 404 or 410.
     pub fn is_gone(&self) -> bool {
         let target_status = self.answer().and_then(|page| page.target_status);
@@ -383,6 +393,14 @@ impl Error {
 impl From<BadAmount> for Error {
     fn from(bad: BadAmount) -> Error {
         Error::bad_option(bad.to_string()).with_source(bad)
+    }
+}
+
+impl From<SelectorError> for Error {
+    fn from(bad: SelectorError) -> Error {
+        Error::bad_option(bad.to_string())
+            .with_hint(bad.hint())
+            .with_source(bad)
     }
 }
 

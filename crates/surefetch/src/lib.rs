@@ -13,6 +13,7 @@
 //! ```
 //!
 //! - [`Client`] fetches one page, or many with [`Client::fetch_all`].
+//! - A challenge or an empty shell is an error, by the [`PageCheck`]. [`Builder::escalate`] buys a dearer tier for it.
 //! - [`Error`] says whose problem a failure is, what it cost and what to do next.
 //! - [`zenrows`] covers the rest of that API: usage, prepared domains, Batch and Crawl.
 //! - [`provider`] and [`transport`] are for adding a provider or a network layer of your own.
@@ -25,6 +26,7 @@ mod attempt;
 #[cfg(feature = "blocking")]
 pub mod blocking;
 mod client;
+mod climb;
 mod error;
 mod limit;
 mod memory;
@@ -43,11 +45,12 @@ pub mod zenrows;
 pub use bytes::Bytes;
 pub use http::{HeaderMap, Method};
 pub use rust_decimal::Decimal;
-pub use surefetch_page::Body;
+pub use surefetch_page::{Body, PageCheck};
 pub use tokio_util::sync::CancellationToken;
 
 pub use attempt::{Attempt, Call, Clearance, Gate, Intent, Observer};
 pub use client::{Builder, Client};
+pub use climb::{Escalation, Estimate, Estimator, Lessons, Shortfall, Tried};
 pub use error::{Error, ErrorKind, ExtractFailure, Retry, code};
 pub use limit::{Fleet, Load};
 pub use memory::Hold;
@@ -61,5 +64,5 @@ pub use request::{
 };
 pub use route::{Account, SANDBOX};
 pub use setup::Setup;
-pub use tier::Tier;
+pub use tier::{BadTier, Tier};
 pub use transport::Reach;

@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use http::HeaderMap;
 use serde::Deserialize;
-use surefetch_page::Body;
+use surefetch_page::{Body, is_telling_header};
 
 use crate::memory::Hold;
 use crate::money::{Billing, Charge};
 use crate::name::Name;
 use crate::tier::Tier;
+
+const LONGEST_TELLING_VALUE: usize = 40;
 
 /// Who served a call, how many attempts it took and what it cost.
 #[derive(Clone, Debug)]
@@ -76,6 +78,25 @@ impl Page {
     /// The page as text; see [`Body::text`].
     pub fn text(&self) -> Cow<'_, str> {
         self.body.text()
+    }
+
+    /// The target's headers that the page check reads. Store them with a page, to judge it again later.
+    pub fn telling_headers(&self) -> Vec<(String, String)> {
+        let telling = self
+            .target_headers
+            .iter()
+            .filter(|(name, _)| is_telling_header(name.as_str()));
+        telling
+            .map(|(name, value)| {
+                (
+                    name.to_string(),
+                    String::from_utf8_lossy(value.as_bytes())
+                        .chars()
+                        .take(LONGEST_TELLING_VALUE)
+                        .collect(),
+                )
+            })
+            .collect()
     }
 
     /// A share in the page's part of the memory budget, for an observer that passes the body on.

@@ -1,6 +1,7 @@
 //! How a page is reached.
 
 use std::fmt;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
@@ -49,9 +50,39 @@ impl Tier {
         matches!(self, Tier::Render | Tier::RenderPremium)
     }
 
+    /// Whether it uses a residential address.
+    pub(crate) fn is_premium(self) -> bool {
+        matches!(self, Tier::Premium | Tier::RenderPremium)
+    }
+
+    /// The least that most providers ask for it, in credits.
+    pub(crate) fn usual_price(self) -> u32 {
+        match self {
+            Tier::Plain | Tier::Auto => 1,
+            Tier::Render => 5,
+            Tier::Premium => 10,
+            Tier::RenderPremium => 25,
+        }
+    }
+
     /// Whether this tier does all that `other` does, so that `other` cannot reach a page that this one failed on.
     pub fn covers(self, other: Tier) -> bool {
         self == other || self == Tier::RenderPremium || other == Tier::Plain
+    }
+}
+
+/// Text that is not a [`Tier`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("write plain, render, premium, render+premium or auto")]
+pub struct BadTier;
+
+impl FromStr for Tier {
+    type Err = BadTier;
+    fn from_str(name: &str) -> Result<Tier, BadTier> {
+        Tier::ALL
+            .into_iter()
+            .find(|tier| tier.as_str().eq_ignore_ascii_case(name.trim()))
+            .ok_or(BadTier)
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use surefetch::{Amount, Builder, Client, Reach, Setup};
 use surefetch_sandbox::{Config, Sandbox};
 
+use super::page::QualityArgs;
 use super::values;
 use crate::console;
 use crate::exit::Failure;
@@ -84,10 +85,15 @@ impl ClientArgs {
     }
 
     pub async fn connect(&self) -> Result<Connected, Failure> {
-        self.connect_with(self.setup()).await
+        self.connect_with(self.setup(), &QualityArgs::default())
+            .await
     }
 
-    pub async fn connect_with(&self, mut setup: Setup) -> Result<Connected, Failure> {
+    pub async fn connect_with(
+        &self,
+        mut setup: Setup,
+        quality: &QualityArgs,
+    ) -> Result<Connected, Failure> {
         let mut sandbox = None;
         if setup.names_sandbox() {
             console::announce("Using the sandbox: its pages and charges are made up.");
@@ -99,7 +105,13 @@ impl ClientArgs {
             setup.sandbox_url = Some(started.url());
             sandbox = Some(started);
         }
-        let client = self.with_policy(setup.builder()?).build()?;
+        let mut builder = self
+            .with_policy(setup.builder()?)
+            .page_check(quality.check.parse()?);
+        if let Some(ceiling) = quality.escalate {
+            builder = builder.escalate(ceiling);
+        }
+        let client = builder.build()?;
         Ok(Connected {
             client,
             _sandbox: sandbox,

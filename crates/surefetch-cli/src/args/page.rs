@@ -1,6 +1,6 @@
 //! Options that say which page to get and what to take from it.
 
-use surefetch::{Format, PageOptions};
+use surefetch::{Format, PageCheck, PageOptions, Tier};
 use surefetch_job::Selectors;
 
 use super::values;
@@ -58,6 +58,45 @@ impl PageArgs {
         }
         Ok(options)
     }
+}
+
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Good pages")]
+pub struct CheckArgs {
+    /// A page is good only if it has a match for this selector
+    #[arg(long, value_name = "SELECTOR")]
+    require: Vec<String>,
+    /// A page is not good if it has a match for this selector
+    #[arg(long, value_name = "SELECTOR")]
+    reject: Vec<String>,
+    /// Do not look for challenges, empty shells and redirects to the home page
+    #[arg(long)]
+    no_page_check: bool,
+}
+
+impl CheckArgs {
+    pub fn is_given(&self) -> bool {
+        self.no_page_check || !self.require.is_empty() || !self.reject.is_empty()
+    }
+
+    pub fn parse(&self) -> Result<PageCheck, Failure> {
+        Ok(PageCheck::of(
+            !self.no_page_check,
+            &self.require,
+            &self.reject,
+        )?)
+    }
+}
+
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Good pages")]
+pub struct QualityArgs {
+    /// Buy a dearer tier for a page that is blocked, empty, rejected or lacks a field, and learn each site's cheapest.
+    /// TIER is the dearest allowed: render, premium or render+premium
+    #[arg(long, value_name = "TIER", num_args = 0..=1, require_equals = true, default_missing_value = "render+premium")]
+    pub escalate: Option<Tier>,
+    #[command(flatten)]
+    pub check: CheckArgs,
 }
 
 #[derive(clap::Args)]

@@ -1,6 +1,8 @@
 //! `run --dry-run`: how a file is read and what it may cost.
 
-use surefetch::{Client, Quote};
+use std::collections::BTreeMap;
+
+use surefetch::{Charge, Client, Estimate, Quote};
 use surefetch_job::{Flagged, JobSpec, Layout, Preview, Survey};
 
 use crate::console::{self, count};
@@ -13,6 +15,7 @@ pub fn show(spec: &JobSpec, client: &Client) -> Result<Exit, Failure> {
         survey,
         plan,
         quotes,
+        estimates,
         ..
     } = spec.preview(client)?;
     let mut lines = vec![describe_list(&survey)];
@@ -30,7 +33,8 @@ pub fn show(spec: &JobSpec, client: &Client) -> Result<Exit, Failure> {
         ));
     }
     lines.extend(plan.notices().iter().map(with_flags));
-    for (provider, quote) in quotes {
+    lines.extend(describe_estimates(&estimates));
+    for (provider, quote) in quotes.into_iter().filter(|_| estimates.is_empty()) {
         lines.push(format!(
             "Price of {} at {provider}: {}.",
             count(plan.to_fetch, "page"),
@@ -48,6 +52,47 @@ pub fn show(spec: &JobSpec, client: &Client) -> Result<Exit, Failure> {
     lines.push("Nothing was sent.\n".into());
     console::print(console::printable(&lines.join("\n")))?;
     Ok(Exit::Ok)
+}
+
+/// A line for each tier, and then each provider's sum.
+fn describe_estimates(estimates: &[(Estimate, u64)]) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut sums: BTreeMap<&str, (Quote, u64)> = BTreeMap::new();
+    for (
+        Estimate {
+            provider,
+            tier,
+            quote,
+            ..
+        },
+        pages,
+    ) in estimates
+    {
+        let which = match tier {
+            Some(tier) => format!("known to need {tier} at {provider}"),
+            None => "on sites whose tier is not known yet".into(),
+        };
+        lines.push(format!(
+            "  {} {which}: {}.",
+            count(*pages, "page"),
+            price(*quote, *pages)
+        ));
+        let (sum, all_pages) = sums.entry(provider).or_insert((Quote::FREE, 0));
+        let add = |sum: Charge, each: Charge| {
+            Charge::from_fn(|unit| sum.get(unit)?.checked_add(each.times(*pages).get(unit)?))
+        };
+        sum.low = add(sum.low, quote.low);
+        sum.high = add(sum.high, quote.high);
+        *all_pages += pages;
+    }
+    for (provider, (sum, pages)) in sums {
+        lines.push(format!(
+            "Price of {} at {provider}: {}, and a few percent more for trying other tiers.",
+            count(pages, "page"),
+            price(sum, 1)
+        ));
+    }
+    lines
 }
 
 fn price(quote: Quote, pages: u64) -> String {

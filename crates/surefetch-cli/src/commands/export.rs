@@ -2,7 +2,7 @@
 
 use surefetch_job::{Job, Output, Selectors, Versions, When};
 
-use crate::args::SelectArgs;
+use crate::args::{CheckArgs, SelectArgs};
 use crate::console::{self, count};
 use crate::exit::{Exit, Failure};
 
@@ -21,11 +21,16 @@ pub struct Args {
     history: bool,
     #[command(flatten)]
     select: SelectArgs,
+    #[command(flatten)]
+    check: CheckArgs,
 }
 
 pub fn export(args: &Args) -> Result<Exit, Failure> {
     let given = args.select.parse()?;
     let mut job = Job::open(&args.job.parse()?)?;
+    if args.check.is_given() {
+        job.read_with(&args.check.parse()?);
+    }
     let selectors = job.selectors_or_last(given)?;
     let versions = match args.as_of {
         Some(when) => Versions::AsOf(when),

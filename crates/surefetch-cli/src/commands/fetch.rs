@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use surefetch::{Billing, Call, CancellationToken, Error, ErrorKind, Method, Request, code};
 use surefetch_job::{Output, Record, check_selectable};
 
-use crate::args::{ClientArgs, PageArgs, SelectArgs};
+use crate::args::{ClientArgs, PageArgs, QualityArgs, SelectArgs};
 use crate::exit::{Exit, Failure};
 use crate::{console, signals};
 
@@ -30,6 +30,8 @@ pub struct Args {
     #[command(flatten)]
     page: PageArgs,
     #[command(flatten)]
+    quality: QualityArgs,
+    #[command(flatten)]
     client: ClientArgs,
 }
 
@@ -45,16 +47,21 @@ pub async fn fetch(args: Args, extract: bool) -> Result<Exit, Failure> {
         .body(read_body(args.data)?);
     request.options.extract = extract;
     let selectors = args.select.parse()?;
-    check_selectable(&selectors, &request.options)?;
+    let check = args.quality.check.parse()?.with_fields(selectors.clone());
+    check_selectable(&check, &request.options)?;
     let mut file = args
         .output
         .filter(|path| path != "-" && path != "/dev/stdout");
     if let Some(path) = &file {
         Output::check_file(path)?;
     }
-    let connected = args.client.connect().await?;
+    let connected = args
+        .client
+        .connect_with(args.client.setup(), &args.quality)
+        .await?;
 
-    let call = Call::default();
+    let mut call = Call::default();
+    call.check = Some(check.into());
     let abort = CancellationToken::new();
     signals::watch(
         signals::cancel(&call.stop),

@@ -2,7 +2,7 @@
 
 use surefetch::CancellationToken;
 
-use crate::args::{ClientArgs, ReachArgs};
+use crate::args::{ClientArgs, QualityArgs, ReachArgs};
 use crate::exit::{Exit, Failure};
 use crate::signals;
 
@@ -11,6 +11,8 @@ pub struct Args {
     #[command(flatten)]
     reach: ReachArgs,
     #[command(flatten)]
+    quality: QualityArgs,
+    #[command(flatten)]
     client: ClientArgs,
 }
 
@@ -18,7 +20,7 @@ pub async fn serve(args: Args) -> Result<Exit, Failure> {
     let mut setup = args.client.setup();
     setup.reach = args.reach.reach();
     let base_url = setup.base_url.clone();
-    let connected = args.client.connect_with(setup).await?;
+    let connected = args.client.connect_with(setup, &args.quality).await?;
     let stop = CancellationToken::new();
     let abort = CancellationToken::new();
     signals::watch(signals::cancel(&stop), signals::cancel(&abort), "Stopping.")?;

@@ -8,7 +8,7 @@ use tokio::runtime::Runtime;
 use tokio::time::Instant;
 
 use super::{dry_run, progress, summary};
-use crate::args::{ClientArgs, InputArgs, PageArgs, SelectArgs, values};
+use crate::args::{ClientArgs, InputArgs, PageArgs, QualityArgs, SelectArgs, values};
 use crate::exit::{Exit, Failure, with_flags};
 use crate::{console, signals};
 
@@ -57,6 +57,8 @@ pub struct Args {
     #[command(flatten)]
     page: PageArgs,
     #[command(flatten)]
+    quality: QualityArgs,
+    #[command(flatten)]
     client: ClientArgs,
 }
 
@@ -67,6 +69,8 @@ impl Args {
         spec.options = self.page.options()?;
         spec.selectors = self.select.parse()?;
         spec.terms = terms;
+        spec.terms.check = self.quality.check.parse()?;
+        spec.terms.escalate = self.quality.escalate;
         spec.output = self.output.clone();
         if let Some(input) = &self.input {
             spec.list = Some(self.reading.open(input)?);
@@ -111,7 +115,7 @@ pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
     let for_client = args.client.without_cap();
     let mut setup = for_client.setup();
     setup.is_for_quotes = args.dry_run;
-    let connected = runtime.block_on(for_client.connect_with(setup))?;
+    let connected = runtime.block_on(for_client.connect_with(setup, &QualityArgs::default()))?;
     let client = &connected.client;
     if args.dry_run {
         return dry_run::show(&spec, client);
@@ -150,6 +154,7 @@ pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
         progress: &finished.progress,
         halt: finished.halt.as_ref(),
         output: args.output.as_ref(),
+        has_escalated: args.quality.escalate.is_some(),
     };
     Ok(summary.tell())
 }

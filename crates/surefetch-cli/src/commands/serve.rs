@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use surefetch::CancellationToken;
 use surefetch_server::gateway::{Gateway, TOKEN_VARIABLE, Token};
 
-use crate::args::{ClientArgs, ReachArgs, values};
+use crate::args::{ClientArgs, QualityArgs, ReachArgs, values};
 use crate::exit::{Exit, Failure};
 use crate::{console, signals};
 
@@ -23,13 +23,15 @@ pub struct Args {
     #[command(flatten)]
     reach: ReachArgs,
     #[command(flatten)]
+    quality: QualityArgs,
+    #[command(flatten)]
     client: ClientArgs,
 }
 
 pub async fn serve(args: Args) -> Result<Exit, Failure> {
     let mut setup = args.client.setup();
     setup.reach = args.reach.reach();
-    let connected = args.client.connect_with(setup).await?;
+    let connected = args.client.connect_with(setup, &args.quality).await?;
     let token = Token::choose(&connected.client).map_err(|cause| {
         Failure::usage(format!("cannot make a key: {cause}; set {TOKEN_VARIABLE}"))
     })?;

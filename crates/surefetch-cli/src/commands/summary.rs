@@ -21,6 +21,7 @@ pub struct Summary<'a> {
     pub progress: &'a Progress,
     pub halt: Option<&'a Halt>,
     pub output: Option<&'a Output>,
+    pub has_escalated: bool,
 }
 
 impl Summary<'_> {
@@ -41,6 +42,7 @@ impl Summary<'_> {
         lines.extend(self.stale());
         lines.extend(self.unconfirmed());
         lines.extend(self.failed());
+        lines.extend(self.bad_pages());
         if let rows @ 1.. = self.rows(Outcome::ParseFailed) {
             lines.push(format!(
                 "{rows} parse_failed: the pages are kept. Run again with a better --select, such as NAME@HOST=CSS; it is free."
@@ -186,9 +188,26 @@ impl Summary<'_> {
         lines
     }
 
+    fn bad_pages(&self) -> Option<String> {
+        let codes = self.status.failed.codes.iter().chain(&self.status.stale);
+        let rows: u64 = codes
+            .filter(|(code, _)| ["BLOCK_PAGE", "EMPTY_PAGE", "REJECTED"].contains(&code.as_str()))
+            .map(|(_, rows)| rows)
+            .sum();
+        let next = if self.has_escalated {
+            "No tier did better. If they are good after all, --no-page-check takes them for free"
+        } else {
+            "--escalate buys a dearer tier for those alone"
+        };
+        (rows > 0).then(|| format!("{rows} brought a challenge, an empty shell or a rejected page, which is kept. {next}."))
+    }
+
     fn stopped(&self, halt: &Halt) -> String {
         let next = match (halt.kind, halt.code.as_str()) {
             (_, code::LOSING_MONEY | code::PROVIDER_DOWN) => "Then run the same command",
+            (_, code::HOST_PAUSED) if !self.has_escalated => {
+                "Check those URLs, or add --escalate or --keep-going, and run again"
+            }
             (_, code::HOST_PAUSED) => "Check those URLs, or add --keep-going, and run again",
             (ErrorKind::Account, _) => {
                 "Fix the key, the balance or the ban, then run the same command"

@@ -6,12 +6,12 @@ use surefetch::Decimal;
 use surefetch_job::{CsvWriter, Figures, Latency, Outcome, Report};
 
 use super::cost::Cost;
-use super::table::{errors, served_by};
+use super::table::{errors, served_by, tiers};
 
 type Column = (&'static str, fn(&Figures) -> String);
 
 /// Users' sheets refer to these by position, so a new one goes at the end.
-const COLUMNS: [Column; 23] = [
+const COLUMNS: [Column; 28] = [
     ("ok", |host| rows(host, Outcome::Ok)),
     ("parse_failed", |host| rows(host, Outcome::ParseFailed)),
     ("failed", |host| rows(host, Outcome::Failed)),
@@ -45,6 +45,13 @@ const COLUMNS: [Column; 23] = [
     ("served_by", served_by),
     ("errors", errors),
     ("stale", |host| rows(host, Outcome::Stale)),
+    ("tiers", tiers),
+    ("good_page_usd", |host| amount(host.cost_of_a_good_page.usd)),
+    ("good_page_credits", |host| {
+        amount(host.cost_of_a_good_page.credits)
+    }),
+    ("learning_usd", |host| amount(host.learning.usd)),
+    ("learning_credits", |host| amount(host.learning.credits)),
 ];
 
 pub fn write(report: &Report, out: impl Write) -> io::Result<()> {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use comfy_table::{Table, presets};
+use surefetch::Charge;
 use surefetch_job::{Figures, HostFigures, Report};
 
 use super::cost::Cost;
@@ -10,16 +11,19 @@ use crate::console;
 
 const HOSTS_IN_TERMINAL: usize = 50;
 
-pub(super) const HEADINGS: [&str; 10] = [
+pub(super) const HEADINGS: [&str; 13] = [
     "Host",
     "Outcomes",
     "Served by",
+    "Tier",
     "Errors",
     "Retries",
     "Timeouts",
     "p50/p90/p99 ms",
     "Charged",
+    "A good page",
     "Of that, failures",
+    "Learning",
     "Unconfirmed",
 ];
 
@@ -80,18 +84,38 @@ fn row(name: &str, figures: &Figures) -> Row {
         name.into(),
         figures.outcomes.to_string(),
         served_by(figures),
+        tiers(figures),
         errors(figures),
         figures.retries.to_string(),
         format!("{:.1}%", figures.timeout_rate * 100.0),
         latency.unwrap_or_default(),
         Cost::of(figures, |spent| spent.charged).to_string(),
+        if_paid(figures.cost_of_a_good_page),
         if for_failures.is_nothing() {
             String::new()
         } else {
             for_failures.to_string()
         },
+        if_paid(figures.learning),
         unconfirmed(figures),
     ]
+}
+
+fn if_paid(charge: Charge) -> String {
+    if charge.is_paid() {
+        charge.to_string()
+    } else {
+        String::new()
+    }
+}
+
+pub(super) fn tiers(figures: &Figures) -> String {
+    let counts: Vec<_> = figures
+        .tiers
+        .iter()
+        .map(|(tier, pages)| format!("{tier} {pages}"))
+        .collect();
+    counts.join(", ")
 }
 
 fn unconfirmed(figures: &Figures) -> String {

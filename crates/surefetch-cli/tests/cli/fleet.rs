@@ -193,3 +193,31 @@ fn a_fleet_shares_what_it_may_lose_on_a_host() {
     let lost = sandbox.bill().credits - 1200;
     assert!(lost <= 100 + 10, "{lost}");
 }
+
+#[test]
+#[ignore = "needs the PostgreSQL server in SUREFETCH_TEST_POSTGRES"]
+fn workers_learn_tiers_together() {
+    use crate::escalation::{assert_no_tier_was_bought_twice, pages_of};
+    let _shared = SERVER.read();
+    let sandbox = sandbox(taking(60));
+    let user =
+        User::of(sandbox.url()).listing(&pages_of(&["plain", "render", "stealthy", "both"], 150));
+    let job = new_job();
+    let first = user.start(&format!(
+        "run urls.txt --job {job} --select price=.price --escalate"
+    ));
+    until(|| sandbox.bill().requests > 0);
+    for worker in [
+        user.start(&format!("run --job {job}")),
+        user.start(&format!("run --job {job}")),
+        first,
+    ] {
+        worker.wait().expect(0);
+    }
+    assert_no_tier_was_bought_twice(&sandbox.bill());
+    assert!(
+        sandbox.bill().credits <= 165 * (1 + 5 + 10 + 25),
+        "{}",
+        sandbox.bill().credits
+    );
+}

@@ -2,9 +2,11 @@
 #![cfg(unix)]
 
 mod crashes;
+mod escalation;
 mod fetch;
 mod fleet;
 mod gateway;
+mod good_pages;
 mod health;
 mod history;
 mod identity;

@@ -100,7 +100,7 @@ fn markdown_fields_extraction_and_screenshots() {
         .contains(r#"["home","new"]"#)
     );
 
-    let mut mcp = Mcp::start(&User::of(sandbox.url()), "--max-spend 8credits");
+    let mut mcp = Mcp::start(&User::of(sandbox.url()), "--max-spend 7credits");
     assert!(text(&mcp.call("fetch", json!({"url": URL})).1).contains("\n# "));
     assert!(
         text(
@@ -120,7 +120,7 @@ fn markdown_fields_extraction_and_screenshots() {
         ),
         (&json!("image"), &json!("image/png"))
     );
-    let (head, result) = mcp.call("fetch", json!({"url": URL}));
+    let (head, result) = mcp.call("fetch", json!({"url": URL, "refresh": true}));
     assert!(
         head["error"]["code"] == "SPEND_CAP"
             && result["isError"] == true

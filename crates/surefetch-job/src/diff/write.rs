@@ -18,8 +18,8 @@ use crate::json::to_json;
 use crate::model::Millis;
 use crate::model::page::Verdict;
 use crate::model::when::When;
-use crate::records::{Bodies, BodyRef, in_batches, input_of, rows_with_histories};
-use crate::store::{Attempt, ListInfo, ListedPage, Store, StoredRow};
+use crate::records::{Bodies, BodyRef, input_of, rows_with_histories};
+use crate::store::{Attempt, ListInfo, ListedPage, Store, StoredRow, in_batches};
 
 const COLUMNS: [&str; 4] = ["change", "field", "old", "new"];
 
@@ -224,12 +224,13 @@ impl<'a> Diff<'a> {
         let details = store.details(attempts.iter().filter_map(|attempt| attempt.end.details))?;
         let mut wanted = Vec::new();
         for attempt in attempts {
-            let content_type = attempt
+            let own = attempt
                 .end
                 .details
-                .and_then(|id| details.get(&id)?.content_type.clone());
-            wanted
-                .extend(BodyRef::of(attempt, content_type).map(|body| (attempt.start.page, body)));
+                .and_then(|id| details.get(&id))
+                .cloned()
+                .unwrap_or_default();
+            wanted.extend(BodyRef::of(attempt, &own).map(|body| (attempt.start.page, body)));
         }
         for batch in in_batches(wanted, |(_, body)| body.size) {
             let bodies = store.bodies(batch.iter().map(|(_, body)| body.id))?;

@@ -4,14 +4,13 @@ use std::io::Write;
 use std::sync::mpsc::{self, SyncSender};
 
 use rayon::prelude::*;
-use surefetch_page::Selectors;
 
 use super::output::{Output, write_to};
 use super::{folder, table};
 use crate::error::Result;
-use crate::model::record::{Outcome, Outcomes, Problem};
-use crate::records::{Bodies, Entry, Reader, Versions, in_batches};
-use crate::store::{ListInfo, Store};
+use crate::model::record::{Lens, Outcome, Outcomes, Problem};
+use crate::records::{Bodies, Entry, Reader, Versions};
+use crate::store::{ListInfo, Store, in_batches};
 
 /// What an export wrote.
 #[derive(Clone, Debug, Default)]
@@ -29,7 +28,7 @@ pub(crate) struct Export<'a> {
     pub list: &'a ListInfo,
     /// Without one, the records are only counted.
     pub output: Option<&'a Output>,
-    pub selectors: &'a Selectors,
+    pub lens: &'a Lens,
     pub versions: Versions,
 }
 
@@ -61,7 +60,7 @@ impl Export<'_> {
             table::write_header(
                 &mut *out,
                 &self.list.layout,
-                table::result_columns(self.selectors),
+                table::result_columns(self.lens.check.fields()),
             )?;
         }
         let (sender, batches) = mpsc::sync_channel(0);
@@ -109,7 +108,7 @@ impl Export<'_> {
     /// An earlier version must be looked for even where it is not written, to tell whether it was pruned.
     fn needs_pages(&self) -> bool {
         let writes_pages = !matches!(self.output, None | Some(Output::Csv(_)));
-        writes_pages || !self.selectors.is_empty() || matches!(self.versions, Versions::AsOf(_))
+        writes_pages || self.lens.needs_pages() || matches!(self.versions, Versions::AsOf(_))
     }
 
     fn write_batch(
@@ -134,7 +133,7 @@ impl Export<'_> {
             let lacks_field = outcome == Outcome::ParseFailed;
             if let Some(page) = entry.page
                 && entry.is_first()
-                && page.lacks_field != lacks_field
+                && page.work.attainment.lacks_field != lacks_field
             {
                 exported.new_marks.push((page.id, lacks_field));
             }
@@ -144,14 +143,14 @@ impl Export<'_> {
 
     fn render(&self, entry: &Entry, bodies: Option<&Bodies>) -> Result<Rendered> {
         let layout = &self.list.layout;
-        let record = entry.record(layout, self.selectors, bodies)?;
+        let record = entry.record(layout, self.lens, bodies)?;
         let mut bytes = Vec::new();
         match self.output {
             Some(Output::Csv(_)) => table::write_row(
                 &mut bytes,
                 layout,
                 &entry.cells()?,
-                table::result_cells(self.selectors, &record),
+                table::result_cells(self.lens.check.fields(), &record),
             )?,
             Some(Output::Folder(folder)) => {
                 bytes = folder::write_page(folder, entry, &record, self.versions)?

@@ -14,7 +14,9 @@ use crate::job::Job;
 use crate::model::goal::Setback;
 use crate::model::page::Verdict;
 use crate::model::record::{Fetch, Outcome, Problem};
-use crate::store::{Access, Address, Ended, Imported, ListInfo, Source, Store, imported_key};
+use crate::store::{
+    Access, Address, Ended, Imported, Labels, ListInfo, Source, Store, imported_key,
+};
 
 const DOWNLOADS_AT_ONCE: usize = 8;
 const STORED_TOGETHER: usize = 64;
@@ -210,7 +212,10 @@ impl<T> Listed<T> {
             fetch,
             charge,
             &self.url,
-            body.and_then(|body| body.content_type.clone()),
+            Labels {
+                content_type: body.and_then(|body| body.content_type.clone()),
+                headers: Vec::new(),
+            },
         );
         ended.end.verdict = Some(verdict);
         ended.end.is_gone = self.is_gone;

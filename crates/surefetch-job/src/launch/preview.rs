@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use surefetch::{Client, Name, PageKey, PageOptions, Quote, Variant};
+use surefetch::{Client, Escalation, Estimate, Name, PageKey, PageOptions, Quote, Variant};
 
-use super::spec::{JobSpec, quotes};
+use super::spec::{JobSpec, any_request, quotes};
 use crate::error::{Error, Result};
 use crate::input::{Layout, List, ListRow};
 use crate::store::{Access, Forecast, Plan, Source, Store};
@@ -102,6 +102,8 @@ pub struct Preview {
     pub plan: Plan,
     /// What one page may cost at each provider.
     pub quotes: Vec<(Name, Quote)>,
+    /// Under escalation, the pages to buy, grouped by what each is expected to cost.
+    pub estimates: Vec<(Estimate, u64)>,
 }
 
 impl JobSpec {
@@ -109,22 +111,51 @@ impl JobSpec {
     pub fn preview(&self, client: &Client) -> Result<Preview> {
         self.check(client)?;
         let list = self.list.as_ref().ok_or(Error::EmptyList)?;
+        let mut escalation = self.terms.escalate.map(Escalation::up_to);
         let forecast = match Store::open(&self.address, Access::Read, None) {
-            Ok(mut store) => store.forecast(&self.options, Source::of(client), &self.terms)?,
+            Ok(mut store) => {
+                escalation = self
+                    .terms
+                    .escalate
+                    .map(|ceiling| store.escalation(ceiling))
+                    .transpose()?;
+                store.forecast(&self.options, Source::of(client), &self.terms)?
+            }
             Err(Error::NoJobFile(_) | Error::NoJobInDatabase(_)) => Forecast::default(),
             Err(error) => return Err(error),
         };
 
         let mut plan = Plan::default();
-        let count = |_: &ListRow, key: PageKey| {
+        let estimator = escalation
+            .map(|escalation| client.estimator(&any_request(&self.options), &escalation))
+            .transpose()?;
+        let mut estimates = Vec::new();
+        let count = |row: &ListRow, key: PageKey| {
+            let before = plan.to_fetch;
             forecast.count(key, &mut plan);
+            if plan.to_fetch > before
+                && let (Some(estimator), Ok(target)) = (&estimator, &row.target)
+            {
+                add_estimate(&mut estimates, estimator.of(target));
+            }
             Ok(())
         };
         let survey = Survey::of(list, &self.options, count)?;
         Ok(Preview {
             survey,
             plan,
+            estimates,
             quotes: quotes(client, &self.options)?,
         })
+    }
+}
+
+fn add_estimate(groups: &mut Vec<(Estimate, u64)>, added: Estimate) {
+    match groups
+        .iter_mut()
+        .find(|(group, _)| group.provider == added.provider && group.tier == added.tier)
+    {
+        Some((_, pages)) => *pages += 1,
+        None => groups.push((added, 1)),
     }
 }

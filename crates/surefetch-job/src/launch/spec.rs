@@ -71,7 +71,7 @@ impl JobSpec {
     /// Loads the list, and starts or resumes a run. It blocks, and refuses what it can before the job is touched.
     ///
     /// The job keeps the spend cap, since that covers earlier runs and other workers too.
-    pub fn prepare(self, client: &Client) -> Result<Prepared> {
+    pub fn prepare(mut self, client: &Client) -> Result<Prepared> {
         self.check(client)?;
         let mut job = match &self.list {
             Some(list) => self.load(list, client)?,
@@ -83,6 +83,11 @@ impl JobSpec {
         let selectors = job.selectors_or_last(self.selectors)?;
         let options = job.list.options.clone();
         quotes(client, &options)?;
+        self.terms.check = self.terms.check.with_fields(selectors.clone());
+        self.terms.providers = client
+            .accounts()
+            .map(|account| account.name().clone())
+            .collect();
         let inherits_terms = self.list.is_none();
         let plan = job
             .store
@@ -90,17 +95,23 @@ impl JobSpec {
                 Ok(client.check_cap(cap)?)
             })?;
 
+        let (grounds, ceiling) = job.store.grounds_and_ceiling()?;
+        let check = grounds.rules.with_fields(&selectors)?;
+        let escalation = ceiling
+            .map(|ceiling| job.store.escalation(ceiling))
+            .transpose()?;
         let switches = Switches::default();
         switches.progress.lock().total = plan.to_fetch;
         let is_over = CancellationToken::new();
         Ok(Prepared {
             job,
             plan,
-            handle: JobHandle::new(&switches, self.address, selectors.clone(), is_over.clone()),
+            handle: JobHandle::new(&switches, self.address, selectors, is_over.clone()),
             assignment: Assignment {
                 client: client.clone(),
                 options,
-                selectors,
+                check,
+                escalation,
                 deadline: self.terms.deadline,
                 switches,
             },
@@ -111,7 +122,10 @@ impl JobSpec {
 
     /// Refuses options that do not go together, or that no provider can serve.
     pub(super) fn check(&self, client: &Client) -> Result<()> {
-        check_selectable(&self.selectors, &self.options)?;
+        check_selectable(
+            &self.terms.check.clone().with_fields(self.selectors.clone()),
+            &self.options,
+        )?;
         quotes(client, &self.options)?;
         if let Some(cap) = self.terms.max_spend {
             client.check_cap(cap)?;
@@ -154,7 +168,11 @@ impl JobSpec {
 
 /// What one page with these options may cost at each provider that can serve it.
 pub(super) fn quotes(client: &Client, options: &PageOptions) -> Result<Vec<(Name, Quote)>> {
-    Ok(client.quotes(&Request::get("https://example.com/").options(options.clone()))?)
+    Ok(client.quotes(&any_request(options))?)
+}
+
+pub(super) fn any_request(options: &PageOptions) -> Request {
+    Request::get("https://example.com/").options(options.clone())
 }
 
 impl Prepared {
@@ -176,7 +194,7 @@ impl Prepared {
             halt,
             progress: self.handle.progress(),
             job: self.job,
-            selectors: self.assignment.selectors,
+            selectors: self.assignment.check.fields().clone(),
             output: self.output,
         })
     }

@@ -3,7 +3,7 @@
 use surefetch::Tier;
 
 use super::Millis;
-use super::page::{PageState, Verdict, Version};
+use super::page::{Attainment, PageState, Verdict, Version};
 use super::record::Outcome;
 
 /// What a page must be to count as `ok`.
@@ -104,6 +104,8 @@ pub enum Need {
     /// It has a good version, but not from a browser.
     Rendering,
     Retry,
+    /// What it has falls short, and a dearer tier may do better.
+    Climb,
 }
 
 /// What one command wants of the job's pages.
@@ -116,9 +118,34 @@ pub struct Goal {
     /// Charged failures up to this attempt are bought again.
     pub retries_charged_through: i64,
     pub resends_unconfirmed: bool,
+    /// How far pages may climb.
+    pub ceiling: Option<Tier>,
 }
 
 impl Goal {
+    pub fn need_or_climb(&self, page: &PageState, attainment: Attainment) -> Option<Need> {
+        self.need(page)
+            .or(self.may_climb(page, attainment).then_some(Need::Climb))
+    }
+
+    fn may_climb(&self, page: &PageState, attainment: Attainment) -> bool {
+        let Some(ceiling) = self.ceiling else {
+            return false;
+        };
+        if page.is_gone
+            || attainment
+                .climbed_to
+                .is_some_and(|reached| reached.covers(ceiling))
+        {
+            return false;
+        }
+        match page.verdict {
+            Some(Verdict::Good) => attainment.lacks_field,
+            Some(Verdict::Charged | Verdict::Refused) => true,
+            _ => false,
+        }
+    }
+
     pub fn need(&self, page: &PageState) -> Option<Need> {
         if self.standard.is_met(page) {
             return None;

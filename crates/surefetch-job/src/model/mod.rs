@@ -1,5 +1,6 @@
 //! What a job is made of, and the rules for it. Nothing here touches a database or the network.
 
+pub mod check;
 pub mod duration;
 pub mod goal;
 mod json_line;

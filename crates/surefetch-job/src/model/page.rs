@@ -83,6 +83,15 @@ pub struct Version {
     pub at: Millis,
 }
 
+/// Whether a dearer tier might still do better for a page.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Attainment {
+    /// Its version lacks a required field.
+    pub lacks_field: bool,
+    /// The ceiling under which its last climb came to an end.
+    pub climbed_to: Option<Tier>,
+}
+
 /// The sum of a page's conclusions. It is stored with the page, and can always be worked out again from them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct PageState {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use surefetch::{Body, Charge, ErrorKind, Page, Tier, code};
-use surefetch_page::{Fields, Reading, Selectors, TooComplex};
+use surefetch_page::{Fields, Flaw, FlawKind, PageCheck, Reading, Selectors, TooComplex};
 
 use super::when::whole_seconds;
 
@@ -246,12 +246,27 @@ impl Fetch {
     }
 }
 
-/// The page, or else the target's error page if that was paid for.
+/// The page, or else the target's error page if that was paid for or failed the check.
 pub(crate) fn page_to_keep<'a>(result: Result<&'a Page, &'a surefetch::Error>) -> Option<&'a Page> {
     match result {
         Ok(page) => Some(page),
-        Err(error) if error.is_free() => None,
+        Err(error) if error.is_free() && !error.is_bad_page() => None,
         Err(error) => error.target_page(),
+    }
+}
+
+/// How stored pages are read.
+pub(crate) struct Lens {
+    /// Its fields are those that records get.
+    pub check: PageCheck,
+    /// The stored verdicts come from another check.
+    pub judges_again: bool,
+    pub has_escalated: bool,
+}
+
+impl Lens {
+    pub fn needs_pages(&self) -> bool {
+        self.judges_again || !self.check.fields().is_empty()
     }
 }
 
@@ -301,17 +316,58 @@ impl Record {
         if record.fetch.attempts > 0 {
             record.fetch.fetched_at = Some(whole_seconds(Timestamp::now().as_millisecond()));
         }
-        record.select(selectors);
+        let check = PageCheck::off().with_fields(selectors.clone());
+        record.read(
+            &Lens {
+                check,
+                judges_again: false,
+                has_escalated: false,
+            },
+            &[],
+        );
         record
     }
 
     /// Fills in the fields. An `ok` page that lacks a required one becomes `parse_failed`.
-    pub(crate) fn select(&mut self, selectors: &Selectors) {
-        let (Outcome::Ok | Outcome::Stale, Some(body)) = (self.outcome, &self.body) else {
+    pub(crate) fn read(&mut self, lens: &Lens, headers: &[(String, String)]) {
+        let Some(body) = self.body.clone().filter(|_| lens.needs_pages()) else {
             return;
         };
-        let page = Reading::new(&self.url, body).found_at(self.fetch.final_url.as_deref());
-        let selection = match selectors.apply(&page) {
+        let url = self.url.clone();
+        let final_url = self.fetch.final_url.clone();
+        let page = Reading::new(&url, &body)
+            .found_at(final_url.as_deref())
+            .with_headers(headers)
+            .with_status(self.fetch.status);
+        let was_flawed = self
+            .fetch
+            .error
+            .as_ref()
+            .is_some_and(|problem| FlawKind::is_code(&problem.code));
+        if lens.judges_again && (was_flawed || matches!(self.outcome, Outcome::Ok | Outcome::Stale))
+        {
+            self.take_verdict(lens.check.flaw(&page), lens.has_escalated);
+        }
+        if matches!(self.outcome, Outcome::Ok | Outcome::Stale) {
+            self.select(lens.check.fields(), &page);
+        }
+    }
+
+    fn take_verdict(&mut self, flaw: Option<Flaw>, has_escalated: bool) {
+        if let Some(flaw) = flaw {
+            self.outcome = Outcome::Failed;
+            self.fetch.error = Some(Problem::from(&surefetch::Error::of_flaw(
+                flaw,
+                has_escalated,
+            )));
+        } else if self.outcome == Outcome::Failed {
+            self.outcome = Outcome::Ok;
+            self.fetch.error = None;
+        }
+    }
+
+    fn select(&mut self, selectors: &Selectors, page: &Reading<'_>) {
+        let selection = match selectors.apply(page) {
             Ok(selection) => selection,
             Err(excess) => return self.fail_to_parse(TooComplex::CODE, excess.to_string()),
         };

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use surefetch::{Amount, ErrorKind, Phrase};
+use surefetch::{Amount, ErrorKind, Escalation, Name, PageCheck, Phrase, Tier};
 use tokio::time::Instant;
 
 use super::period::Every;
@@ -32,6 +32,18 @@ pub struct Terms {
     pub resend_unconfirmed: bool,
     /// How much history to keep. The job remembers it, so that a run without it deletes nothing by accident.
     pub keep: Option<Keep>,
+    /// What makes a page good. The job's selectors are its fields.
+    pub check: PageCheck,
+    /// Buy dearer tiers, up to this one, for pages that fall short.
+    pub escalate: Option<Tier>,
+    /// The accounts of the client that runs it.
+    pub(crate) providers: Vec<Name>,
+}
+
+impl Terms {
+    pub(crate) fn ceiling(&self) -> Option<Tier> {
+        self.escalate.map(|tier| Escalation::up_to(tier).ceiling)
+    }
 }
 
 /// Which definite failures a run tries again.

@@ -5,18 +5,12 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 use surefetch::{Body, Charge};
-use surefetch_page::Selectors;
 
 use crate::error::Result;
 use crate::input::{Layout, parse_cells};
 use crate::model::page::Stage;
-use crate::model::record::{Fetch, Outcome, Problem, Record};
-use crate::store::{Attempt, BodyRow, ListedPage, StoredRow, unpack};
-
-/// The pages of one batch are in memory together, and are unpacked on all cores.
-const BATCH_BYTES: u64 = 4 << 20;
-/// Large pages leave cores idle rather than pass this.
-const LARGEST_BATCH_BYTES: u64 = 16 << 20;
+use crate::model::record::{Fetch, Lens, Outcome, Problem, Record};
+use crate::store::{Attempt, BodyRow, Details, ListedPage, StoredRow, unpack};
 
 pub(crate) type Bodies = HashMap<i64, BodyRow>;
 
@@ -27,6 +21,7 @@ pub(crate) struct BodyRef {
     pub attempt: i64,
     pub size: u64,
     pub content_type: Option<String>,
+    pub headers: Vec<(String, String)>,
 }
 
 pub(crate) struct Entry {
@@ -62,12 +57,7 @@ impl Entry {
     }
 
     /// The whole record. Without `bodies` it has no page and no fields.
-    pub fn record(
-        &self,
-        layout: &Layout,
-        selectors: &Selectors,
-        bodies: Option<&Bodies>,
-    ) -> Result<Record> {
+    pub fn record(&self, layout: &Layout, lens: &Lens, bodies: Option<&Bodies>) -> Result<Record> {
         let mut record = Record {
             row: self.row.number,
             line: (self.outcome == Outcome::Invalid).then_some(self.row.line),
@@ -91,18 +81,20 @@ impl Entry {
                 Err(_) => {}
             }
         }
-        record.select(selectors);
+        let headers = self.body.as_ref().map(|body| &body.headers[..]);
+        record.read(lens, headers.unwrap_or_default());
         Ok(record)
     }
 }
 
 impl BodyRef {
-    pub fn of(attempt: &Attempt, content_type: Option<String>) -> Option<BodyRef> {
+    pub fn of(attempt: &Attempt, details: &Details) -> Option<BodyRef> {
         Some(BodyRef {
             id: attempt.end.body?,
             attempt: attempt.id,
             size: attempt.end.body_size.unwrap_or(0),
-            content_type,
+            content_type: details.content_type.clone(),
+            headers: details.headers.clone(),
         })
     }
 
@@ -145,24 +137,4 @@ pub(crate) fn input_of(
         }
     }
     Ok(input)
-}
-
-/// Splits items into batches whose pages fit in memory, and that have one for each core.
-pub(crate) fn in_batches<T>(items: Vec<T>, size_of: impl Fn(&T) -> u64) -> Vec<Vec<T>> {
-    let mut batches = Vec::new();
-    let mut batch = Vec::new();
-    let mut bytes = 0;
-    for item in items {
-        bytes += size_of(&item);
-        batch.push(item);
-        let fills_the_cores = batch.len() >= rayon::current_num_threads();
-        if bytes >= LARGEST_BATCH_BYTES || (bytes >= BATCH_BYTES && fills_the_cores) {
-            batches.push(std::mem::take(&mut batch));
-            bytes = 0;
-        }
-    }
-    if !batch.is_empty() {
-        batches.push(batch);
-    }
-    batches
 }

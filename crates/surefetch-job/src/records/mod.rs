@@ -3,6 +3,6 @@
 mod entry;
 mod reader;
 
-pub(crate) use entry::{Bodies, BodyRef, Entry, in_batches, input_of};
+pub(crate) use entry::{Bodies, BodyRef, Entry, input_of};
 pub use reader::Versions;
 pub(crate) use reader::{Reader, rows_with_histories};

@@ -256,6 +256,7 @@ impl Attempts {
             .and_then(|id| self.details.get(&id))
             .cloned()
             .unwrap_or_default();
+        let body = BodyRef::of(attempt, &details);
         let error = match (end.kind, &end.code) {
             (Some(kind), Some(code)) => Some(Problem::of_call(
                 kind,
@@ -288,7 +289,7 @@ impl Attempts {
                 error,
             },
         };
-        Ok((fetch, BodyRef::of(attempt, details.content_type)))
+        Ok((fetch, body))
     }
 }
 

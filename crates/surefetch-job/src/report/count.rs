@@ -3,9 +3,11 @@
 use indexmap::IndexMap;
 
 use super::figures::{HostFigures, Report};
+use super::learning::Learning;
 use super::status::status;
 use super::tally::Tally;
 use crate::error::Result;
+use crate::model::record::Outcome;
 use crate::store::{ListInfo, Store, View};
 
 pub(crate) fn report(
@@ -17,21 +19,34 @@ pub(crate) fn report(
     let mut tallies: IndexMap<String, Tally> = IndexMap::new();
     // Each page's id and its host's place among the tallies, in order of id.
     let mut host_of_page = Vec::new();
+    let mut total = Tally::default();
     let status = status(store, view, list, |page, outcome| {
+        let is_shown = page.copies > 0 && matches!(outcome, Outcome::Ok | Outcome::ParseFailed);
+        let state = page.work.state;
+        let tier = state
+            .tier
+            .filter(|_| is_shown && state.newest == state.last_attempt);
+        total.add_page(tier);
         if by_host {
             let host = tallies.entry(page.host);
             host_of_page.push((page.id, host.index()));
-            host.or_default().outcomes.add(outcome, page.copies);
+            let tally = host.or_default();
+            tally.outcomes.add(outcome, page.copies);
+            tally.add_page(tier);
         }
     })?;
 
-    let mut total = Tally::default();
     total.outcomes = status.outcomes;
+    let mut learning = Learning::default();
     store.scan_attempts(view, |attempt| {
-        total.add(&attempt, view.books());
-        if let Ok(at) = host_of_page.binary_search_by_key(&attempt.page, |(page, _)| *page) {
-            let (_, host) = host_of_page[at];
-            tallies[host].add(&attempt, view.books());
+        let in_vain = learning.in_vain(&attempt);
+        let at = host_of_page.binary_search_by_key(&attempt.page, |(page, _)| *page);
+        let host = at.ok().map(|at| &mut tallies[host_of_page[at].1]);
+        for tally in host.into_iter().chain([&mut total]) {
+            tally.add(&attempt, view.books());
+            if let Some(in_vain) = &in_vain {
+                tally.add_learning(in_vain);
+            }
         }
     })?;
 

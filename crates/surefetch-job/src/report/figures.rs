@@ -74,6 +74,12 @@ pub struct Figures {
     /// What it cost.
     #[serde(flatten)]
     pub spent: Spent,
+    /// The pages that rows show, by the tier that brought them.
+    pub tiers: BTreeMap<String, u64>,
+    /// All that was charged, over the good pages that it brought.
+    pub cost_of_a_good_page: Charge,
+    /// What escalation paid for tiers that turned out not to be the right one.
+    pub learning: Charge,
     /// Who served it.
     pub providers: Vec<ProviderFigures>,
 }

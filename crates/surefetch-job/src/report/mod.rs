@@ -2,6 +2,7 @@
 
 mod count;
 mod figures;
+mod learning;
 mod status;
 mod tally;
 

@@ -66,7 +66,7 @@ impl Counter {
     fn add_page(&mut self, page: &CountedPage, view: &View) -> Outcome {
         let rows = page.copies;
         let shown = view.show(&page.work);
-        let outcome = if shown.outcome == Outcome::Ok && page.lacks_field {
+        let outcome = if shown.outcome == Outcome::Ok && page.work.attainment.lacks_field {
             Outcome::ParseFailed
         } else {
             shown.outcome

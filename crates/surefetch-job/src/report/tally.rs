@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use surefetch::money::{Books, Totals};
-use surefetch::{Charge, Decimal, ErrorKind, Name, Quote};
+use surefetch::{Charge, Decimal, ErrorKind, Name, Quote, Tier};
 
 use super::figures::{Figures, Latency, ProviderFigures, Spent, Unconfirmed};
 use crate::model::record::Outcomes;
 use crate::store::CountedAttempt;
+
+const DIGITS_OF_A_MEAN: u32 = 4;
 
 #[derive(Default)]
 pub(super) struct Tally {
@@ -20,6 +22,10 @@ pub(super) struct Tally {
     /// Answers by latency, rounded to three digits so that memory stays flat.
     latencies: BTreeMap<u64, u64>,
     providers: IndexMap<Name, Totals>,
+    tiers: BTreeMap<String, u64>,
+    learning: IndexMap<Name, Totals>,
+    /// Pages that came sound, and that a climb then fetched again.
+    second_copies: u64,
 }
 
 impl Tally {
@@ -59,6 +65,22 @@ impl Tally {
             .add(settlement);
     }
 
+    pub fn add_page(&mut self, tier: Option<Tier>) {
+        if let Some(tier) = tier {
+            *self.tiers.entry(tier.to_string()).or_default() += 1;
+        }
+    }
+
+    pub fn add_learning(&mut self, attempt: &CountedAttempt) {
+        if let Some(settlement) = attempt.settlement() {
+            self.second_copies += u64::from(attempt.kind.is_none());
+            self.learning
+                .entry(attempt.provider.clone())
+                .or_default()
+                .add(settlement);
+        }
+    }
+
     pub fn figures(self) -> Figures {
         let providers: Vec<_> = self
             .providers
@@ -71,7 +93,31 @@ impl Tally {
             p90: self.percentile(90, answers),
             p99: self.percentile(99, answers),
         };
+        let spent = spent_at_all(&providers);
+        let good_pages = providers
+            .iter()
+            .map(|provider| provider.pages)
+            .sum::<u64>()
+            .saturating_sub(self.second_copies);
+        let each = |unit| {
+            Some(
+                spent
+                    .charged
+                    .get(unit)?
+                    .checked_div(good_pages.into())?
+                    .round_sf(DIGITS_OF_A_MEAN)?
+                    .normalize(),
+            )
+        };
         Figures {
+            tiers: self.tiers,
+            cost_of_a_good_page: Charge::from_fn(each),
+            learning: combine(
+                self.learning
+                    .values()
+                    .map(|totals| totals.charged.charge())
+                    .collect(),
+            ),
             outcomes: self.outcomes,
             requests: self.requests,
             retries: self.retries,
@@ -79,7 +125,7 @@ impl Tally {
             timeout_rate: self.timeouts as f64 / self.requests.max(1) as f64,
             latency_ms: (answers > 0).then_some(latency),
             errors: self.errors,
-            spent: spent_at_all(&providers),
+            spent,
             providers,
         }
     }

@@ -7,7 +7,7 @@ use std::sync::mpsc::Sender;
 use futures_util::future::BoxFuture;
 use surefetch::{
     Attempt, Body, Call, CancellationToken, Clearance, Client, Error, ErrorKind, Fleet, Gate, Hold,
-    Intent, Observer, Page, PageOptions, Request, code,
+    Intent, Observer, Page, PageOptions, Request, Tried, code,
 };
 use tokio::sync::oneshot;
 use tokio::time::Instant;
@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use super::first_pages::FirstPages;
 use crate::model::page::Verdict;
 use crate::model::record::{Fetch, page_to_keep};
-use crate::store::{Claim, Ended};
+use crate::store::{Claim, Ended, Labels};
 
 /// Leave for an attempt that is on record as sending.
 pub(super) struct Grant {
@@ -37,6 +37,8 @@ pub(super) enum Event {
         ended: Box<Ended>,
         body: Option<Body>,
         hold: Hold,
+        /// It was a free failure that may pass by itself.
+        may_pass: bool,
     },
     /// Always the last event of a call.
     CallEnded(Result<(), Error>),
@@ -59,7 +61,7 @@ pub(super) struct Caller {
 
 impl Caller {
     /// The runner hears of the call's end even if this future is dropped, or panics.
-    pub fn fetch(self: Arc<Self>, claim: Claim) -> impl Future<Output = ()> {
+    pub fn fetch(self: Arc<Self>, claim: Claim, tried: Vec<Tried>) -> impl Future<Output = ()> {
         let reporter = Arc::new(Reporter {
             page: claim.page,
             url: claim.url,
@@ -71,10 +73,11 @@ impl Caller {
         };
         async move {
             // Thousands of these wait at once, and an unpinned future would take up its room twice.
-            let fetching = pin!(
-                self.clone()
-                    .fetch_and_check(reporter, claim.host, claim.is_gone)
-            );
+            let fetching =
+                pin!(
+                    self.clone()
+                        .fetch_and_check(reporter, claim.host, claim.is_gone, tried)
+                );
             let fetched = self.abort.run_until_cancelled(fetching).await;
             ending.report(fetched);
         }
@@ -85,10 +88,12 @@ impl Caller {
         reporter: Arc<Reporter>,
         host: Arc<str>,
         was_gone: bool,
+        tried: Vec<Tried>,
     ) -> Result<(), Error> {
         let request = Request::get(&reporter.url).options(self.options.clone());
         let mut call = self.call.clone();
         call.expects_gone = was_gone;
+        call.tried = tried;
         call.gate = Some(reporter.clone());
         call.observer = Some(reporter);
         let page = self.client.fetch_with(&request, &call).await?;
@@ -171,13 +176,17 @@ impl Observer for Reporter {
     fn attempt_ended(&self, attempt: Attempt<'_>) {
         let page = page_to_keep(attempt.result);
         let body = page.map(|page| page.body.clone());
-        let content_type = body.as_ref().and_then(|body| body.content_type.clone());
+        let labels = page.map(|page| Labels {
+            content_type: page.body.content_type.clone(),
+            headers: page.telling_headers(),
+        });
         let mut ended = Ended::new(
             Fetch::of(attempt.result),
             attempt.charge,
             &self.url,
-            content_type,
+            labels.unwrap_or_default(),
         );
+        ended.end.shortfall = attempt.shortfall;
         ended.end.took_ms = Some(attempt.took.as_millis() as u64);
         if let Err(error) = attempt.result {
             ended.end.timed_out = error.is_timeout();
@@ -192,6 +201,7 @@ impl Observer for Reporter {
             ended: Box::new(ended),
             body,
             hold: page.map(Page::hold).unwrap_or_default(),
+            may_pass: verdict == Verdict::Transient,
         });
     }
 }

@@ -18,21 +18,29 @@ struct OpenCall {
     last_ended: Option<EndedAttempt>,
     /// An attempt that may have been charged has given the page a verdict.
     is_decided: bool,
+    keeps_claim: bool,
 }
 
 struct InFlight {
     attempt: i64,
     provider: Name,
+    tier: Tier,
 }
 
 struct EndedAttempt {
     attempt: i64,
     provider: Name,
+    tier: Tier,
     code: Option<String>,
+    /// It was free, and may pass by itself.
+    may_pass: bool,
 }
 
 pub(super) struct OpenCalls {
     tier: Tier,
+    ceiling: Option<Tier>,
+    /// The run stopped in the middle of a page's climb.
+    pub has_left_a_climb: bool,
     by_page: HashMap<i64, OpenCall>,
     pub usage: BTreeMap<Name, Usage>,
     /// What the store has not been told yet.
@@ -43,9 +51,11 @@ pub(super) struct OpenCalls {
 }
 
 impl OpenCalls {
-    pub fn new(tier: Tier) -> OpenCalls {
+    pub fn new(tier: Tier, ceiling: Option<Tier>) -> OpenCalls {
         OpenCalls {
             tier,
+            ceiling,
+            has_left_a_climb: false,
             by_page: HashMap::new(),
             usage: BTreeMap::new(),
             changes: Changes::default(),
@@ -92,19 +102,30 @@ impl OpenCalls {
             .by_page
             .get(&page)
             .and_then(|call| call.last_ended.as_ref());
-        let is_retry = last_ended.is_some_and(|last| last.provider == provider);
+        let is_retry =
+            last_ended.is_some_and(|last| last.provider == provider && last.tier == intent.tier);
         Departure {
             page,
             provider,
             tier: intent.tier,
             is_retry,
+            is_climb: intent.is_climb,
         }
     }
 
     pub fn granted(&mut self, departure: Departure, attempt: i64) {
-        let Departure { page, provider, .. } = departure;
+        let Departure {
+            page,
+            provider,
+            tier,
+            ..
+        } = departure;
         self.usage.entry(provider.clone()).or_default().in_flight += 1;
-        self.by_page.entry(page).or_default().in_flight = Some(InFlight { attempt, provider });
+        self.by_page.entry(page).or_default().in_flight = Some(InFlight {
+            attempt,
+            provider,
+            tier,
+        });
     }
 
     pub fn withdrew(&mut self, page: i64) {
@@ -119,8 +140,14 @@ impl OpenCalls {
         mut ended: Box<Ended>,
         body: Option<Body>,
         hold: Hold,
+        may_pass: bool,
     ) -> Result<()> {
-        let Some(InFlight { attempt, provider }) = self.land(page) else {
+        let Some(InFlight {
+            attempt,
+            provider,
+            tier,
+        }) = self.land(page)
+        else {
             return Ok(());
         };
         if let Some(body) = body {
@@ -129,9 +156,18 @@ impl OpenCalls {
         }
         let call = self.by_page.entry(page).or_default();
         call.is_decided |= ended.end.verdict.is_some();
+        let may_climb = match ended.end.verdict {
+            Some(Verdict::Good) => ended.end.shortfall.is_some(),
+            Some(Verdict::Charged) => true,
+            _ => false,
+        };
+        ended.keeps_claim = self.ceiling.is_some() && may_climb;
+        call.keeps_claim |= ended.keeps_claim;
         call.last_ended = Some(EndedAttempt {
             attempt,
             provider,
+            tier,
+            may_pass,
             code: ended.end.code.clone(),
         });
         self.settle(page, attempt, AttemptEnding::Ended(ended));
@@ -142,18 +178,32 @@ impl OpenCalls {
         let cut_off = self.land(page);
         let call = self.by_page.remove(&page).unwrap_or_default();
         if let Some(flight) = cut_off {
-            self.settle(page, flight.attempt, AttemptEnding::Lost);
-        } else if let Err(error) = result {
-            if error.code() == code::HOST_PAUSED && self.paused_hosts.insert(call.host.clone()) {
-                self.changes.paused_hosts.push(call.host.clone());
-            }
-
-            self.release(page, self.release_after(call, error));
+            return self.settle(page, flight.attempt, AttemptEnding::Lost);
         }
+        let was_stopped = result.is_err_and(|error| error.kind().stops_all_calls());
+        let is_finished =
+            !was_stopped && !call.last_ended.as_ref().is_some_and(|last| last.may_pass);
+        self.has_left_a_climb |= was_stopped && call.keeps_claim;
+        let release = match result {
+            Ok(()) if call.keeps_claim => Release::Decided,
+            Ok(()) => return,
+            Err(error) => {
+                if error.code() == code::HOST_PAUSED && self.paused_hosts.insert(call.host.clone())
+                {
+                    self.changes.paused_hosts.push(call.host.clone());
+                }
+                self.release_after(call, error)
+            }
+        };
+        self.changes.released.push(Released {
+            page,
+            release,
+            climbed_to: self.ceiling.filter(|_| is_finished),
+        });
     }
 
     fn release_after(&self, call: OpenCall, error: &Error) -> Release {
-        if call.is_decided {
+        if call.is_decided || error.code() == code::NO_BETTER_TIER {
             return Release::Decided;
         }
         if error.code() == code::HOST_PAUSED {
@@ -194,6 +244,10 @@ impl OpenCalls {
     }
 
     pub fn release(&mut self, page: i64, release: Release) {
-        self.changes.released.push(Released { page, release });
+        self.changes.released.push(Released {
+            page,
+            release,
+            climbed_to: None,
+        });
     }
 }

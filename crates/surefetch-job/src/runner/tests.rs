@@ -5,7 +5,6 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use surefetch::{Account, Builder, Client, PageOptions, Provider};
-use surefetch_page::Selectors;
 use surefetch_sandbox::{Config, Sandbox};
 use tokio::runtime::Runtime;
 use tokio::time::Instant;
@@ -47,7 +46,8 @@ fn assignment(client: Builder) -> Assignment {
     Assignment {
         client: client.build().unwrap(),
         options: PageOptions::default(),
-        selectors: Selectors::default(),
+        check: Default::default(),
+        escalation: None,
         deadline: None,
         switches: Switches::default(),
     }
@@ -304,7 +304,7 @@ fn a_call_that_panics_or_is_dropped_is_still_heard_of() {
     let Assignment {
         client, options, ..
     } = assignment(client(&sandbox(1, 0)));
-    let first_pages = FirstPages::new(Selectors::default());
+    let first_pages = FirstPages::new(Default::default());
     let caller = Arc::new(Caller {
         client,
         options,
@@ -314,13 +314,16 @@ fn a_call_that_panics_or_is_dropped_is_still_heard_of() {
         runner,
     });
     let call = || {
-        caller.clone().fetch(Claim {
-            page: 1,
-            host: "a".into(),
-            url: "https://a.example/".into(),
-            checked_at: None,
-            is_gone: false,
-        })
+        caller.clone().fetch(
+            Claim {
+                page: 1,
+                host: "a".into(),
+                url: "https://a.example/".into(),
+                checked_at: None,
+                is_gone: false,
+            },
+            Vec::new(),
+        )
     };
 
     drop(call());

@@ -3,13 +3,15 @@
 //! An attempt's end always reaches the runner before its slot's next attempt, so no more pages are ever "sending" on
 //! disk than the account has slots.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use surefetch::{Call, CancellationToken, Client, ErrorKind, PageOptions, Quote, Spend, code};
-use surefetch_page::Selectors;
+use surefetch::{
+    Call, CancellationToken, Client, ErrorKind, Escalation, PageCheck, PageOptions, Quote, Spend,
+    code,
+};
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
@@ -29,13 +31,16 @@ const TICK: Duration = Duration::from_millis(100);
 const LONGEST_HEARTBEAT: Duration = Duration::from_secs(1);
 /// Calls that wait to retry hold memory too. Past this many in all, nothing more is claimed.
 const MOST_CALLS: usize = 12_000;
+/// A crash loses what was learnt in this time, and other workers hear of it this late.
+const SHARING_INTERVAL: Duration = Duration::from_millis(200);
 const CLAIM_LOST: &str = "CLAIM_LOST";
 
 /// What a worker fetches with, and until when.
 pub(crate) struct Assignment {
     pub client: Client,
     pub options: PageOptions,
-    pub selectors: Selectors,
+    pub check: PageCheck,
+    pub escalation: Option<Escalation>,
     pub deadline: Option<Instant>,
     pub switches: Switches,
 }
@@ -86,6 +91,7 @@ struct Runner<'a> {
     outage: Option<Error>,
     next_heartbeat: Instant,
     next_reap: Instant,
+    next_sharing: Instant,
     slowest_page: Duration,
 }
 
@@ -99,13 +105,16 @@ impl<'a> Runner<'a> {
         call.deadline = assignment.deadline;
         call.since = Some(now);
         call.caller = fastrand::u64(..);
+        call.check = Some(Arc::new(assignment.check.clone()));
+        call.escalation = assignment.escalation.clone();
+        call.stays_at_its_tier = call.escalation.is_none();
         let (sender, messages) = mpsc::channel();
         let caller = Caller {
             client: assignment.client.clone(),
             options: assignment.options.clone(),
             call,
             abort: assignment.switches.abort.clone(),
-            first_pages: FirstPages::new(assignment.selectors.clone()),
+            first_pages: FirstPages::new(assignment.check.fields().clone()),
             runner: sender,
         };
         Runner {
@@ -116,13 +125,20 @@ impl<'a> Runner<'a> {
             messages,
             backlog: Backlog::new(),
             order: Order::Strict,
-            calls: OpenCalls::new(assignment.options.tier()),
+            calls: OpenCalls::new(
+                assignment.options.tier(),
+                assignment
+                    .escalation
+                    .as_ref()
+                    .map(|escalation| escalation.ceiling),
+            ),
             asks: Vec::new(),
             paused_hosts: BTreeSet::new(),
             halt: None,
             outage: None,
             next_heartbeat: now,
             next_reap: now,
+            next_sharing: now,
             slowest_page: Duration::ZERO,
         }
     }
@@ -142,6 +158,7 @@ impl<'a> Runner<'a> {
             }
             self.receive()?;
         }
+        self.share_lessons()?;
         self.store.leave()?;
         if let Some(outage) = self.outage {
             return Err(outage);
@@ -151,7 +168,8 @@ impl<'a> Runner<'a> {
             .assignment
             .deadline
             .is_some_and(|deadline| Instant::now() >= deadline);
-        let was_cut_short = is_past_deadline || self.store.has_work()?;
+        let was_cut_short =
+            is_past_deadline || self.calls.has_left_a_climb || self.store.has_work()?;
         let halt = self
             .halt
             .filter(|halt| was_cut_short || halt.kind != ErrorKind::Limit);
@@ -192,6 +210,9 @@ impl<'a> Runner<'a> {
         if has_news || self.outage.is_some() || Instant::now() >= self.next_heartbeat {
             self.commit()?;
         }
+        if Instant::now() >= self.next_sharing {
+            self.share_lessons()?;
+        }
         if self.store.is_shared() {
             self.tend_the_fleet()?;
         }
@@ -207,6 +228,14 @@ impl<'a> Runner<'a> {
         Ok(!self.store.has_work()?)
     }
 
+    fn share_lessons(&mut self) -> Result<()> {
+        self.next_sharing = Instant::now() + SHARING_INTERVAL;
+        match &self.assignment.escalation {
+            Some(escalation) => self.store.share_lessons(&escalation.lessons),
+            None => Ok(()),
+        }
+    }
+
     fn start_calls(&mut self) -> Result<()> {
         let slots = self
             .assignment
@@ -219,11 +248,16 @@ impl<'a> Runner<'a> {
             let Some(claims) = self.backlog.claim_more(self.store, slots, self.order)? else {
                 break;
             };
+            let mut tried = HashMap::new();
+            if self.assignment.escalation.is_some() {
+                tried = self.store.tried(&claims)?;
+            }
             for claim in claims {
                 // A page that was lost and claimed again may still have its first call.
                 if !self.calls.has(claim.page) {
                     self.calls.open(claim.page, claim.host.clone());
-                    self.runtime.spawn(self.caller.clone().fetch(claim));
+                    let tried = tried.remove(&claim.page).unwrap_or_default();
+                    self.runtime.spawn(self.caller.clone().fetch(claim, tried));
                 }
             }
         }
@@ -252,12 +286,18 @@ impl<'a> Runner<'a> {
                 });
             }
             Event::Withdrew => self.calls.withdrew(page),
-            Event::AttemptEnded { ended, body, hold } => {
+            Event::AttemptEnded {
+                ended,
+                body,
+                hold,
+                may_pass,
+            } => {
                 if let (Some(Verdict::Good), Some(took)) = (ended.end.verdict, ended.end.took_ms) {
                     self.slowest_page = self.slowest_page.max(Duration::from_millis(took));
                 }
                 self.assignment.switches.progress.lock().requests += 1;
-                self.calls.attempt_ended(page, ended, body, hold)?;
+                self.calls
+                    .attempt_ended(page, ended, body, hold, may_pass)?;
             }
             Event::CallEnded(result) => {
                 self.calls.call_ended(page, result.as_ref().copied());

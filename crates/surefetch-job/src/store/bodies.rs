@@ -158,3 +158,28 @@ pub(super) fn distinct<T: Ord>(values: impl IntoIterator<Item = T>) -> Vec<T> {
     values.dedup();
     values
 }
+
+/// The pages of one batch are in memory together, and are unpacked on all cores.
+const BATCH_BYTES: u64 = 4 << 20;
+/// Large pages leave cores idle rather than pass this.
+const LARGEST_BATCH_BYTES: u64 = 16 << 20;
+
+/// Splits items into batches whose pages fit in memory, and that have one for each core.
+pub(crate) fn in_batches<T>(items: Vec<T>, size_of: impl Fn(&T) -> u64) -> Vec<Vec<T>> {
+    let mut batches = Vec::new();
+    let mut batch = Vec::new();
+    let mut bytes = 0;
+    for item in items {
+        bytes += size_of(&item);
+        batch.push(item);
+        let fills_the_cores = batch.len() >= rayon::current_num_threads();
+        if bytes >= LARGEST_BATCH_BYTES || (bytes >= BATCH_BYTES && fills_the_cores) {
+            batches.push(std::mem::take(&mut batch));
+            bytes = 0;
+        }
+    }
+    if !batch.is_empty() {
+        batches.push(batch);
+    }
+    batches
+}

@@ -18,6 +18,7 @@ pub(crate) struct Departure {
     pub provider: Name,
     pub tier: Tier,
     pub is_retry: bool,
+    pub is_climb: bool,
 }
 
 /// The job under its lock, with all that has ended already booked. Attempts are let go through this.
@@ -40,10 +41,12 @@ impl Cleared<'_> {
             provider,
             tier,
             is_retry,
+            is_climb,
         } = departure;
         self.control.books.reserve(provider, reserved);
         let start = AttemptStart {
             is_retry: *is_retry,
+            is_climb: *is_climb,
             provider: provider.clone(),
             tier: Some(*tier),
             reserved,

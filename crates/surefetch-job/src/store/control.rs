@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use surefetch::money::Books;
-use surefetch::{Amount, Name};
+use surefetch::{Amount, Name, Tier};
 
 use crate::model::Millis;
+use crate::model::check::Grounds;
 use crate::model::terms::{Halt, Keep};
 
 pub(crate) const PAUSED_HOSTS_NAMED: usize = 5;
@@ -20,6 +21,15 @@ pub(crate) struct Control {
     pub cap: Option<Amount>,
     pub concurrency: Option<usize>,
     pub keep: Keep,
+    /// What the stored pages were judged by.
+    pub grounds: Grounds,
+    /// Every page's mark for a missing field is right, as it is while all workers escalate.
+    pub knows_missing_fields: bool,
+    pub ceiling: Option<Tier>,
+    /// The ceiling and the providers with which pages last climbed.
+    pub last_ladder: Option<(Tier, Vec<Name>)>,
+    /// The edition of the newest row in `hosts`.
+    pub lessons_edition: i64,
     /// Set by the worker that met an empty balance, a bad key or a ban.
     pub halt: Option<Halt>,
     /// The first hosts that were paused since the workers began.

@@ -14,6 +14,8 @@ pub(crate) struct Store {
     pub(super) lease: Duration,
     /// This process's number in the job, or 0 until it has joined.
     pub(super) worker: i64,
+    /// The last edition of the lessons that it has read.
+    pub(super) lessons_edition: i64,
 }
 
 columns! {

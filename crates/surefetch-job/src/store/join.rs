@@ -10,6 +10,7 @@ use super::plan::{Plan, arrival};
 use super::tables::{Attempt, PageWork};
 use crate::error::{Error, Result};
 use crate::model::Millis;
+use crate::model::check::CheckRules;
 use crate::model::goal::Goal;
 use crate::model::page::{Phase, Stage};
 use crate::model::terms::{RetryFailed, Terms};
@@ -18,10 +19,11 @@ use crate::model::when::{When, whole_seconds};
 const PAGES_AT_ONCE: i64 = 10_000;
 
 /// The listed pages whose stage may have to change. It leaves out the two large groups that plainly stay as they are:
-/// those that were never tried, and those whose newest attempt is good, fresh (`$1`) and rendered if need be (`$2`).
+/// those that were never tried, and those whose newest attempt is good, fresh (`$1`), rendered if need be (`$2`), and
+/// with all its fields unless those may be missing (`$5`).
 const UNDECIDED: &str = "WHERE id > $3 AND copies > 0 AND (
         stage = 'pending' AND last_attempt IS NOT NULL
-        OR stage = 'idle' AND (verdict = 'good' AND newest_at >= $1 AND ($2 = 0 OR rendered = newest)) IS NOT TRUE
+        OR stage = 'idle' AND (verdict = 'good' AND newest_at >= $1 AND ($2 = 0 OR rendered = newest) AND lacks_field <= $5) IS NOT TRUE
     ) ORDER BY id LIMIT $4";
 
 columns! {
@@ -32,7 +34,7 @@ columns! {
 }
 
 impl Store {
-    /// Becomes one of the job's workers. `inherits` says that a cap or a ceiling that is not given stays the job's
+    /// Becomes one of the job's workers. `inherits` says that a cap, a ceiling or a check that is not given stays the job's
     /// last, as it always does beside other workers. `check_cap` may refuse the cap that then holds.
     pub fn join(
         &mut self,
@@ -48,11 +50,31 @@ impl Store {
             if !inherits && arrival.is_alone {
                 control.cap = None;
                 control.concurrency = None;
+                control.ceiling = None;
             }
             control.cap = terms.max_spend.or(control.cap);
             control.concurrency = terms.concurrency.or(control.concurrency);
             control.keep = terms.keep.unwrap_or(control.keep);
             control.halt = None;
+            control.ceiling = terms.ceiling().or(control.ceiling);
+            if arrival.is_alone {
+                let keeps_the_rules =
+                    inherits && CheckRules::of(&terms.check) == CheckRules::default();
+                let check = if keeps_the_rules {
+                    &control.grounds.rules.with_fields(terms.check.fields())?
+                } else {
+                    &terms.check
+                };
+                store.judge_by(control, check)?;
+                let ladder = control
+                    .ceiling
+                    .map(|ceiling| (ceiling, terms.providers.clone()));
+                if ladder.is_some() && ladder != control.last_ladder {
+                    control.last_ladder = ladder;
+                    store.reopen_climbs(control)?;
+                }
+            }
+            control.knows_missing_fields &= control.ceiling.is_some();
             if let Some(cap) = control.cap {
                 check_cap(cap)?;
             }
@@ -75,7 +97,8 @@ impl Store {
                     row: decision.run,
                 }])?;
             }
-            if let Some(goal) = decision.goal {
+            if let Some(mut goal) = decision.goal {
+                goal.ceiling = control.ceiling;
                 control.wave += 1;
                 control.paused_hosts.clear();
                 store.queue_pages(&goal, arrival.is_alone, &mut plan)?;
@@ -113,12 +136,13 @@ impl Store {
                 goal.standard.fresh_since,
                 needs_rendering,
                 after,
-                PAGES_AT_ONCE
+                PAGES_AT_ONCE,
+                i64::from(goal.ceiling.is_none())
             ];
             let pages: Vec<WithId<PageWork>> = self.db.select(UNDECIDED, params)?;
             let mut changes = Vec::new();
             for WithId { id, row: page } in &pages {
-                let stage = match goal.need(&page.state) {
+                let stage = match goal.need_or_climb(&page.state, page.attainment) {
                     Some(need) => {
                         plan.count(need);
                         Stage::Pending

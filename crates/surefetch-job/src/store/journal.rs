@@ -55,11 +55,20 @@ pub(crate) struct Ended {
     pub end: AttemptEnd,
     pub(super) details: DetailsRow,
     pub body: Option<PackedBody>,
+    /// Its call may go on to a dearer tier, so the page stays claimed though it has a verdict.
+    pub keeps_claim: bool,
+}
+
+/// What must be known of a body to read it and to judge it.
+#[derive(Default)]
+pub(crate) struct Labels {
+    pub content_type: Option<String>,
+    pub headers: Vec<(String, String)>,
 }
 
 impl Ended {
     /// `fetch` describes the call up to this attempt of the page at `url`, and `charge` is this attempt's alone.
-    pub fn new(fetch: Fetch, charge: Charge, url: &str, content_type: Option<String>) -> Ended {
+    pub fn new(fetch: Fetch, charge: Charge, url: &str, labels: Labels) -> Ended {
         let kind = fetch.error.as_ref().and_then(Problem::call_kind);
         let (code, message) = fetch
             .error
@@ -67,7 +76,8 @@ impl Ended {
             .unzip();
         let details = Details {
             status: fetch.status,
-            content_type,
+            content_type: labels.content_type,
+            headers: labels.headers,
             final_url: fetch.final_url.map(|final_url| {
                 if final_url == url {
                     String::new()
@@ -95,12 +105,18 @@ impl Ended {
             end,
             details,
             body: None,
+            keeps_claim: false,
         }
     }
 
     /// The end of a call that failed with nothing sent.
     pub fn unsent(problem: Problem, verdict: Verdict) -> Ended {
-        let mut ended = Ended::new(Fetch::unsent(Some(problem)), Charge::ZERO, "", None);
+        let mut ended = Ended::new(
+            Fetch::unsent(Some(problem)),
+            Charge::ZERO,
+            "",
+            Labels::default(),
+        );
         ended.end.phase = Phase::Unsent;
         ended.end.verdict = Some(verdict);
         ended
@@ -122,6 +138,8 @@ impl Ended {
 pub(crate) struct Released {
     pub page: i64,
     pub release: Release,
+    /// The ceiling under which its call has climbed as far as is worth it.
+    pub climbed_to: Option<Tier>,
 }
 
 pub(crate) enum Release {
@@ -251,6 +269,9 @@ impl Journal {
         page.in_flight = None;
         page.stage = Stage::Claimed;
         conclude(page, attempt);
+        if matches!(&settled.ending, AttemptEnding::Ended(ended) if ended.keeps_claim) {
+            page.stage = Stage::Claimed;
+        }
     }
 
     /// Gives up a claim, unless it was lost in the meantime.
@@ -262,6 +283,7 @@ impl Journal {
             return;
         }
         page.stage = Stage::Idle;
+        page.attainment.climbed_to = released.climbed_to;
         match &released.release {
             Release::Requeue => requeue(page),
             Release::Decided | Release::SetAside => {}
@@ -322,6 +344,7 @@ impl Journal {
         if let Some(page) = self.pages.get_mut(&start.page) {
             page.stage = Stage::Sending;
             page.in_flight = Some(id);
+            page.attainment.climbed_to = None;
         }
         self.new_attempts.push(Attempt {
             id,
@@ -364,10 +387,15 @@ pub(super) fn lost() -> AttemptEnd {
 
 /// If the attempt has a verdict, the page takes it and is no longer wanted.
 fn conclude(page: &mut PageWork, attempt: &mut Attempt) {
-    attempt.end.is_refresh = page
+    let has_version = page
         .state
         .version_for(attempt.start.tier.unwrap_or_default())
         .is_some();
+    // The version that a climb tries to better is no older for its failing.
+    attempt.end.is_refresh = has_version && !attempt.start.is_climb;
+    if attempt.end.verdict == Some(Verdict::Good) {
+        page.attainment.lacks_field = attempt.end.shortfall.is_some();
+    }
     if let Some(conclusion) = attempt.conclusion() {
         page.state.apply(conclusion);
         page.stage = Stage::Idle;

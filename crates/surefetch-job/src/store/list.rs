@@ -150,6 +150,7 @@ impl Store {
                     "UPDATE pages SET lacks_field = 0 WHERE lacks_field = 1",
                     &[],
                 )?;
+                control.knows_missing_fields = false;
             }
             if let Some(stored) = same_rows {
                 info.layout = stored.layout.clone();
@@ -316,6 +317,7 @@ impl Store {
             self.db.execute("DELETE FROM runs", &[])?;
             control.run = 0;
         }
+        self.db.execute("DELETE FROM hosts", &[])?;
         control.books = Default::default();
         self.recount_books(control)
     }

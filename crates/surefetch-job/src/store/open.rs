@@ -33,6 +33,7 @@ impl Store {
             db: Db(driver),
             lease,
             worker: 0,
+            lessons_edition: 0,
         };
         if store.db.version()? != FORMAT {
             store.transaction(migrate::bring_up_to_date)?;
@@ -51,6 +52,7 @@ fn open_file(path: &Path, access: Access) -> Result<Box<dyn Driver>> {
                 db: Db(Box::new(sqlite)),
                 lease: DEFAULT_LEASE,
                 worker: 0,
+                lessons_edition: 0,
             };
             store.transaction(migrate::bring_up_to_date)
         })?;

@@ -19,7 +19,7 @@ use super::tables::Attempt;
 use crate::error::{Error, Result};
 use crate::model::Millis;
 use crate::model::goal::Need;
-use crate::model::page::PageState;
+use crate::model::page::{Attainment, PageState};
 use crate::model::run::{Arrival, Pages};
 use crate::model::terms::Terms;
 
@@ -31,6 +31,8 @@ pub struct Plan {
     pub to_fetch: u64,
     /// Those of them that are due for a refresh.
     pub refreshes: u64,
+    /// Those that fell short, and may now get a dearer tier.
+    pub climbs: u64,
     /// Those that the job holds, but not rendered.
     pub not_rendered: u64,
     /// Those that the job holds under other options, by what differs. That is empty where it is not known.
@@ -55,6 +57,16 @@ impl Plan {
                 " asks for that."
             ];
             notices.push(phrase![again(self.not_rendered), why]);
+        }
+        if self.climbs > 0 {
+            notices.push(phrase![
+                format!(
+                    "Trying dearer tiers for up to {} that fell short, as ",
+                    pages(self.climbs)
+                ),
+                Setting("escalate"),
+                " asks."
+            ]);
         }
         for (differences, &count) in &self.under_other_options {
             let mut notice = phrase![
@@ -89,6 +101,7 @@ impl Plan {
         match need {
             Need::Refresh => self.refreshes += 1,
             Need::Rendering => self.not_rendered += 1,
+            Need::Climb => self.climbs += 1,
             Need::First | Need::Retry => {}
         }
     }
@@ -230,6 +243,7 @@ impl Store {
         let mut goal = arrival.decide(last, self)?.goal.unwrap_or_default();
         // The new list may have pages that are due, though the stored one has none.
         goal.standard.fresh_since = goal.standard.fresh_since.max(goal.due_before.unwrap_or(0));
+        goal.ceiling = terms.ceiling();
         let nearly_due = arrival.nearly_due().unwrap_or_default();
 
         let variant = Variant::of(options);
@@ -244,7 +258,11 @@ impl Store {
         self.db.scan(
             "WHERE last_attempt IS NOT NULL OR stage = 'sending'",
             &[],
-            |WithFlight { in_flight, page }| {
+            |WithFlight {
+                 in_flight,
+                 attainment,
+                 page,
+             }| {
                 let TriedPage {
                     mut key,
                     url,
@@ -270,7 +288,7 @@ impl Store {
                 {
                     state.apply(conclusion);
                 }
-                let need = goal.need(&state);
+                let need = goal.need_or_climb(&state, attainment);
                 let is_nearly_due = state.checked_at.is_some_and(|at| nearly_due.contains(&at));
                 // Pages that format 1 kept apart become one, which is not bought if any of them would not be.
                 if tried.get(&key).is_none_or(|other| other.need.is_some()) {
@@ -352,6 +370,7 @@ impl Store {
 columns! {
     struct WithFlight in "pages" {
         in_flight: Option<i64>,
+        attainment: Attainment,
         page: TriedPage,
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use surefetch::money::{Books, Settlement};
-use surefetch::{Charge, ErrorKind, Name, PageKey, Tier};
+use surefetch::{Charge, ErrorKind, Name, PageKey, Shortfall, Tier};
 
 use super::bodies::distinct;
 use super::control::Control;
@@ -12,6 +12,7 @@ use super::handle::Store;
 use super::journal;
 use super::tables::{Attempt, ListedPage, PageWork, StoredRow, settlement};
 use crate::error::Result;
+use crate::model::check::Grounds;
 use crate::model::goal::{Activity, Shown, Standard};
 use crate::model::page::{Phase, Stage};
 
@@ -56,17 +57,19 @@ columns! {
         id: i64,
         host: String,
         copies: u64,
-        lacks_field: bool,
         work: PageWork,
     }
 }
 
 columns! {
     /// An attempt, for a report.
+    #[derive(Clone)]
     pub(crate) struct CountedAttempt in "attempts" {
         page: i64,
         worker: i64,
         is_retry: bool,
+        is_climb: bool,
+        shortfall: Option<Shortfall>,
         provider: Name,
         reserved: Charge,
         phase: Phase,
@@ -149,14 +152,23 @@ impl Store {
     /// Notes for each of these pages whether it lacks a required field.
     pub fn mark_missing_fields(&mut self, pages: &[(i64, bool)]) -> Result<()> {
         for chunk in pages.chunks(MARKS_AT_ONCE) {
-            let marks: Vec<_> = chunk
-                .iter()
-                .map(|&(id, lacks_field)| Mark { id, lacks_field })
-                .collect();
             // The lock keeps workers that end together from updating the same rows in different orders.
-            self.under_lock(|store, _| store.db.update(&marks))?;
+            self.under_lock(|store, _| store.write_marks(chunk.iter().copied()))?;
         }
         Ok(())
+    }
+
+    pub(super) fn write_marks(&mut self, pages: impl Iterator<Item = (i64, bool)>) -> Result<()> {
+        let marks: Vec<_> = pages
+            .map(|(id, lacks_field)| Mark { id, lacks_field })
+            .collect();
+        self.db.update(&marks)
+    }
+
+    /// What the stored pages were judged by, and how far the last run could climb.
+    pub fn grounds_and_ceiling(&mut self) -> Result<(Grounds, Option<Tier>)> {
+        let control = self.peek()?;
+        Ok((control.grounds, control.ceiling))
     }
 
     /// Visits every page of every list, by id.
@@ -174,15 +186,16 @@ impl Store {
         mut visit: impl FnMut(CountedAttempt),
     ) -> Result<()> {
         let lost = journal::lost();
-        self.db.scan("", &[], |mut attempt: CountedAttempt| {
-            if attempt.phase == Phase::Sending && !view.is_live(attempt.worker) {
-                attempt.phase = lost.phase;
-                attempt.kind = lost.kind;
-                attempt.code = lost.code.clone();
-            }
-            visit(attempt);
-            Ok(())
-        })
+        self.db
+            .scan("ORDER BY id", &[], |mut attempt: CountedAttempt| {
+                if attempt.phase == Phase::Sending && !view.is_live(attempt.worker) {
+                    attempt.phase = lost.phase;
+                    attempt.kind = lost.kind;
+                    attempt.code = lost.code.clone();
+                }
+                visit(attempt);
+                Ok(())
+            })
     }
 
     /// Up to `most` attempts that left, after the attempt `after`, each with its page's URL.

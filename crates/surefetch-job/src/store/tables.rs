@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use surefetch::money::{Delivered, Settlement};
-use surefetch::{Charge, ErrorKind, Name, PageKey, Tier};
+use surefetch::{Charge, ErrorKind, Name, PageKey, Shortfall, Tier};
 
 use super::db::{columns, text_column};
 use crate::model::Millis;
-use crate::model::page::{Conclusion, PageState, Phase, Stage, Verdict};
+use crate::model::page::{Attainment, Conclusion, PageState, Phase, Stage, Verdict};
 use crate::model::run::Run;
 
 text_column!(Stage { Idle = "idle", Pending = "pending", Claimed = "claimed", Sending = "sending" });
@@ -26,6 +26,7 @@ text_column!(Tier {
     RenderPremium = "render+premium",
     Auto = "auto",
 });
+text_column!(Shortfall { Blocked = "blocked", Empty = "empty", Incomplete = "incomplete" });
 text_column!(ErrorKind {
     Account = "account",
     Request = "request",
@@ -81,6 +82,13 @@ columns! {
 }
 
 columns! {
+    impl Attainment in "pages" {
+        lacks_field: bool,
+        climbed_to: Option<Tier>,
+    }
+}
+
+columns! {
     /// The part of a page that workers change.
     #[derive(Clone, Copy, Debug, Default)]
     pub(crate) struct PageWork in "pages" {
@@ -89,6 +97,7 @@ columns! {
         worker: Option<i64>,
         /// Its attempt, while it is sending.
         in_flight: Option<i64>,
+        attainment: Attainment,
         state: PageState,
     }
 }
@@ -100,7 +109,6 @@ columns! {
         id: i64,
         key: PageKey,
         first_row: Option<u64>,
-        lacks_field: bool,
         work: PageWork,
     }
 }
@@ -116,6 +124,8 @@ columns! {
         worker: i64,
         /// It repeats an earlier attempt of the same call, at the same provider.
         is_retry: bool,
+        /// Another tier had fallen short for its page.
+        is_climb: bool,
         provider: Name,
         tier: Option<Tier>,
         reserved: Charge,
@@ -132,6 +142,7 @@ columns! {
         kind: Option<ErrorKind>,
         code: Option<String>,
         request_id: Option<String>,
+        shortfall: Option<Shortfall>,
         timed_out: bool,
         is_gone: bool,
         is_refresh: bool,
@@ -212,6 +223,9 @@ pub(crate) struct Details {
     /// Empty if it is the page's own URL.
     pub final_url: Option<String>,
     pub message: Option<String>,
+    /// The target's headers that the page check reads.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub headers: Vec<(String, String)>,
     /// What the whole call cost, where a resend makes that more than its last attempt did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call_charge: Option<Charge>,

@@ -48,6 +48,7 @@ fn send(store: &mut Store, page: i64) -> Option<i64> {
         provider: "p".into(),
         tier: Tier::Plain,
         is_retry: false,
+        is_climb: false,
     };
     let mut attempt = None;
     let admit = |cleared: &mut Cleared<'_>| {
@@ -82,7 +83,7 @@ fn answer(attempt: i64, verdict: Verdict, body: &str) -> AttemptEnding {
         },
         PRICE,
         "",
-        None,
+        Labels::default(),
     );
     ended.end.verdict = Some(verdict);
     ended.body = Some(PackedBody::new(attempt, body.as_bytes()).unwrap());
@@ -231,6 +232,7 @@ fn each_failure_is_reopened_only_when_asked(address: &Address) {
         ));
         changes.released.push(Released {
             page: claim.page,
+            climbed_to: None,
             release: Release::Unsent {
                 tier: Tier::Plain,
                 ended,

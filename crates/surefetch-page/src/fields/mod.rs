@@ -88,17 +88,20 @@ impl Selectors {
         self.fields.keys().map(String::as_str)
     }
 
+    /// Whether any field is required on this page's host.
+    pub(crate) fn has_required(&self, page: &Reading<'_>) -> bool {
+        self.fields
+            .values()
+            .any(|field| !field.is_optional && field.rule_for(&host_of(page)).is_some())
+    }
+
     /// Takes the fields from a page.
     pub fn apply(&self, page: &Reading<'_>) -> Result<Selection, TooComplex> {
         let mut selection = Selection::default();
         if self.is_empty() {
             return Ok(selection);
         }
-        let url = url::Url::parse(page.url).ok();
-        let host = url
-            .as_ref()
-            .and_then(url::Url::host_str)
-            .unwrap_or_default();
+        let host = &host_of(page);
         let document = page.document()?;
         let mut room = limits::most_output(document.size);
         for (name, field) in &self.fields {
@@ -118,6 +121,47 @@ impl Selectors {
             selection.fields.insert(name.clone(), value);
         }
         Ok(selection)
+    }
+}
+
+fn host_of(page: &Reading<'_>) -> String {
+    let url = url::Url::parse(page.url).ok();
+    url.as_ref()
+        .and_then(url::Url::host_str)
+        .unwrap_or_default()
+        .to_owned()
+}
+
+/// A selector with no name, which only asks whether a page has a match.
+#[derive(Clone, Debug)]
+pub(crate) struct Probe {
+    written: String,
+    rule: Rule,
+}
+
+impl Probe {
+    pub fn parse(written: &str) -> Result<Probe, SelectorError> {
+        let parsed = syntax::parse(&format!("probe={written}"))
+            .map_err(|fault| SelectorError::new(written, fault))?;
+        Ok(Probe {
+            written: written.into(),
+            rule: parsed.rule,
+        })
+    }
+
+    pub fn written(&self) -> &str {
+        &self.written
+    }
+
+    pub fn is_found(&self, page: &Reading<'_>) -> Result<bool, TooComplex> {
+        let document = page.document()?;
+        let attribute = self.rule.attribute.as_deref();
+        document.within_limits(|| {
+            self.rule
+                .css
+                .select(document.root())
+                .any(|element| attribute.is_none_or(|name| element.attribute(name).is_some()))
+        })
     }
 }
 

@@ -7,9 +7,10 @@ use axum::response::Response;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::{AccountState, Params, Reply, bearer, header, is_on, param, price};
+use super::{AccountState, Params, Reply, bearer, header, is_on, param, setup};
 use crate::Step;
 use crate::account::{Outcome, usd};
+use crate::shops::Setup;
 use crate::site::{self, Product};
 
 /// A format's status and code for a bad key, a bad URL, no credit, a busy account and a block, in that order.
@@ -38,7 +39,9 @@ pub(super) async fn web_bypass(
     headers: HeaderMap,
     Json(request): Json<Value>,
 ) -> Response {
-    let served = account.serve(bearer(&headers), url_of(&request), 1).await;
+    let served = account
+        .serve(bearer(&headers), url_of(&request), Setup::FLAT)
+        .await;
     let failures = [
         (401, "INVALID_KEY"),
         (400, "INVALID_URL"),
@@ -68,7 +71,7 @@ pub(super) async fn firecrawl(
     Json(request): Json<Value>,
 ) -> Response {
     let url = url_of(&request);
-    let served = account.serve(bearer(&headers), url, 1).await;
+    let served = account.serve(bearer(&headers), url, Setup::FLAT).await;
     let failures = [
         (401, ""),
         (400, "BAD_REQUEST"),
@@ -82,7 +85,7 @@ pub(super) async fn firecrawl(
             &json!({"success": false, "code": code, "error": "The scrape failed"}),
         ),
         Ok(status) => {
-            let (page, content_type) = account.site.page(url);
+            let (page, content_type) = account.site.served(url, served.decoy);
             let raw = String::from_utf8(page)
                 .unwrap_or_else(|binary| BASE64_STANDARD.encode(binary.as_bytes()));
             let metadata = json!({
@@ -111,7 +114,7 @@ pub(super) async fn zyte(
         .as_deref()
         .and_then(|pair| str::from_utf8(pair).ok()?.strip_suffix(':'));
     let url = url_of(&request);
-    let served = account.serve(key, url, 1).await;
+    let served = account.serve(key, url, Setup::FLAT).await;
     let failures = [
         (401, "/auth/key-not-found"),
         (400, "/request/invalid"),
@@ -130,7 +133,7 @@ pub(super) async fn zyte(
             } else if request["browserHtml"] == true {
                 answer["browserHtml"] = account.site.html(url).into();
             } else {
-                let (page, content_type) = account.site.page(url);
+                let (page, content_type) = account.site.served(url, served.decoy);
                 answer["httpResponseBody"] = BASE64_STANDARD.encode(page).into();
                 answer["httpResponseHeaders"] =
                     json!([{"name": "Content-Type", "value": content_type}]);
@@ -147,13 +150,13 @@ pub(super) async fn scrapfly(
     Query(params): Query<Params>,
 ) -> Response {
     let url = param(&params, "url");
-    let credits = price(
+    let setup = setup(
         [1, 6, 25, 30],
         is_on(&params, "render_js"),
         param(&params, "proxy_pool").contains("residential"),
     );
     let served = account
-        .serve(params.get("key").map(String::as_str), url, credits)
+        .serve(params.get("key").map(String::as_str), url, setup)
         .await;
     let failures = [
         (401, ""),
@@ -168,7 +171,7 @@ pub(super) async fn scrapfly(
             &json!({"http_code": status, "code": code, "message": "The scrape failed"}),
         ),
         Ok(status) => {
-            let (page, content_type) = account.site.page(url);
+            let (page, content_type) = account.site.served(url, served.decoy);
             let (format, content) = match String::from_utf8(page) {
                 Ok(_) if matches!(param(&params, "format"), "markdown" | "text") => {
                     ("text", Product::at(url).markdown())

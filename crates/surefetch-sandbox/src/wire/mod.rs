@@ -20,6 +20,7 @@ use serde_json::Value;
 
 use crate::Step;
 use crate::account::{Account, Outcome, Served};
+use crate::shops::Setup;
 
 pub(crate) type Params = HashMap<String, String>;
 type AccountState = axum::extract::State<Arc<Account>>;
@@ -153,7 +154,12 @@ fn is_on(params: &Params, name: &str) -> bool {
     param(params, name).eq_ignore_ascii_case("true")
 }
 
-/// Picks from the prices for plain, rendered, premium and both.
-fn price(prices: [u64; 4], render: bool, premium: bool) -> u64 {
-    prices[usize::from(render) + 2 * usize::from(premium)]
+/// `prices` are for plain, rendered, premium and both.
+fn setup(prices: [u64; 4], render: bool, premium: bool) -> Setup {
+    Setup {
+        render,
+        premium,
+        auto: false,
+        prices,
+    }
 }

@@ -5,9 +5,10 @@ use axum::http::HeaderMap;
 use axum::response::Response;
 use serde_json::json;
 
-use super::{AccountState, Params, Reply, bearer, header, is_on, param, price};
+use super::{AccountState, Params, Reply, bearer, header, is_on, param, setup};
 use crate::Step;
 use crate::account::{Account, Outcome};
+use crate::shops::{Decoy, Setup};
 use crate::site::{self, Product};
 
 /// The status and text of a failure. The two differ only in the status for an empty balance.
@@ -24,14 +25,20 @@ fn failure(outcome: Outcome, no_credit: u16) -> Option<(u16, &'static str)> {
     })
 }
 
-fn page(account: &Account, url: &str, as_text: bool, screenshot: bool) -> Reply {
+fn page(
+    account: &Account,
+    url: &str,
+    decoy: Option<Decoy>,
+    as_text: bool,
+    screenshot: bool,
+) -> Reply {
     let (body, content_type) = match () {
         () if screenshot => (site::PNG.into(), "image/png"),
         () if as_text => (
             Product::at(url).markdown().into(),
             "text/plain; charset=utf-8",
         ),
-        () => account.site.page(url),
+        () => account.site.served(url, decoy),
     };
     Reply::new(200, content_type, body)
 }
@@ -51,15 +58,24 @@ pub(super) async fn scrapingbee(
         .serve(
             key,
             url,
-            price([1, 5, 10, 25], render, is_on(&params, "premium_proxy")),
+            Setup {
+                auto: params.contains_key("mode"),
+                ..setup([1, 5, 10, 25], render, is_on(&params, "premium_proxy"))
+            },
         )
         .await;
     let as_text = is_on(&params, "return_page_markdown") || is_on(&params, "return_page_text");
     let reply = match failure(served.outcome, 401) {
         Some((status, message)) => Reply::json(status, &json!({"message": message})),
-        None => page(&account, url, as_text, is_on(&params, "screenshot"))
-            .header("spb-initial-status-code", 200)
-            .header("spb-resolved-url", url),
+        None => page(
+            &account,
+            url,
+            served.decoy,
+            as_text,
+            is_on(&params, "screenshot"),
+        )
+        .header("spb-initial-status-code", 200)
+        .header("spb-resolved-url", url),
     };
     reply
         .header("spb-cost", served.credits)
@@ -78,7 +94,7 @@ pub(super) async fn scraperapi(
         .serve(
             key,
             url,
-            price(
+            setup(
                 [1, 10, 10, 25],
                 is_on(&params, "render"),
                 is_on(&params, "premium"),
@@ -87,9 +103,15 @@ pub(super) async fn scraperapi(
         .await;
     let reply = match failure(served.outcome, 403) {
         Some((status, message)) => Reply::new(status, "text/plain", message),
-        None => page(&account, url, params.contains_key("output_format"), false)
-            .header("sa-statuscode", 200)
-            .header("sa-final-url", url),
+        None => page(
+            &account,
+            url,
+            served.decoy,
+            params.contains_key("output_format"),
+            false,
+        )
+        .header("sa-statuscode", 200)
+        .header("sa-final-url", url),
     };
     reply
         .maybe(

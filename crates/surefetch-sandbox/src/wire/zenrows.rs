@@ -9,6 +9,7 @@ use url::Url;
 use super::{AccountState, Params, Reply, header, is_on, param};
 use crate::Step;
 use crate::account::{Account, Outcome, usd};
+use crate::shops::Setup;
 use crate::site::{self, Product};
 
 pub(crate) fn problem(status: u16, code: &str, title: &str) -> Value {
@@ -42,9 +43,12 @@ pub(crate) fn problem_of(outcome: Outcome) -> Option<Value> {
     })
 }
 
-pub(crate) fn price(params: &Params) -> u64 {
+pub(crate) fn setup(params: &Params) -> Setup {
     let premium = is_on(params, "premium_proxy") || params.contains_key("proxy_country");
-    super::price([1, 5, 10, 25], is_on(params, "js_render"), premium)
+    Setup {
+        auto: params.contains_key("mode"),
+        ..super::setup([1, 5, 10, 25], is_on(params, "js_render"), premium)
+    }
 }
 
 pub(crate) fn content(account: &Account, params: &Params, url: &str) -> (Vec<u8>, &'static str) {
@@ -68,6 +72,8 @@ pub(super) async fn fetch(
     State(account): AccountState,
     Query(params): Query<Params>,
     headers: HeaderMap,
+    // Left unread, a large body would break the connection.
+    _body: bytes::Bytes,
 ) -> Response {
     let url = param(&params, "url");
     if params.contains_key("mode")
@@ -91,10 +97,13 @@ pub(super) async fn fetch(
         .get("apikey")
         .map(String::as_str)
         .or(header(&headers, "x-api-key"));
-    let served = account.serve(key, url, price(&params)).await;
+    let served = account.serve(key, url, setup(&params)).await;
     let reply = problem_of(served.outcome).map_or_else(
         || {
-            let (body, content_type) = content(&account, &params, url);
+            let (body, content_type) = match served.decoy {
+                Some(_) => account.site.served(url, served.decoy),
+                None => content(&account, &params, url),
+            };
             Reply::new(200, "text/plain; charset=utf-8", body)
                 .header("zr-content-type", content_type)
                 .header("zr-final-url", url)

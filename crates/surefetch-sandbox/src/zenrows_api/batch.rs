@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Answer, Api, ApiState, Stored, fail, listing, now, ok};
 use crate::account::Outcome;
-use crate::wire::zenrows::{content, price, problem, problem_of, refuse};
+use crate::wire::zenrows::{content, problem, problem_of, refuse, setup};
 use crate::wire::{Params, Reply, header};
 
 #[derive(Clone)]
@@ -198,14 +198,14 @@ async fn work(api: Arc<Api>, id: String, run_id: String) -> Option<()> {
                 .filter(|_| !job.paused)
                 .map(|task| {
                     task.status = "processing";
-                    (job.next, task.url.clone(), price(&job.params))
+                    (job.next, task.url.clone(), setup(&job.params))
                 })
         };
-        let Some((index, url, price)) = next else {
+        let Some((index, url, setup)) = next else {
             tokio::time::sleep(Duration::from_millis(20)).await;
             continue;
         };
-        let outcome = api.buy(&url, price).await;
+        let outcome = api.buy(&url, setup).await;
         let mut stored = api.stored.lock();
         let job = stored.job(&id).ok()?;
         let task = &mut job.tasks[index];

@@ -11,6 +11,7 @@ use url::Url;
 
 use super::{Answer, Api, ApiState, Stored, fail, listing, now, ok, page_of};
 use crate::account::Outcome;
+use crate::shops::Setup;
 use crate::site::Product;
 use crate::wire::{Params, Reply};
 
@@ -135,7 +136,7 @@ async fn work(api: Arc<Api>, id: String, start: Url, asked: Value) -> Option<()>
         if limit_reached.is_some() {
             break;
         }
-        let outcome = api.buy(&url, 1).await;
+        let outcome = api.buy(&url, Setup::FLAT).await;
         let mut stored = api.stored.lock();
         let crawl = stored.crawl(&id).ok()?;
         if outcome == Outcome::NoCredit {

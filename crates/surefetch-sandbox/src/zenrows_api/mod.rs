@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 
 use crate::Step;
 use crate::account::{Account, Outcome, usd};
+use crate::shops::Setup;
 use crate::site;
 use crate::wire::zenrows::{problem, refuse};
 use crate::wire::{Params, Reply, header};
@@ -86,10 +87,10 @@ impl Stored {
 
 impl Api {
     /// Buys a page for a job or a crawl, waiting for a slot.
-    async fn buy(&self, url: &str, price: u64) -> Outcome {
+    async fn buy(&self, url: &str, setup: Setup) -> Outcome {
         let key = self.account.config.key.as_deref().unwrap_or("internal");
         loop {
-            match self.account.serve(Some(key), url, price).await.outcome {
+            match self.account.serve(Some(key), url, setup).await.outcome {
                 Outcome::Met(Step::Busy) => {
                     tokio::time::sleep(std::time::Duration::from_millis(20)).await
                 }

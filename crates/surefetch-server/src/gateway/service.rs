@@ -86,10 +86,28 @@ impl Service {
         call.bulk = true;
         call.caller = self.callers.hash_one((from.ip(), caller_name));
         call.observer = Some(host.clone());
+        let is_checked = request.is_get();
         let delivery = self.calls.fetch(request, call, Reuse::Undelivered).await;
         let result = delivery.open();
         host.count_call(result.as_ref());
+        // A bad page goes to the caller as it came, since callers' own checks and retries expect that.
+        let verdict = match &result {
+            Ok(_) => Some("ok".to_owned()),
+            Err(error) => error.is_bad_page().then(|| error.code().to_owned()),
+        };
+        let result = result.or_else(|error| {
+            error
+                .target_page()
+                .filter(|_| error.is_bad_page())
+                .cloned()
+                .ok_or(error)
+        });
         let mut answer = respond(result);
+        set_header(
+            &mut answer.headers,
+            "x-surefetch-verdict",
+            verdict.filter(|_| is_checked),
+        );
         set_header(
             &mut answer.headers,
             "x-surefetch-shared",
@@ -150,6 +168,11 @@ pub(super) fn add_receipt(headers: &mut HeaderMap, receipt: &Receipt) {
         headers,
         "x-surefetch-provider",
         (receipt.attempts > 0).then_some(&receipt.provider),
+    );
+    set_header(
+        headers,
+        "x-surefetch-tier",
+        (receipt.attempts > 0).then_some(receipt.tier),
     );
     set_header(headers, "x-surefetch-attempts", Some(receipt.attempts));
     // A page opened in a browser must not run scripts on the gateway's origin, where its URL holds the key.

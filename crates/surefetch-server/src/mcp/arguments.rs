@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use surefetch::{Format, PageOptions};
+use surefetch::{Client, Format, PageCheck, PageOptions, Tier};
+use surefetch_page::SelectorError;
 
 const DEFAULT_CHARS: usize = 20_000;
 const MOST_CHARS: usize = 200_000;
@@ -43,6 +44,51 @@ pub(super) struct RefreshArgument {
     /// Buy the page again even if it was bought in the last ten minutes.
     #[serde(default)]
     pub refresh: bool,
+}
+
+/// What counts as a good page, and what to do about a bad one.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct QualityArguments {
+    /// Buy a dearer tier if the page is blocked, empty, rejected or lacks a selected field. Each site's cheapest tier is learnt.
+    pub escalate: Option<bool>,
+    /// CSS selectors that a good page has a match for.
+    require: Vec<String>,
+    /// CSS selectors that a good page has no match for.
+    reject: Vec<String>,
+    /// Take any page as good, even one that looks like a challenge or an empty shell.
+    no_page_check: bool,
+}
+
+impl QualityArguments {
+    /// These arguments on top of the server's own options.
+    pub fn check(&self, server: &PageCheck) -> Result<PageCheck, SelectorError> {
+        let required: Vec<_> = server
+            .required()
+            .map(String::from)
+            .chain(self.require.clone())
+            .collect();
+        let rejected: Vec<_> = server
+            .rejected()
+            .map(String::from)
+            .chain(self.reject.clone())
+            .collect();
+        PageCheck::of(
+            !server.is_off() && !self.no_page_check,
+            &required,
+            &rejected,
+        )
+    }
+
+    /// The dearest tier that may be bought. The server's own ceiling holds.
+    pub fn ceiling(&self, client: &Client) -> Option<Tier> {
+        let own = client.escalation().map(|escalation| escalation.ceiling);
+        match self.escalate {
+            None => own,
+            Some(false) => None,
+            Some(true) => own.or(Some(Tier::RenderPremium)),
+        }
+    }
 }
 
 /// Which page to get.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::arguments::{
     JobArguments, JobIdArgument, LengthArgument, OffsetArgument, PageArguments, PageIdArgument,
-    RefreshArgument, UrlArgument, ViewArguments,
+    QualityArguments, RefreshArgument, UrlArgument, ViewArguments,
 };
 use super::error::{Result, ToolError};
 
@@ -45,6 +45,7 @@ impl ToolKind {
                     schema::<ViewArguments>(),
                     schema::<LengthArgument>(),
                     schema::<PageArguments>(),
+                    schema::<QualityArguments>(),
                 ],
             ),
             ToolKind::Extract => (
@@ -75,6 +76,7 @@ impl ToolKind {
                     schema::<JobArguments>(),
                     schema::<ViewArguments>(),
                     schema::<PageArguments>(),
+                    schema::<QualityArguments>(),
                 ],
             ),
             ToolKind::JobStatus => (

@@ -12,7 +12,7 @@ use surefetch_job::{
 };
 use tokio_util::task::TaskTracker;
 
-use super::arguments::{JobArguments, PageArguments, ViewArguments};
+use super::arguments::{JobArguments, PageArguments, QualityArguments, ViewArguments};
 use super::catalog::Arguments;
 use super::error::{Result, ToolError};
 use super::job_id::{self, Naming, address};
@@ -107,6 +107,9 @@ impl Jobs {
             .map(parse_duration)
             .transpose()?;
 
+        let quality: QualityArguments = arguments.get()?;
+        spec.terms.check = quality.check(self.client.page_check())?;
+        spec.terms.escalate = quality.ceiling(&self.client);
         let mut notices = Vec::new();
         match started.get(&id) {
             Some(Started::Running {

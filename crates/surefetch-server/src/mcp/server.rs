@@ -6,14 +6,15 @@ use std::time::Duration;
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::json;
 use surefetch::{
-    Body, Call, CancellationToken, Charge, Client, Error, ErrorKind, Page, Request, code,
+    Body, Call, CancellationToken, Charge, Client, Error, ErrorKind, Escalation, Page, PageCheck,
+    Request, Tier, Tried, code,
 };
 use surefetch_job::{Record, Selectors, check_selectable};
 use tokio::sync::Semaphore;
 
 use super::arguments::{
-    JobIdArgument, LengthArgument, OffsetArgument, PageArguments, PageIdArgument, RefreshArgument,
-    UrlArgument, ViewArguments,
+    JobIdArgument, LengthArgument, OffsetArgument, PageArguments, PageIdArgument, QualityArguments,
+    RefreshArgument, UrlArgument, ViewArguments,
 };
 use super::catalog::{Arguments, ToolKind};
 use super::error::{Result, ToolError};
@@ -32,7 +33,8 @@ const PAGES_PARSED_AT_ONCE: usize = 2;
 /// What a call to `fetch` or `extract` wants to be shown.
 struct Asked {
     url: String,
-    selectors: Selectors,
+    check: Arc<PageCheck>,
+    escalates: bool,
     extract: bool,
     as_markdown: bool,
     max_chars: usize,
@@ -43,6 +45,8 @@ pub(super) struct Server {
     pages: Pages,
     converter: Converter,
     parsers: Semaphore,
+    /// What `fetch` has learnt of each site.
+    escalation: Escalation,
     pub jobs: Jobs,
     pub host_left: CancellationToken,
 }
@@ -50,6 +54,10 @@ pub(super) struct Server {
 impl Server {
     pub fn new(client: Client, base_url: Option<String>) -> Server {
         Server {
+            escalation: client
+                .escalation()
+                .cloned()
+                .unwrap_or(Escalation::up_to(Tier::RenderPremium)),
             parsers: Semaphore::new(PAGES_PARSED_AT_ONCE),
             jobs: Jobs::new(client.clone(), base_url),
             calls: Detached::new(client),
@@ -133,33 +141,71 @@ impl Server {
         if !view.wants_markdown() {
             request.options.format = view.format.unwrap_or_default();
         }
-        check_selectable(&selectors, &request.options)?;
+        let quality: QualityArguments = arguments.get()?;
+        let check = Arc::new(
+            quality
+                .check(self.calls.client.page_check())?
+                .with_fields(selectors),
+        );
+        check_selectable(&check, &request.options)?;
 
         let mut call = Call::default();
         call.observer = Some(activity);
         call.stop = self.host_left.child_token();
+        call.check = Some(check.clone());
+        call.escalation = quality
+            .ceiling(&self.calls.client)
+            .map(|_| self.escalation.clone());
+        call.stays_at_its_tier = call.escalation.is_none();
         let RefreshArgument { refresh } = arguments.get()?;
         let reuse = if refresh {
             Reuse::Refresh
         } else {
             Reuse::Recent
         };
-        let delivery = self.calls.fetch(request, call, reuse).await;
-        let asked = Asked {
-            url,
-            selectors,
+        let asked = Arc::new(Asked {
+            url: request.url.clone(),
+            check,
+            escalates: call.escalation.is_some(),
             extract,
             as_markdown: view.wants_markdown(),
             max_chars,
-        };
+        });
+        let mut delivery = self.calls.fetch(request.clone(), call.clone(), reuse).await;
+
+        // A page that was bought for another call may fall short of this one, which then climbs on from it.
+        if asked.escalates && delivery.age.is_some() {
+            let (held, wanted) = (delivery.clone(), asked.clone());
+            let (_, tried) = self
+                .parsing(move |server| server.open(&wanted, &held))
+                .await;
+            if tried.shortfall.is_some() {
+                call.tried = vec![tried];
+                let climbed = self.calls.fetch(request, call, Reuse::Refresh).await;
+                if climbed
+                    .bought
+                    .error()
+                    .is_none_or(|error| error.code() != code::NO_BETTER_TIER)
+                {
+                    delivery = climbed;
+                }
+            }
+        }
         Ok(self
             .parsing(move |server| server.show(&asked, &delivery))
             .await)
     }
 
+    /// The result, held to this call's own check.
+    fn open(&self, asked: &Asked, delivery: &Delivery) -> (Result<Page, Error>, Tried) {
+        self.calls
+            .client
+            .recheck(&asked.url, delivery.open(), &asked.check, asked.escalates)
+    }
+
     fn show(&self, asked: &Asked, delivery: &Delivery) -> CallToolResult {
-        let result = delivery.open();
-        let mut record = Record::of(&asked.url, result.as_ref(), &asked.selectors);
+        let (result, _) = self.open(asked, delivery);
+        let mut record = Record::of(&asked.url, result.as_ref(), asked.check.fields());
         if let (Some(age), Some(at)) = (delivery.age, &mut record.fetch.fetched_at) {
             *at -= Duration::from_secs(age.as_secs());
         }
@@ -176,7 +222,9 @@ impl Server {
         }
         let mut shown = self.first_part(record, bytes, asked, delivery.age);
         if let Err(error) = &result {
-            shown.content.push(ContentBlock::text(advice(error)));
+            shown
+                .content
+                .push(ContentBlock::text(advice(error, asked.escalates)));
             shown.is_error = Some(true);
         }
         shown
@@ -264,7 +312,7 @@ impl Server {
     }
 }
 
-fn advice(error: &Error) -> &'static str {
+fn advice(error: &Error, has_escalated: bool) -> &'static str {
     match error.kind() {
         _ if matches!(
             error.code(),
@@ -272,6 +320,9 @@ fn advice(error: &Error) -> &'static str {
         ) =>
         {
             "This was free. Earlier requests kept failing, so tell the user rather than trying again."
+        }
+        _ if error.is_bad_page() && error.code() != "REDIRECTED_AWAY" && !has_escalated => {
+            "This is not the page that was asked for. The same call with escalate set buys a dearer tier."
         }
         ErrorKind::Account => {
             "Trying again will not help until the user fixes the key or the balance."

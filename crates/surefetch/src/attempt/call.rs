@@ -6,9 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use surefetch_page::PageCheck;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use crate::climb::{Escalation, Shortfall, Tried};
 use crate::error::Error;
 use crate::limit::{Fleet, Load};
 use crate::money::{Charge, Delivered, Quote};
@@ -32,6 +34,14 @@ pub struct Call {
     pub since: Option<Instant>,
     /// The page was gone last time, so another 404 says nothing against its host.
     pub expects_gone: bool,
+    /// What makes a page good, in place of the client's check.
+    pub check: Option<Arc<PageCheck>>,
+    /// How far it may climb, in place of the client's setting.
+    pub escalation: Option<Escalation>,
+    /// It does not climb, whatever the client's setting.
+    pub stays_at_its_tier: bool,
+    /// What earlier calls have bought of this page. A call that may climb goes on from there.
+    pub tried: Vec<Tried>,
     /// Decides whether each attempt may leave.
     pub gate: Option<Arc<dyn Gate>>,
     /// Is told how each attempt went.
@@ -61,6 +71,8 @@ pub struct Intent {
     pub load: Load,
     /// The tier that is asked for.
     pub tier: Tier,
+    /// Another tier has fallen short for this page.
+    pub is_climb: bool,
     /// What the attempt may cost.
     pub quote: Quote,
 }
@@ -93,6 +105,8 @@ pub struct Attempt<'a> {
     pub took: Duration,
     /// What it brought, as the books see it.
     pub delivered: Delivered,
+    /// What a dearer tier might mend.
+    pub shortfall: Option<Shortfall>,
     /// The receipt for the call so far.
     pub receipt: &'a Receipt,
     /// What came of it.

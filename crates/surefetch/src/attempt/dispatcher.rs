@@ -9,11 +9,11 @@ use tokio::time::{Instant, sleep};
 use tracing::debug;
 
 use super::call::{Attempt, Call, Clearance, Intent};
-use super::judge::judge;
+use super::judge::{judge, reconsider_signs};
 use super::plan::{Plan, Purchase, Reader};
 use super::retry::{self, Decision, Rules, Used};
 use super::state::CallState;
-use crate::error::{Error, ErrorKind, Retry};
+use crate::error::{Error, ErrorKind, Retry, code};
 use crate::limit::{Sign, Slot, Ticket};
 use crate::memory::Budget;
 use crate::money::{Billing, Delivered, Ledger, Quote, Reservation};
@@ -103,8 +103,16 @@ impl Dispatcher {
                 None => used.budget + (now - sent),
             };
             let time_left = state.last_start.map(|last| last - now);
+            let mut rules = plan.rules;
+            if state.findings.shortfall.is_some()
+                && let Some(most) = plan
+                    .climbing()
+                    .and_then(|climbing| climbing.retries_when_blocked)
+            {
+                rules.retries = rules.retries.min(most);
+            }
             let decision = retry::decide(
-                &plan.rules,
+                &rules,
                 &error.0.diagnosis,
                 used,
                 time_left,
@@ -174,6 +182,9 @@ impl Dispatcher {
                 let intent = Intent {
                     load: plan.route.load(),
                     tier: purchase.tier,
+                    is_climb: plan
+                        .climbing()
+                        .is_some_and(|climbing| climbing.is_later_step),
                     quote: plan.prepared.quote,
                 };
                 let Clearance::Go(fleet) = gate.admit(intent).await? else {
@@ -200,7 +211,7 @@ impl Dispatcher {
     async fn slot_and_money<'a>(
         &'a self,
         plan: &'a Plan<'_>,
-        purchase: &Purchase,
+        purchase: &Purchase<'_>,
         ticket: &'a Ticket,
         state: &CallState<'_>,
     ) -> Result<Permit<'a>, Error> {
@@ -208,6 +219,17 @@ impl Dispatcher {
         loop {
             check_route(route, purchase, state)?;
             if let Some(slot) = route.queue.acquire(ticket).await {
+                if plan
+                    .climbing()
+                    .is_some_and(|climbing| (climbing.is_outdated)())
+                {
+                    return Err(Error::unsent(
+                        ErrorKind::Cancelled,
+                        code::OUTDATED,
+                        "the site needs another tier",
+                    ));
+                }
+
                 let money = self
                     .ledger
                     .reserve(&route.account.name, plan.prepared.quote)
@@ -239,12 +261,25 @@ impl Dispatcher {
         }
         state.is_sending = true;
         let delivery = route.transport.send(&plan.prepared.outgoing, timeout).await;
-        let judgement = judge(plan, delivery, timeout < usual_timeout);
+        let mut judgement = judge(plan, delivery, timeout < usual_timeout);
         let mut result = match (judgement.result, judgement.link) {
             (Ok(page), Some(link)) => Box::pin(self.follow(route, page, &link)).await,
             (result, _) => result,
         };
 
+        if let Some(examiner) = plan
+            .purchase
+            .as_ref()
+            .and_then(|purchase| purchase.examiner)
+        {
+            (result, state.findings) = examiner.examine(result);
+            reconsider_signs(
+                &mut judgement.signs,
+                plan,
+                &result,
+                state.findings.shortfall,
+            );
+        }
         hold_memory(plan, &mut result);
         let charge = state.record(sent, &mut result);
         let delivered = match &result {
@@ -259,6 +294,7 @@ impl Dispatcher {
                 charge,
                 took,
                 delivered,
+                shortfall: state.findings.shortfall,
                 receipt: &state.receipt,
                 result: result.as_ref(),
             });
@@ -375,7 +411,7 @@ async fn is_part_of_outage(
     }
 }
 
-fn check_route(route: &Route, purchase: &Purchase, state: &CallState<'_>) -> Result<(), Error> {
+fn check_route(route: &Route, purchase: &Purchase<'_>, state: &CallState<'_>) -> Result<(), Error> {
     if purchase.has_fallback && !purchase.is_retrial && route.queue.skips(&purchase.host) {
         return Err(Error::unsent(
             ErrorKind::Target,

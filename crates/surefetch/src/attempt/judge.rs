@@ -2,6 +2,7 @@
 
 use super::plan::Plan;
 use super::retry;
+use crate::climb::Shortfall;
 use crate::error::{Diagnosis, Error, ErrorKind, Retry, code};
 use crate::limit::{AccountSignal, Capacity, Loss, Sign, Signs};
 use crate::money::{Billing, Charge, Unit};
@@ -232,5 +233,27 @@ fn host_sign(error: &Error, reached: Reached, plan: &Plan<'_>) -> Sign {
         _ => Sign::Failed {
             wait: diagnosis.retry_after.filter(|_| is_direct),
         },
+    }
+}
+
+/// Corrects the sign for the host, now that the page has been checked.
+pub(crate) fn reconsider_signs(
+    signs: &mut Signs,
+    plan: &Plan<'_>,
+    result: &Result<Page, Error>,
+    shortfall: Option<Shortfall>,
+) {
+    let Err(error) = result else { return };
+    if let (Some(climbing), Some(shortfall)) = (plan.climbing(), shortfall)
+        && climbing.excuses(shortfall)
+    {
+        signs.host = Sign::Unknown;
+    } else if error.is_bad_page() {
+        signs.host = if error.is_free() {
+            Sign::Failed { wait: None }
+        } else {
+            Sign::Lost(Loss::BadPage)
+        };
+        signs.code = error.code().into();
     }
 }

@@ -2,6 +2,7 @@
 
 mod call;
 mod dispatcher;
+mod examine;
 pub(crate) mod judge;
 mod plan;
 pub(crate) mod retry;
@@ -9,5 +10,6 @@ mod state;
 
 pub use call::{Attempt, Call, Clearance, Gate, Intent, Observer};
 pub(crate) use dispatcher::{Dispatcher, Resend, read_download};
-pub(crate) use plan::{Plan, Purchase};
+pub(crate) use examine::Examiner;
+pub(crate) use plan::{Climbing, Plan, Purchase};
 pub(crate) use state::CallState;

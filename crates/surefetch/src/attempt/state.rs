@@ -6,8 +6,10 @@ use tokio::time::{Instant, sleep_until};
 use tracing::info;
 
 use super::call::Call;
+use super::examine::Findings;
 use crate::error::{Error, ErrorKind, code};
 use crate::money::{Billing, Charge};
+use crate::name::Name;
 use crate::page::{Page, Receipt};
 
 pub(crate) struct CallState<'a> {
@@ -22,8 +24,15 @@ pub(crate) struct CallState<'a> {
     pub is_sending: bool,
     /// If the last attempt failed for free on the provider's side, how many its account had sent by then.
     pub providers_failure: Option<u64>,
+    /// What the last attempt alone cost, and what its page lacks.
+    pub last_charge: Charge,
+    pub findings: Findings,
+    /// An attempt has fallen short, and the call has gone on. So its charges are all known, though there are several.
+    pub has_climbed: bool,
+    /// The accounts that have been paid. Their credits cannot be added up.
+    paid: Vec<Name>,
     first_sent: Option<Instant>,
-    /// What earlier attempts are known to have cost. Only a resend can leave anything here.
+    /// What earlier attempts are known to have cost. Only a resend or a climb can leave anything here.
     paid_before: Charge,
 }
 
@@ -53,6 +62,10 @@ impl<'a> CallState<'a> {
             },
             is_sending: false,
             providers_failure: None,
+            last_charge: Charge::ZERO,
+            findings: Findings::default(),
+            has_climbed: false,
+            paid: Vec::new(),
             first_sent: None,
             paid_before: Charge::UNKNOWN,
         }
@@ -72,6 +85,13 @@ impl<'a> CallState<'a> {
         receipt.charge =
             Charge::from_fn(|unit| Some(own.get(unit)? + before.get(unit).unwrap_or_default()));
         self.paid_before = Charge::from_fn(|unit| receipt.charge.get(unit).or(before.get(unit)));
+        if own.is_paid() && !self.paid.contains(&receipt.provider) {
+            self.paid.push(receipt.provider.clone());
+        }
+        if self.paid.len() > 1 {
+            receipt.charge.credits = None;
+        }
+        self.last_charge = own;
         self.receipt = receipt.clone();
         self.is_sending = false;
         own
@@ -80,7 +100,14 @@ impl<'a> CallState<'a> {
     /// Makes the last attempt's error into the call's. That attempt may be free where an earlier one was not.
     pub fn conclude(&self, mut error: Error) -> Error {
         error.0.receipt = self.receipt.clone();
-        if error.is_free() && self.receipt.billing != Billing::Free {
+        if self.has_climbed {
+            error.0.diagnosis.billing = self.receipt.billing;
+            if let Some(page) = &mut error.0.answer {
+                error.0.receipt.provider = page.receipt.provider.clone();
+                error.0.receipt.tier = page.receipt.tier;
+                page.receipt.charge = self.receipt.charge;
+            }
+        } else if error.is_free() && self.receipt.billing != Billing::Free {
             error.0.receipt.charge = Charge::UNKNOWN;
             error.0.diagnosis.billing = self.receipt.billing;
             if !error.kind().stops_all_calls() {

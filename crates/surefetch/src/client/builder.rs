@@ -7,10 +7,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use surefetch_page::PageCheck;
 
 use super::fetch::Client;
 use crate::attempt::Dispatcher;
 use crate::attempt::retry::Rules;
+use crate::climb::Escalation;
 use crate::error::Error;
 use crate::limit::Limits;
 use crate::memory::Budget;
@@ -18,6 +20,7 @@ use crate::money::{Amount, Ledger};
 use crate::phrase;
 use crate::phrase::Setting;
 use crate::route::{Account, Route};
+use crate::tier::Tier;
 use crate::transport::{Http, HttpOptions, Peer, Transport};
 
 const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -52,6 +55,8 @@ pub struct Builder {
     retry_budget: Duration,
     resend_unconfirmed: bool,
     keep_going: bool,
+    check: PageCheck,
+    ceiling: Option<Tier>,
     timeout: Option<Duration>,
     deadline: Option<Duration>,
     concurrency: Option<usize>,
@@ -71,6 +76,8 @@ impl Builder {
             retry_budget: Duration::from_secs(90),
             resend_unconfirmed: false,
             keep_going: false,
+            check: PageCheck::default(),
+            ceiling: None,
             timeout: None,
             deadline: None,
             concurrency: None,
@@ -127,6 +134,20 @@ impl Builder {
     /// Never pauses a host, **however many of its requests are paid for and bring no page**.
     pub fn keep_going(self, keep_going: bool) -> Builder {
         Builder { keep_going, ..self }
+    }
+
+    /// What makes a page good. By default a challenge, an empty shell or a redirect to the home page is a failure.
+    pub fn page_check(self, check: PageCheck) -> Builder {
+        Builder { check, ..self }
+    }
+
+    /// Buys the next tier, up to this one, for a GET that was blocked, is empty or fails the check. The client learns the
+    /// cheapest tier that works for each site.
+    pub fn escalate(self, ceiling: Tier) -> Builder {
+        Builder {
+            ceiling: Some(ceiling),
+            ..self
+        }
     }
 
     /// The limit for one attempt with its body. The default is above the provider's own.
@@ -215,7 +236,12 @@ impl Builder {
         for account in &self.accounts {
             routes.push(self.route(account)?);
         }
-        let client = Client::of(routes, self.dispatcher());
+        let client = Client::of(
+            routes,
+            self.dispatcher(),
+            self.check.clone(),
+            self.ceiling.map(Escalation::up_to),
+        );
         if let Some(cap) = self.max_spend {
             client.check_cap(cap)?;
         }

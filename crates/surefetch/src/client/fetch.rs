@@ -9,9 +9,13 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::FutureExt;
 use http::Method;
+use surefetch_page::PageCheck;
 
 use crate::attempt::retry::{self, Rules};
-use crate::attempt::{Call, CallState, Dispatcher, Plan, Purchase, Resend, read_download};
+use crate::attempt::{
+    Call, CallState, Climbing, Dispatcher, Examiner, Plan, Purchase, Resend, read_download,
+};
+use crate::climb::Escalation;
 use crate::error::{Error, ErrorKind};
 use crate::limit::Load;
 use crate::memory::Room;
@@ -35,17 +39,26 @@ pub struct Client {
     /// In failover order.
     pub(crate) routes: Arc<[Arc<Route>]>,
     pub(crate) dispatcher: Arc<Dispatcher>,
+    check: Arc<PageCheck>,
+    escalation: Option<Escalation>,
 }
 
 /// A provider that can serve a request, and what it would be sent.
-struct Offer<'a> {
-    route: &'a Arc<Route>,
-    prepared: Prepared,
+pub(super) struct Offer<'a> {
+    pub route: &'a Arc<Route>,
+    pub prepared: Prepared,
 }
 
 impl Client {
-    pub(super) fn of(routes: Vec<Route>, dispatcher: Dispatcher) -> Client {
+    pub(super) fn of(
+        routes: Vec<Route>,
+        dispatcher: Dispatcher,
+        check: PageCheck,
+        escalation: Option<Escalation>,
+    ) -> Client {
         Client {
+            check: Arc::new(check),
+            escalation,
             routes: routes.into_iter().map(Arc::new).collect(),
             dispatcher: Arc::new(dispatcher),
         }
@@ -113,9 +126,15 @@ impl Client {
         let result = match request.check() {
             Ok(target) => {
                 let host = host.insert(Arc::from(target.host()));
-                let ended = AssertUnwindSafe(self.fail_over(request, host, &mut state))
-                    .catch_unwind()
-                    .await;
+                let fetching = async {
+                    match call.escalation.as_ref().or(self.escalation.as_ref()) {
+                        Some(escalation) if request.is_get() && !call.stays_at_its_tier => {
+                            Box::pin(self.climb(request, &target, escalation, &mut state)).await
+                        }
+                        _ => self.fail_over(request, host, &mut state).await,
+                    }
+                };
+                let ended = AssertUnwindSafe(fetching).catch_unwind().await;
                 ended.unwrap_or_else(|_| Err(state.panicked()))
             }
             Err(error) => Err(error),
@@ -142,7 +161,7 @@ impl Client {
         for offer in offers {
             let queue = &offer.route.queue;
             let attempts_before = state.receipt.attempts;
-            let error = match self.buy(offer, request, host, true, state).await {
+            let error = match self.buy(offer, request, host, true, None, state).await {
                 Ok(page) => return Ok(page),
                 Err(error) => error,
             };
@@ -155,10 +174,10 @@ impl Client {
                 queue.note_failover(host);
             }
         }
-        self.buy(last, request, host, false, state).await
+        self.buy(last, request, host, false, None, state).await
     }
 
-    async fn buy(
+    pub(super) async fn buy(
         &self,
         Offer {
             route,
@@ -167,9 +186,17 @@ impl Client {
         request: &Request,
         host: &Arc<str>,
         has_fallback: bool,
+        climbing: Option<Climbing<'_>>,
         state: &mut CallState<'_>,
     ) -> Result<Page, Error> {
+        let examiner = Examiner {
+            check: state.call.check.as_ref().unwrap_or(&self.check),
+            url: &request.url,
+            escalates: climbing.is_some(),
+        };
         let purchase = Purchase {
+            examiner: request.is_get().then_some(examiner),
+            climbing,
             host: host.clone(),
             tier: request.options.tier(),
             mode: mode(&request.options),
@@ -255,6 +282,16 @@ impl Client {
     /// Whether one of the accounts is the sandbox, whose pages and charges are simulated.
     pub fn uses_sandbox(&self) -> bool {
         self.accounts().any(|account| account.name == SANDBOX)
+    }
+
+    /// What makes a page good.
+    pub fn page_check(&self) -> &PageCheck {
+        &self.check
+    }
+
+    /// How far its calls may climb, and what they have learnt.
+    pub fn escalation(&self) -> Option<&Escalation> {
+        self.escalation.as_ref()
     }
 
     /// The client's own spend cap.

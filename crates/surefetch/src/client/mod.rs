@@ -1,6 +1,7 @@
 //! The client: how it is built, one call, and many.
 
 mod builder;
+mod escalate;
 mod fetch;
 mod stream;
 #[cfg(test)]

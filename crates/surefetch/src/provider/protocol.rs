@@ -54,6 +54,11 @@ pub trait Protocol: Send + Sync {
         None
     }
 
+    /// Whether `auto` makes it climb its own tiers, and bill only the one that worked.
+    fn has_auto_mode(&self) -> bool {
+        false
+    }
+
     /// Builds and prices a request. An option that the provider would refuse or ignore must give [`unsupported`].
     fn prepare(&self, request: &Request, endpoint: Endpoint<'_>) -> Result<Prepared, Error>;
 

@@ -17,6 +17,7 @@ pub use target::Target;
 use crate::error::{Error, ErrorKind};
 use crate::name::Name;
 use crate::phrase;
+use crate::tier::Tier;
 
 /// Headers about one connection. On a request to a provider they would corrupt it, not reach the target.
 const HOP_BY_HOP: [&str; 10] = [
@@ -135,6 +136,21 @@ impl Request {
     pub fn param(mut self, name: impl Into<String>, value: impl Into<Value>) -> Request {
         self.options.set_param(name, value);
         self
+    }
+
+    pub(crate) fn at_tier(&self, tier: Tier) -> Request {
+        let mut request = self.clone();
+        if tier != self.options.tier() {
+            request.options.auto = tier == Tier::Auto;
+            request.options.render = tier.renders();
+            request.options.premium = tier.is_premium();
+        }
+        request
+    }
+
+    /// Whether it only reads a page. No other request has its answer checked, or climbs.
+    pub fn is_get(&self) -> bool {
+        self.method == Method::GET && self.is_repeatable()
     }
 
     /// The key that names this request's page.

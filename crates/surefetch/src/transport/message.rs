@@ -75,6 +75,10 @@ impl Outgoing {
         }
     }
 
+    pub(crate) fn is_same_as(&self, other: &Outgoing) -> bool {
+        self.url == other.url && self.body == other.body && self.headers == other.headers
+    }
+
     /// Adds a query parameter.
     #[must_use]
     pub fn query(mut self, name: &str, value: &str) -> Outgoing {

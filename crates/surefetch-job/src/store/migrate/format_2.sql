@@ -43,6 +43,7 @@ CREATE TABLE pages (
     first_row BIGINT,
     copies BIGINT NOT NULL DEFAULT 0,
     lacks_field INTEGER NOT NULL DEFAULT 0,
+    climbed_to TEXT,
     stage TEXT NOT NULL DEFAULT 'pending',
     worker BIGINT,
     in_flight BIGINT,
@@ -70,6 +71,7 @@ CREATE TABLE attempts (
     wave INTEGER NOT NULL,
     worker INTEGER NOT NULL,
     is_retry INTEGER NOT NULL,
+    is_climb INTEGER NOT NULL DEFAULT 0,
     provider TEXT NOT NULL,
     tier TEXT,
     reserved_usd TEXT,
@@ -81,6 +83,7 @@ CREATE TABLE attempts (
     kind TEXT,
     code TEXT,
     request_id TEXT,
+    shortfall TEXT,
     timed_out INTEGER NOT NULL DEFAULT 0,
     is_gone INTEGER NOT NULL DEFAULT 0,
     is_refresh INTEGER NOT NULL DEFAULT 0,
@@ -93,6 +96,9 @@ CREATE TABLE attempts (
     body_size BIGINT
 );
 CREATE INDEX attempts_of_page ON attempts (page, id);
+
+-- What escalation has learnt of each host, as JSON. `edition` rises with each write, so that a worker finds the others'.
+CREATE TABLE hosts (name {name} PRIMARY KEY, edition BIGINT NOT NULL, lesson TEXT NOT NULL);
 
 -- What many attempts have in common, such as the status, the media type or an error's message, as JSON under its hash.
 CREATE TABLE details (id {id}, json TEXT NOT NULL);

@@ -19,7 +19,7 @@ use crate::store::control::Control;
 use crate::store::db::{WithId, columns, text_column, values};
 use crate::store::handle::Store;
 use crate::store::import::imported_key;
-use crate::store::journal::{self, Ended};
+use crate::store::journal::{self, Ended, Labels};
 use crate::store::list::{KeyedRow, ListInfo, Source};
 use crate::store::tables::{Attempt, AttemptEnd};
 
@@ -333,7 +333,15 @@ fn describe_call(
     fetch
         .fetched_at
         .take_if(|fetched_at| *fetched_at == whole_seconds(ended_at));
-    let mut ended = Ended::new(fetch, attempt.end.charge, &page.url, content_type);
+    let mut ended = Ended::new(
+        fetch,
+        attempt.end.charge,
+        &page.url,
+        Labels {
+            content_type,
+            headers: Vec::new(),
+        },
+    );
     ended.end = AttemptEnd {
         verdict: Some(verdict),
         is_gone,

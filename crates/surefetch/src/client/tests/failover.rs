@@ -9,7 +9,7 @@ fn second_or(first: impl Fn(&Outgoing) -> Delivery + Send + Sync + 'static) -> N
     let is_second = |outgoing: &Outgoing| outgoing.url.host_str() == Some("app.scrapingbee.com");
     Network::taking(1.0, move |_, outgoing| {
         if is_second(outgoing) {
-            answer(200, &[("spb-cost", "1")], "")
+            answer(200, &[("spb-cost", "1")], "A page")
         } else {
             first(outgoing)
         }
@@ -102,7 +102,7 @@ async fn a_job_that_starts_free_pays_only_for_the_hosts_that_need_it() {
                 200
             },
             &[],
-            "",
+            "A page",
         )
     });
     let client =
@@ -178,7 +178,7 @@ async fn a_direct_fetch_is_polite() {
         if nth == 0 {
             answer(429, &[("retry-after", "10")], "")
         } else {
-            answer(200, &[], "")
+            answer(200, &[], "A page")
         }
     });
     let client = network.client(Client::builder(account("direct")));

@@ -182,8 +182,8 @@ async fn a_refusal_names_only_the_next_step_that_fits() {
 
 #[tokio::test(start_paused = true)]
 async fn a_page_has_the_targets_own_status_and_headers() {
-    let scrapfly = r#"{"result":{"content":"","status_code":203,"response_headers":{"X-Shop":["a"],"bad name":"x"}}}"#;
-    let zyte = r#"{"statusCode":203,"httpResponseBody":"","httpResponseHeaders":[{"name":"X-Shop","value":"a"}]}"#;
+    let scrapfly = r#"{"result":{"content":"a","status_code":203,"response_headers":{"X-Shop":["a"],"bad name":"x"}}}"#;
+    let zyte = r#"{"statusCode":203,"httpResponseBody":"YQ==","httpResponseHeaders":[{"name":"X-Shop","value":"a"}]}"#;
     let bee = [
         ("spb-initial-status-code", "203"),
         ("spb-cost", "1"),
@@ -199,13 +199,13 @@ async fn a_page_has_the_targets_own_status_and_headers() {
                 ("zr-final-url", URL),
                 ("server", "theirs"),
             ],
-            "",
+            "a",
             None,
         ),
-        ("scrapingbee", 200, Vec::leak(bee.into()), "", Some(203)),
+        ("scrapingbee", 200, Vec::leak(bee.into()), "a", Some(203)),
         ("scrapfly", 200, &[], scrapfly, Some(203)),
         ("zyte", 200, &[], zyte, Some(203)),
-        ("direct", 203, &[("x-shop", "a")], "", Some(203)),
+        ("direct", 203, &[("x-shop", "a")], "a", Some(203)),
     ];
     for (provider, status, headers, body, target_status) in cases {
         let client = Network::always(move || answer(status, headers, body))

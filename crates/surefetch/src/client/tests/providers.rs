@@ -189,7 +189,7 @@ async fn scrapingbee_table() {
 #[tokio::test(start_paused = true)]
 async fn scraperapi_table() {
     let rows = [
-        (200, "", "ok"),
+        (200, "page", "ok"),
         (400, "", "request 1 free"),
         (401, "", "account 1 free"),
         (403, "exhausted", "account 1 free"),

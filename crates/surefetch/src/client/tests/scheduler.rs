@@ -63,7 +63,7 @@ fn simulated(cap: usize, headers: bool) -> (Network, Arc<Mutex<Seen>>) {
                 Some(_) if is_dead => (5.0, problem(504, "CTX0002", hints)),
                 Some(_) => (
                     0.7 + 0.6 * fastrand::Rng::with_seed(nth as u64).f64(),
-                    answer(200, hints, ""),
+                    answer(200, hints, "A page"),
                 ),
             };
             sleep(secs(took)).await;

@@ -291,7 +291,9 @@ async fn free_failures_use_none_of_a_cap_that_rests_on_a_given_price() {
 
 #[tokio::test(start_paused = true)]
 async fn the_spend_cap_holds_at_any_concurrency() {
-    let network = Network::taking(1.0, |_, _| answer(200, &[("x-request-credits", "5")], ""));
+    let network = Network::taking(1.0, |_, _| {
+        answer(200, &[("x-request-credits", "5")], "A page")
+    });
     let client = network.client(
         zenrows()
             .concurrency(20)

@@ -184,7 +184,7 @@ impl Health {
             self.note_failure(ending);
         }
         let sent = ending.now - ending.took;
-        if sent + SAME_MOMENT < self.last_worked_sent {
+        if ending.number < self.last_worked && sent + SAME_MOMENT < self.last_worked_sent {
             return;
         }
         if is_alone && self.has_spent_allowance() {

@@ -61,6 +61,10 @@ impl Protocol for ScrapingBee {
         &[Unit::Credits]
     }
 
+    fn has_auto_mode(&self) -> bool {
+        true
+    }
+
     fn dearest_credits(&self) -> Option<u32> {
         Some(PRICES.both)
     }

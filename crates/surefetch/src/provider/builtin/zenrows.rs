@@ -60,6 +60,10 @@ impl Protocol for ZenRows {
         &[Unit::Usd, Unit::Credits]
     }
 
+    fn has_auto_mode(&self) -> bool {
+        true
+    }
+
     fn dearest_credits(&self) -> Option<u32> {
         Some(PRICES.both)
     }

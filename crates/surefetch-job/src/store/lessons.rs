@@ -1,0 +1,123 @@
+//! What escalation has learnt, and what it has bought of each page.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use surefetch::{Escalation, Lessons, Tier, Tried};
+
+use super::claim::Claim;
+use super::control::Control;
+use super::db::{columns, values};
+use super::handle::Store;
+use crate::error::Result;
+use crate::model::page::Verdict;
+
+columns! {
+    struct HostRow in "hosts" {
+        name: Arc<str>,
+        edition: i64,
+        lesson: String,
+    }
+}
+
+impl Store {
+    /// An escalation that knows what the job has learnt.
+    pub fn escalation(&mut self, ceiling: Tier) -> Result<Escalation> {
+        let escalation = Escalation::up_to(ceiling);
+        self.lessons_edition = self.peek()?.lessons_edition;
+        self.read_lessons(&escalation.lessons, 0)?;
+        escalation.lessons.renew_hope();
+        Ok(escalation)
+    }
+
+    /// Takes over what other workers have learnt since the last time, and stores what this one has.
+    pub fn share_lessons(&mut self, lessons: &Lessons) -> Result<()> {
+        self.lessons_edition = self.under_lock(|store, control| {
+            lessons.share_among(control.workers.len());
+            if control.lessons_edition > store.lessons_edition {
+                store.read_lessons(lessons, store.lessons_edition)?;
+            }
+            store.write_lessons(control, lessons.take_changed())?;
+            Ok(control.lessons_edition)
+        })?;
+        Ok(())
+    }
+
+    fn read_lessons(&mut self, lessons: &Lessons, after: i64) -> Result<()> {
+        self.db
+            .scan("WHERE edition > $1", values![after], |host: HostRow| {
+                lessons.adopt(&host.name, &host.lesson);
+                Ok(())
+            })
+    }
+
+    fn write_lessons(
+        &mut self,
+        control: &mut Control,
+        lessons: Vec<(Arc<str>, String)>,
+    ) -> Result<()> {
+        if lessons.is_empty() {
+            return Ok(());
+        }
+        control.lessons_edition += 1;
+        let edition = control.lessons_edition;
+        let rows: Vec<_> = lessons
+            .into_iter()
+            .map(|(name, lesson)| HostRow {
+                name,
+                edition,
+                lesson,
+            })
+            .collect();
+        self.db.insert(
+            &rows,
+            "ON CONFLICT (name) DO UPDATE SET edition = excluded.edition, lesson = excluded.lesson",
+        )
+    }
+
+    /// Climbs that were in vain may pay with other fields, tiers or providers.
+    pub(super) fn reopen_climbs(&mut self, control: &mut Control) -> Result<()> {
+        let hosts: Vec<HostRow> = self.db.select("", &[])?;
+        self.write_lessons(
+            control,
+            hosts
+                .into_iter()
+                .map(|host| (host.name, Lessons::without_futility(&host.lesson)))
+                .collect(),
+        )?;
+        self.db.execute(
+            "UPDATE pages SET climbed_to = NULL WHERE climbed_to IS NOT NULL",
+            &[],
+        )
+    }
+
+    /// The tiers that have been bought of each of these pages since it was last due, and are not to be bought again.
+    pub fn tried(&mut self, claims: &[Claim]) -> Result<HashMap<i64, Vec<Tried>>> {
+        let mut tried = HashMap::new();
+        if claims.iter().all(|claim| claim.checked_at.is_none()) {
+            return Ok(tried);
+        }
+        let run = self.last_run()?.map(|run| run.row).unwrap_or_default();
+        let begun = claims
+            .iter()
+            .filter(|claim| claim.checked_at.is_some_and(|at| at >= run.fresh_since));
+        for (page, mut attempts) in self.histories(begun.map(|claim| claim.page), 0)? {
+            attempts.retain(|attempt| {
+                let stands = match attempt.end.verdict {
+                    Some(Verdict::Good) => true,
+                    Some(Verdict::Charged) => attempt.id > run.retried_through,
+                    _ => false,
+                };
+                stands && attempt.at() >= run.fresh_since
+            });
+            let tries = attempts.into_iter().map(|attempt| Tried {
+                provider: attempt.start.provider,
+                tier: attempt.start.tier.unwrap_or_default(),
+                charge: attempt.end.charge,
+                shortfall: attempt.end.shortfall,
+            });
+            tried.insert(page, tries.collect());
+        }
+        Ok(tried)
+    }
+}

@@ -1,0 +1,105 @@
+//! Finds a deep URL that led to its own site's home or login page.
+
+use url::Url;
+
+const HOME_NAMES: [&str; 5] = ["index", "default", "home", "homepage", "start"];
+const LOGIN_NAMES: [&str; 11] = [
+    "login",
+    "log-in",
+    "logon",
+    "signin",
+    "sign-in",
+    "sign_in",
+    "servicelogin",
+    "wp-login",
+    "authwall",
+    "anmelden",
+    "connexion",
+];
+
+pub(super) fn led_away(asked: &str, found: &str) -> Option<&'static str> {
+    if asked == found {
+        return None;
+    }
+    let asked = Url::parse(asked).ok()?;
+    let found = Url::parse(found).ok()?;
+    if is_home(&asked) || is_login(&asked) {
+        return None;
+    }
+    if is_login(&found) && site(&asked)? == site(&found)? {
+        return Some("the URL led to the site's login page");
+    }
+    // Another host may be the point of the link, as it is of a short one.
+    let is_same_host = bare_host(&asked)? == bare_host(&found)?;
+    (is_same_host && is_home(&found) && !still_names(&found, &asked))
+        .then_some("the URL led to the site's home page")
+}
+
+/// The path's segments in lower case, each without its extension.
+fn names(url: &Url) -> Vec<String> {
+    let segments = url.path().split('/').filter(|segment| !segment.is_empty());
+    segments
+        .map(|segment| {
+            segment
+                .split(['.', ';'])
+                .next()
+                .unwrap_or(segment)
+                .to_ascii_lowercase()
+        })
+        .collect()
+}
+
+fn is_home(url: &Url) -> bool {
+    let names = names(url);
+    names.len() <= 3
+        && names
+            .iter()
+            .all(|name| HOME_NAMES.contains(&name.as_str()) || is_locale(name))
+}
+
+/// As `de`, `en-us` or `pt_br`.
+fn is_locale(name: &str) -> bool {
+    name.len() <= 5
+        && name
+            .split(['-', '_'])
+            .all(|part| part.len() == 2 && part.bytes().all(|byte| byte.is_ascii_alphabetic()))
+}
+
+fn is_login(url: &Url) -> bool {
+    let subdomain = url.host_str().and_then(|host| host.split('.').next());
+    let is_name = |name: &str| LOGIN_NAMES.contains(&name);
+    subdomain.is_some_and(is_name) || names(url).iter().rev().take(2).any(|name| is_name(name))
+}
+
+/// As `/?product=7` or `/#/p/7` does for `/p/7`.
+fn still_names(found: &Url, asked: &Url) -> bool {
+    let Some(last) = names(asked).pop() else {
+        return false;
+    };
+    let is_last = |text: &str| text.eq_ignore_ascii_case(&last);
+    found.query_pairs().any(|(_, value)| is_last(&value))
+        || found
+            .fragment()
+            .is_some_and(|fragment| fragment.split('/').any(is_last))
+}
+
+fn bare_host(url: &Url) -> Option<&str> {
+    let host = url.host_str()?;
+    Some(
+        host.strip_prefix("www.")
+            .or(host.strip_prefix("m."))
+            .unwrap_or(host),
+    )
+}
+
+/// The host without its subdomains, near enough: `shop.example`, or `shop.co.uk`.
+fn site(url: &Url) -> Option<Vec<&str>> {
+    let labels: Vec<_> = url.host_str()?.rsplit('.').collect();
+    let has_long_suffix = matches!(labels[..], [country, "co" | "com" | "org" | "net" | "gov" | "ac", ..] if country.len() == 2);
+    Some(
+        labels
+            .into_iter()
+            .take(if has_long_suffix { 3 } else { 2 })
+            .collect(),
+    )
+}
