@@ -1,10 +1,9 @@
-"""CPU and memory for each page, and the speed of selectors, beside the peers."""
+"""CPU and memory for each page, beside the peers."""
 
-import sys
 from collections.abc import Callable
 from functools import partial
 
-from harness import KEY, PEERS, RELEASE, ROOT, SUREFETCH, Usage, measure, scratch, server, table, urls, write_lines
+from harness import KEY, PEERS, RELEASE, SUREFETCH, Usage, measure, scratch, server, table, urls, write_lines
 
 PAGES = 10_000
 ROUNDS = 3
@@ -39,33 +38,3 @@ def overhead() -> None:
         for name, u in used.items()
     ]
     table(["Client", "CPU a page", "Ratio to Node", "Peak memory"], rows)
-
-
-def selectors() -> None:
-    rows = []
-    for count, size in [(10_000, "10kB"), (2000, "100kB"), (200, "1MB")]:
-        with server("sandbox", "--latency", 0, "--page-size", size) as sandbox, scratch() as folder:
-            job, pages = folder / "job", folder / "pages"
-            measure(
-                [SUREFETCH, "run", write_lines(folder / "urls.txt", urls(count)), "--job", job, "-o", f"{pages}/"],
-                sandbox.base,
-            )
-            ours = [
-                SUREFETCH,
-                "export",
-                job,
-                "-o",
-                folder / "out.csv",
-                "--select",
-                "title=h1",
-                "--select",
-                "price=.price",
-            ]
-            parsel = [sys.executable, ROOT / "bench/peers/parsel_select.py", pages]
-            used = medians(
-                {name: partial(measure, command) for name, command in [("ours", ours), ("parsel", parsel)]},
-                lambda u: u.seconds,
-            )
-        mine, theirs = used["ours"].seconds, used["parsel"].seconds
-        rows.append([f"{count:,} of {size}", f"{mine:.2f} s", f"{theirs:.2f} s", f"{theirs / mine:.1f}"])
-    table(["Pages", "`export --select`", "parsel", "Times as fast"], rows)

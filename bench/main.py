@@ -1,11 +1,14 @@
 """Runs the named benchmarks, or all of them, and prints their tables. `bench/run` sets it up."""
 
+import os
 import sys
 
+import accuracy
 import cost
 import escalation
 import fleet
 import interfaces
+import reading
 import safety
 import scale
 import scheduling
@@ -18,7 +21,6 @@ BENCHMARKS = {
     "accounts": scheduling.other_accounts,
     "lists": scheduling.other_lists,
     "overhead": cost.overhead,
-    "selectors": cost.selectors,
     "scale": scale.long_lists,
     "refresh": scale.refreshes,
     "formats": scale.formats,
@@ -28,7 +30,17 @@ BENCHMARKS = {
     "losses": safety.money,
     "memory": safety.memory,
 }
+ON_REAL_PAGES = {
+    "verdicts": accuracy.verdicts,
+    "fields": accuracy.fields,
+    "selectors": reading.selectors,
+    "agreement": reading.agreement,
+}
 
+if "SUREFETCH_PAGES" in os.environ:
+    BENCHMARKS |= ON_REAL_PAGES
+elif ON_REAL_PAGES.keys() & sys.argv[1:]:
+    sys.exit("that needs real pages; set SUREFETCH_PAGES to their folder")
 if not set(sys.argv[1:]) <= set(BENCHMARKS):
     sys.exit(f"choose from: {' '.join(BENCHMARKS)}")
 for name in sys.argv[1:] or BENCHMARKS:

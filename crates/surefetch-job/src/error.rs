@@ -48,6 +48,8 @@ pub enum Error {
     LogIsMissing(PathBuf),
     #[error("{} holds the newest pages of a job that is no longer beside it", .0.display())]
     LogWithoutJob(PathBuf),
+    #[error("{} was left by another copy of the job, and would damage this one", .0.display())]
+    ForeignLog(PathBuf),
     #[error("cannot open {}", .0.display())]
     CannotOpen(PathBuf),
     #[error("the job has format version {0}, from a newer Surefetch, and was left untouched")]
@@ -77,7 +79,9 @@ pub enum Error {
     #[error("this job has real pages")]
     HasRealPages,
 
-    #[error("the output must end in .jsonl, .csv or / (a folder), or be - for standard output")]
+    #[error(
+        "the output must end in .jsonl, .csv, .xlsx or / (a folder), or be - for standard output"
+    )]
     UnknownOutput,
     #[error("the output {} would replace the input or the job", .0.display())]
     WouldReplace(PathBuf),
@@ -119,15 +123,16 @@ impl Error {
             Error::NoJobInDatabase(_) | Error::NoList(_) => phrase!["start it by running a list with this ", JOB],
             Error::CannotOpen(_) => phrase!["give ", JOB, " a path in a folder that you can write to"],
             Error::EmptyJobFile(_) => "restore it, with its -wal file if it had one, or delete it to buy every page anew".into(),
-            Error::LogIsMissing(_) => "bring that file along, or if it is lost, make an empty one of that name to buy those pages again".into(),
+            Error::LogIsMissing(_) => "bring that file along, or if it is lost, write the word `lost` into one of that name to buy those pages again".into(),
             Error::LogWithoutJob(_) => "put the two files together again, or delete this one to buy every page anew".into(),
-            Error::NewerFormat(_) => "upgrade".into(),
+            Error::ForeignLog(_) => "delete it, since the job file is whole by itself".into(),
+Error::NewerFormat(_) => "upgrade".into(),
             Error::NoPostgres => "turn on the `postgres` feature of surefetch-job".into(),
 Error::OlderWorkers => "let them end or stop them, and it is upgraded once their leases are over".into(),
 Error::Imported => "download them again to get the rest".into(),
 Error::BeforeFirstRun(_) => "give a later time".into(),
 Error::ClockIsBehind(_) => phrase!["set the clock right, or if it was wrong then, start another ", JOB],
-Error::DiffToFolder => "name a .jsonl or .csv file, or - for standard output".into(),
+Error::DiffToFolder => "name a .jsonl, .csv or .xlsx file, or - for standard output".into(),
 Error::InUse(_) => "let it end, or stop it".into(),
             Error::OtherListIsRunning => "stop them, or join with no list".into(),
             Error::OtherOptions => "leave those out, or name the list too".into(),

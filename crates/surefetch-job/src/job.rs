@@ -1,9 +1,10 @@
 //! Reading a job: its records, its changes and its report. None of this needs a key or costs anything.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 
 use surefetch::{Format, PageOptions};
-use surefetch_page::{PageCheck, Selectors};
+use surefetch_page::{Conversion, Markup, PageCheck, Selectors};
 
 use crate::diff::{Diff, Differences};
 use crate::error::{Error, Result};
@@ -23,6 +24,41 @@ pub struct Job {
     is_writable: bool,
     /// The check to read it with, in place of its last run's.
     own_check: Option<CheckRules>,
+    /// How its pages are written. It starts as its last run left it.
+    pub shape: Shape,
+}
+
+/// How pages are written.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Shape {
+    /// As Markdown or plain text, which is made from the stored HTML.
+    pub conversion: Option<Conversion>,
+    /// JSON Lines get no `body`.
+    pub omits_bodies: bool,
+}
+
+impl Shape {
+    fn of(list: &ListInfo) -> Shape {
+        Shape {
+            conversion: list.conversion,
+            omits_bodies: false,
+        }
+    }
+
+    /// What to make here for this format. The main content of a page with no format is given as Markdown.
+    pub fn conversion_to(format: Format, main_content: bool) -> Option<Conversion> {
+        let markup = match format {
+            Format::Markdown => Markup::Markdown,
+            Format::Html if main_content => Markup::Markdown,
+            Format::Text => Markup::Text,
+            _ => return None,
+        };
+        Some(Conversion {
+            markup,
+            main_content,
+        })
+    }
 }
 
 impl Job {
@@ -33,6 +69,7 @@ impl Job {
             .list()?
             .ok_or_else(|| Error::NoList(address.to_string()))?;
         Ok(Job {
+            shape: Shape::of(&list),
             store,
             list,
             address: address.clone(),
@@ -43,6 +80,7 @@ impl Job {
 
     pub(crate) fn of_writer(store: Store, address: Address, list: ListInfo) -> Job {
         Job {
+            shape: Shape::of(&list),
             store,
             list,
             address,
@@ -54,7 +92,7 @@ impl Job {
     /// The `given` selectors, or if there are none, those that the list was last run with.
     pub fn selectors_or_last(&self, given: Selectors) -> Result<Selectors> {
         if given.is_empty() {
-            return Ok(Selectors::parse(&self.list.selectors)?);
+            return Ok(Selectors::parse(&self.list.selectors)?.for_each(self.list.each.as_deref())?);
         }
         check_selectable(
             &PageCheck::default().with_fields(given.clone()),
@@ -78,8 +116,20 @@ impl Job {
         Ok(Lens {
             judges_again: Grounds::of(&check) != grounds,
             has_escalated: ceiling.is_some(),
+            conversion: self.shape.conversion,
             check,
         })
+    }
+
+    /// The hosts that have a selector of their own, and no row in the list.
+    pub fn unlisted_hosts(&mut self, selectors: &Selectors) -> Result<Vec<String>> {
+        let mut unlisted = Vec::new();
+        for host in selectors.hosts().collect::<BTreeSet<_>>() {
+            if !self.store.has_host(host)? {
+                unlisted.push(host.to_owned());
+            }
+        }
+        Ok(unlisted)
     }
 
     /// Refuses an output that cannot be written, or that would replace the input or the job.
@@ -108,6 +158,7 @@ impl Job {
             list: &self.list,
             output,
             lens,
+            omits_bodies: self.shape.omits_bodies,
             versions,
         }
         .write(&mut self.store)?;

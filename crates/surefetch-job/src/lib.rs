@@ -53,7 +53,7 @@ pub use error::Error;
 pub use export::{CsvWriter, Exported, Output, Stdout};
 pub use import::Import;
 pub use input::{FileFormat, InputError, Layout, List, ListRow, ReadOptions, Separator};
-pub use job::{Job, check_selectable};
+pub use job::{Job, Shape, check_selectable};
 pub use launch::{
     Finished, Flagged, FlaggedRow, JobHandle, JobSpec, Prepared, Preview, Records, Survey,
 };

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use surefetch::{Account, Body, Client, Provider};
+use surefetch::{Account, Client, Provider};
 use surefetch_job::{Address, Job, JobSpec, List, ReadOptions, Record, Selectors};
 
 const CLEAN: &str = "sku,name,link\n00007,Café crème,https://a.example/p/7\n00008,\"Lamp, tall\",https://b.example/p?ids=1,2\n";
@@ -344,6 +344,67 @@ fn what_is_no_list_is_refused_with_the_cause() {
     }
 }
 
+#[test]
+fn a_workbook_is_read_as_it_is_shown_and_a_cell_leads_where_it_links() {
+    use rust_xlsxwriter::{Format, Formula, Url};
+    let mut workbook = rust_xlsxwriter::Workbook::new();
+    let sheet = workbook.add_worksheet();
+    sheet.write_row(0, 0, ["link", "at", "id"]).unwrap();
+    let linked =
+        |text: &str, path: &str| Url::new(format!("https://shop.example/{path}")).set_text(text);
+    sheet.write(1, 0, linked("shop.example", "p/1")).unwrap();
+    sheet
+        .write_with_format(1, 1, 9.5 / 24.0, &Format::new().set_num_format("hh:mm"))
+        .unwrap();
+    sheet
+        .write_with_format(1, 2, 501, &Format::new().set_num_format("00000"))
+        .unwrap();
+    let formula = Formula::new(r#"HYPERLINK("https://shop.example/p/2","shop.example")"#);
+    sheet
+        .write(2, 0, formula.set_result("shop.example"))
+        .unwrap();
+    sheet
+        .write(3, 0, linked("https://shop.example/p/3", "p/4"))
+        .unwrap();
+    let rows = read("list.xlsx", workbook.save_to_buffer().unwrap());
+    assert_eq!(
+        rows[0],
+        r#"https://shop.example/p/1 {"at":"09:30","id":"00501"}"#
+    );
+    assert!(rows[1].starts_with("https://shop.example/p/2"));
+    assert!(rows[2].contains("shows one URL and links to another"));
+}
+
+#[test]
+fn no_part_of_a_url_and_no_file_name_is_bought() {
+    let places =
+        "https://shop.example/maps/@34.66,-86.57,17z\nhttps://shop.example/maps/@35.1,-80.2,9z\n";
+    assert!(refusal("list.csv", places).contains("separator"));
+    let rows = read(
+        "list.txt",
+        "https://a.example/1\nitem-5.html\nindex.php?id=3\n",
+    );
+    assert!(
+        rows[1].contains("line 2") && rows[2].contains("line 3"),
+        "{rows:?}"
+    );
+}
+
+#[test]
+fn a_column_named_url_is_read_however_it_is_spelt() {
+    let table = "url,note\nhttps://a.example/1,https://b.example/\nhttps://a.example/2,https://b.example/2\n";
+    assert!(read("list.csv", table)[1].starts_with("https://a.example/2 "));
+    let lines = r#"{"url": "https://a.example/1", "n": NaN, "m": "NaN"}
+        {"URL": "https://a.example/2", "n": 1, "m": ""}"#;
+    assert_eq!(
+        read("list.jsonl", lines),
+        [
+            r#"https://a.example/1 {"m":"NaN"}"#,
+            r#"https://a.example/2 {"n":1,"m":""}"#
+        ]
+    );
+}
+
 const CASES: u32 = 400;
 
 /// Runs seeded cases. `check` says whether its input was accepted, since refusing everything must not pass.
@@ -391,30 +452,6 @@ fn any_file_is_read_or_refused() {
             read.is_ok()
         },
     );
-}
-
-#[test]
-fn any_selector_runs_on_any_page_or_is_refused() {
-    let selector = "[a-z][a-z?@\\[\\]]{0,2}=([a-z.#*>+~,@ \\[\\]='\\\\()]|:not\\(|:has\\(|:nth-child\\(2n|é){0,10}";
-    let page = "(<[a-z/!]{1,6}( a=b)?>|[ -~]|\0){0,30}";
-    check_cases((selector, page), |(selector, page)| {
-        let Ok(selectors) = Selectors::parse(&[selector]) else {
-            return false;
-        };
-        let body = Body {
-            bytes: page.into(),
-            content_type: None,
-        };
-        assert_eq!(
-            selectors
-                .apply(&surefetch_page::Reading::new("https://a.example/", &body))
-                .unwrap()
-                .fields
-                .len(),
-            1
-        );
-        true
-    });
 }
 
 fn explain(error: impl Into<surefetch_job::Error>) -> String {

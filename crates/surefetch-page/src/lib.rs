@@ -2,6 +2,7 @@
 //!
 //! [`Body`] decodes the bytes. A [`Reading`] parses them at most once, for the [`PageCheck`], fields and Markdown.
 
+mod article;
 mod body;
 mod check;
 mod dom;
@@ -9,12 +10,15 @@ mod fields;
 mod limits;
 mod links;
 mod markdown;
+mod number;
+mod product;
 mod reading;
+mod structured;
 mod text;
 
 pub use body::Body;
 pub use check::{Flaw, FlawKind, PageCheck, is_telling_header};
-pub use fields::{Fields, Selection, SelectorError, Selectors};
+pub use fields::{Fields, Selection, SelectorError, Selectors, is_within};
 pub use limits::TooComplex;
 pub use markdown::Markup;
-pub use reading::Reading;
+pub use reading::{Conversion, Reading};

@@ -1,9 +1,11 @@
 //! The limits on the work that one page can cause. Below them, time and memory are linear in its size.
 
-/// The largest of 460 real pages has 2% of this.
+/// A page of 10 MB has about a quarter of this.
 pub(crate) const MOST_NODES: usize = 2_000_000;
 pub(crate) const DEEPEST: u32 = 4096;
 pub(crate) const MOST_ATTRIBUTES: usize = 1024;
+/// A parsed value takes up to thirty times the room of its JSON.
+pub(crate) const LARGEST_JSON: usize = 16 << 20;
 pub(crate) const LARGEST_PAGE: usize = 1 << 30;
 
 /// Markup that is never closed makes a parser repeat elements, so a small page could have any number.
@@ -36,6 +38,8 @@ pub enum TooComplex {
     Parsing,
     #[error("a selector would take too long on this page, as `~` and `:has` can on a long list")]
     Selecting,
+    #[error("the page holds over 16 MiB of JSON")]
+    Json,
     #[error("what was asked for would be many times as large as the page")]
     Output,
 }

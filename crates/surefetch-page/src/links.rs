@@ -8,11 +8,11 @@ use crate::dom::Document;
 pub(crate) struct Base(Option<Url>);
 
 impl Base {
-    pub fn of(document: &Document, url: &str) -> Base {
+    pub fn of(document: Option<&Document>, url: &str) -> Base {
         let own = Base(Url::parse(url).ok());
         let mut bases = document
-            .root()
-            .elements()
+            .into_iter()
+            .flat_map(|document| document.root().elements())
             .filter(|element| element.name() == "base");
         match bases.find_map(|base| own.resolve(base.attribute("href")?)) {
             Some(base) => Base(Some(base)),

@@ -18,6 +18,12 @@ pub(crate) enum Layout {
 }
 
 pub(crate) fn layout(element: Node<'_>) -> Layout {
+    if !element.is_element() {
+        return Layout::Inline;
+    }
+    if element.document.is_xml {
+        return Layout::Block;
+    }
     if is_hidden(element) {
         return Layout::Hidden;
     }
@@ -148,4 +154,18 @@ pub(crate) fn shown_text(node: Node<'_>) -> String {
     }
     node.document.take_steps(line.text.len() / 4);
     line.text
+}
+
+/// The words of a class or an id: `old` and `Price` for both `old-Price` and `oldPrice`.
+pub(crate) fn name_words(name: &str) -> impl Iterator<Item = &str> {
+    let is_one_word = |one: &u8, next: &u8| {
+        one.is_ascii_alphabetic()
+            && next.is_ascii_alphabetic()
+            && !(one.is_ascii_lowercase() && next.is_ascii_uppercase())
+    };
+    let words = name
+        .as_bytes()
+        .chunk_by(is_one_word)
+        .filter(|word| word[0].is_ascii_alphabetic());
+    words.filter_map(|word| str::from_utf8(word).ok())
 }

@@ -50,7 +50,7 @@ pub use tokio_util::sync::CancellationToken;
 
 pub use attempt::{Attempt, Call, Clearance, Gate, Intent, Observer};
 pub use client::{Builder, Client};
-pub use climb::{Escalation, Estimate, Estimator, Lessons, Shortfall, Tried};
+pub use climb::{Escalation, Estimate, Estimator, Lessons, Reopened, Shortfall, Tried};
 pub use error::{Error, ErrorKind, ExtractFailure, Retry, code};
 pub use limit::{Fleet, Load};
 pub use memory::Hold;

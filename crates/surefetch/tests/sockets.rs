@@ -271,6 +271,47 @@ async fn the_url_the_headers_and_the_body_arrive_unchanged() {
 }
 
 #[tokio::test]
+async fn a_body_is_decoded_whatever_its_content_encoding() {
+    use async_compression::tokio::bufread::{
+        BrotliEncoder, DeflateEncoder, GzipEncoder, ZlibEncoder, ZstdEncoder,
+    };
+    use tokio::io::{AsyncRead, AsyncReadExt};
+    async fn bytes(mut encoder: impl AsyncRead + Unpin) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        encoder.read_to_end(&mut bytes).await.unwrap();
+        bytes
+    }
+    let page = &b"<h1>Kettle</h1>"[..];
+    let (start, rest) = page.split_at(6);
+    for (coding, sent) in [
+        ("x-gzip", bytes(GzipEncoder::new(page)).await),
+        (
+            "gzip",
+            [
+                bytes(GzipEncoder::new(start)).await,
+                bytes(GzipEncoder::new(rest)).await,
+            ]
+            .concat(),
+        ),
+        ("deflate", bytes(ZlibEncoder::new(page)).await),
+        ("deflate", bytes(DeflateEncoder::new(page)).await),
+        ("br", bytes(BrotliEncoder::new(page)).await),
+        ("zstd", bytes(ZstdEncoder::new(page)).await),
+        (
+            "br, GZIP",
+            bytes(GzipEncoder::new(&bytes(BrotliEncoder::new(page)).await[..])).await,
+        ),
+    ] {
+        let headers = [("content-encoding", coding), ("x-request-credits", "1")];
+        let server = Replay::start([Act::answer(200, &headers, sent)])
+            .await
+            .unwrap();
+        let fetched = at(server.url()).build().unwrap().fetch(URL).await.unwrap();
+        assert_eq!(fetched.body.bytes, page, "{coding}");
+    }
+}
+
+#[tokio::test]
 async fn the_body_cap_counts_decompressed_bytes() {
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(&[b'a'; 100_000]).unwrap();

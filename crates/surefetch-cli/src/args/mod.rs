@@ -7,4 +7,4 @@ pub mod values;
 
 pub use client::{ClientArgs, ReachArgs};
 pub use input::InputArgs;
-pub use page::{CheckArgs, PageArgs, QualityArgs, SelectArgs};
+pub use page::{CheckArgs, PageArgs, QualityArgs, SelectArgs, ShapeArgs};

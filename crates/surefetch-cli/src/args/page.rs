@@ -102,13 +102,27 @@ pub struct QualityArgs {
 #[derive(clap::Args)]
 pub struct SelectArgs {
     /// A field to take from each page: price=.price, link=a.next@href (an attribute), tags[]=.tag (all matches),
-    /// note?=.note (optional), price@shop.example=.amount (for one host)
-    #[arg(long = "select", value_name = "NAME=CSS")]
+    /// note?=.note (optional), price@shop.example=.amount (for one host), 'price=.price -> number', price=product(price).
+    /// Other sources are xpath(), json(), ld() and article(), and other steps re(), json(), url, html and markdown
+    #[arg(long = "select", value_name = "NAME=SELECTOR")]
     written: Vec<String>,
+    /// Give one record for each match of this, with the fields looked for within it
+    #[arg(long, value_name = "SELECTOR")]
+    each: Option<String>,
 }
 
 impl SelectArgs {
     pub fn parse(&self) -> Result<Selectors, Failure> {
-        Ok(Selectors::parse(&self.written)?)
+        Ok(Selectors::parse(&self.written)?.for_each(self.each.as_deref())?)
     }
+}
+
+#[derive(clap::Args)]
+pub struct ShapeArgs {
+    /// Give only the page's main content, as Markdown unless --format says text
+    #[arg(long)]
+    pub main_content: bool,
+    /// Leave the pages themselves out of JSON records
+    #[arg(long)]
+    pub no_body: bool,
 }

@@ -10,7 +10,7 @@ use crate::exit::{Exit, Failure, with_flags};
 
 const URL_CHARS_SHOWN: usize = 100;
 
-pub fn show(spec: &JobSpec, client: &Client) -> Result<Exit, Failure> {
+pub fn show(spec: &mut JobSpec, client: &Client) -> Result<Exit, Failure> {
     let Preview {
         survey,
         plan,
@@ -131,6 +131,7 @@ pub fn describe_list(survey: &Survey) -> String {
     ];
     lines.extend(list_rows("Invalid, and not sent:", &survey.invalid));
     lines.extend(list_rows("Repeats, fetched once:", &survey.repeats));
+    lines.extend(list_rows("These look like an earlier row but for a #fragment or tracking parameters. Each is bought:", &survey.lookalikes));
     lines.join("\n")
 }
 

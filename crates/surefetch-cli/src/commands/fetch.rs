@@ -3,10 +3,12 @@
 use std::io::Read;
 use std::path::PathBuf;
 
-use surefetch::{Billing, Call, CancellationToken, Error, ErrorKind, Method, Request, code};
-use surefetch_job::{Output, Record, check_selectable};
+use surefetch::{
+    Billing, Call, CancellationToken, Error, ErrorKind, Format, Method, Request, code,
+};
+use surefetch_job::{Output, Record, Shape, check_selectable};
 
-use crate::args::{ClientArgs, PageArgs, QualityArgs, SelectArgs};
+use crate::args::{ClientArgs, PageArgs, QualityArgs, SelectArgs, ShapeArgs};
 use crate::exit::{Exit, Failure};
 use crate::{console, signals};
 
@@ -28,6 +30,8 @@ pub struct Args {
     #[command(flatten)]
     select: SelectArgs,
     #[command(flatten)]
+    shape: ShapeArgs,
+    #[command(flatten)]
     page: PageArgs,
     #[command(flatten)]
     quality: QualityArgs,
@@ -46,6 +50,11 @@ pub async fn fetch(args: Args, extract: bool) -> Result<Exit, Failure> {
         .options(args.page.options()?)
         .body(read_body(args.data)?);
     request.options.extract = extract;
+    let conversion =
+        Shape::conversion_to(request.options.format, args.shape.main_content).filter(|_| !extract);
+    if conversion.is_some() {
+        request.options.format = Format::Html;
+    }
     let selectors = args.select.parse()?;
     let check = args.quality.check.parse()?.with_fields(selectors.clone());
     check_selectable(&check, &request.options)?;
@@ -84,12 +93,19 @@ pub async fn fetch(args: Args, extract: bool) -> Result<Exit, Failure> {
         }
     };
 
-    let record = Record::of(&request.url, result.as_ref(), &selectors);
+    let record = Record::of(&request.url, result.as_ref(), &selectors, conversion);
     let missing = record.missing_fields.join(", ");
-    if args.json {
-        write(&record.json_line(), file)?;
-    } else if result.is_ok() && !selectors.is_empty() {
-        write(&console::json_line(&record.fields)?, file)?;
+    let problem = record.fetch.error.clone();
+    if args.json || (result.is_ok() && !selectors.is_empty()) {
+        let mut lines = Vec::new();
+        for record in record.into_items() {
+            lines.extend(match (args.json, args.shape.no_body) {
+                (true, false) => record.json_line(),
+                (true, true) => console::json_line(&record)?,
+                (false, _) => console::json_line(&record.fields)?,
+            });
+        }
+        write(&lines, file)?;
     } else if let Some(body) = &record.body {
         // A target's error page that was paid for is shown, but does not replace a file.
         if result.is_err() {
@@ -102,7 +118,7 @@ pub async fn fetch(args: Args, extract: bool) -> Result<Exit, Failure> {
             Err(Failure::new(Exit::Interrupted, &**error.message()))
         }
         Err(error) => Err(error.into()),
-        Ok(_) if missing.is_empty() => match record.fetch.error {
+        Ok(_) if missing.is_empty() => match problem {
             Some(problem) => Err(Failure::new(
                 Exit::NotAllOk,
                 format!("{}; add --json to see the page", problem.message),

@@ -3,17 +3,18 @@
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
-use surefetch::Client;
+use surefetch::{Charge, Client};
 use surefetch_job::JobHandle;
 
 use crate::report::cost::Cost;
 
-const TEMPLATE: &str = "{bar:24} {pos}/{len} pages  {rate}  {eta} left  {wide_msg}";
+const TEMPLATE: &str = "{bar:8} {pos}/{len} {rate} {eta} left  {wide_msg}";
 const REDRAW_EVERY: Duration = Duration::from_millis(200);
 
 pub async fn draw(bar: ProgressBar, job: JobHandle, client: Client) {
     let rate = |state: &ProgressState, out: &mut dyn std::fmt::Write| {
-        let _ = write!(out, "{:.1}/s", state.per_sec());
+        let decimals = usize::from(state.per_sec() < 10.0);
+        let _ = write!(out, "{:.decimals$}/s", state.per_sec());
     };
     bar.set_style(
         ProgressStyle::with_template(TEMPLATE)
@@ -30,11 +31,19 @@ pub async fn draw(bar: ProgressBar, job: JobHandle, client: Client) {
         bar.set_length(progress.total);
         bar.set_position(progress.fetched + progress.failed);
         bar.set_message(format!(
-            "limit {}  spent {}  failed {}",
-            limits.join("+"),
-            Cost::of_spend(&progress.spend, |spend| spend.charged),
-            progress.failed
+            "{} failed  {}  limit {}",
+            progress.failed,
+            Cost::of_spend(&progress.spend, |spend| in_one_unit(spend.charged)),
+            limits.join("+")
         ));
         tokio::time::sleep(REDRAW_EVERY).await;
+    }
+}
+
+/// Both would not fit in 80 columns.
+fn in_one_unit(charge: Charge) -> Charge {
+    Charge {
+        credits: charge.credits.filter(|_| charge.usd.is_none()),
+        ..charge
     }
 }

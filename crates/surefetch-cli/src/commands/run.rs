@@ -8,7 +8,7 @@ use tokio::runtime::Runtime;
 use tokio::time::Instant;
 
 use super::{dry_run, progress, summary};
-use crate::args::{ClientArgs, InputArgs, PageArgs, QualityArgs, SelectArgs, values};
+use crate::args::{ClientArgs, InputArgs, PageArgs, QualityArgs, SelectArgs, ShapeArgs, values};
 use crate::exit::{Exit, Failure, with_flags};
 use crate::{console, signals};
 
@@ -25,7 +25,7 @@ pub struct Args {
     /// Text, CSV, TSV, JSON Lines or xlsx, or - for standard input. Without it, this joins or resumes --job
     #[arg(required_unless_present = "job")]
     input: Option<PathBuf>,
-    /// FILE.jsonl, FILE.csv, FOLDER/, or - for JSON Lines on standard output
+    /// FILE.jsonl, FILE.csv, FILE.xlsx, FOLDER/, or - for JSON Lines on standard output
     #[arg(short, long, value_name = "OUT")]
     output: Option<Output>,
     /// Where the job is kept: a file, or postgres://host/db#NAME for a fleet [default: INPUT.surefetch]
@@ -33,6 +33,8 @@ pub struct Args {
     job: Option<String>,
     #[command(flatten)]
     select: SelectArgs,
+    #[command(flatten)]
+    shape: ShapeArgs,
     /// Send nothing: show how the file is read and what it may cost
     #[arg(long, requires = "input")]
     dry_run: bool,
@@ -72,6 +74,8 @@ impl Args {
         spec.terms.check = self.quality.check.parse()?;
         spec.terms.escalate = self.quality.escalate;
         spec.output = self.output.clone();
+        spec.main_content = self.shape.main_content;
+        spec.omits_bodies = self.shape.no_body;
         if let Some(input) = &self.input {
             spec.list = Some(self.reading.open(input)?);
         }
@@ -111,14 +115,14 @@ impl Args {
 }
 
 pub fn run(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
-    let spec = args.spec()?;
+    let mut spec = args.spec()?;
     let for_client = args.client.without_cap();
     let mut setup = for_client.setup();
     setup.is_for_quotes = args.dry_run;
     let connected = runtime.block_on(for_client.connect_with(setup, &QualityArgs::default()))?;
     let client = &connected.client;
     if args.dry_run {
-        return dry_run::show(&spec, client);
+        return dry_run::show(&mut spec, client);
     }
 
     let prepared = spec.prepare(client)?;

@@ -45,7 +45,7 @@ impl Summary<'_> {
         lines.extend(self.bad_pages());
         if let rows @ 1.. = self.rows(Outcome::ParseFailed) {
             lines.push(format!(
-                "{rows} parse_failed: the pages are kept. Run again with a better --select, such as NAME@HOST=CSS; it is free."
+                "{rows} parse_failed: the pages are kept. Run again with a better --select, such as NAME@HOST=CSS; reading them again is free."
             ));
         }
         if let rows @ 1.. = self.rows(Outcome::Invalid) {
@@ -168,6 +168,9 @@ impl Summary<'_> {
         )];
         let paid_again = match self.plan.period_ends {
             Some(_) => "charged: they are bought again in the next period",
+            None if self.has_escalated => {
+                "charged: only --retry-failed all pays again for the tiers that were bought"
+            }
             None => "charged: only --retry-failed all pays again",
         };
         for (rows, next) in [
@@ -195,7 +198,7 @@ impl Summary<'_> {
             .map(|(_, rows)| rows)
             .sum();
         let next = if self.has_escalated {
-            "No tier did better. If they are good after all, --no-page-check takes them for free"
+            "If the check is wrong, --no-page-check or another --require or --reject judges them again for free"
         } else {
             "--escalate buys a dearer tier for those alone"
         };

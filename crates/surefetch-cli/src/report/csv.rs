@@ -61,7 +61,7 @@ pub fn write(report: &Report, out: impl Write) -> io::Result<()> {
         let cells = COLUMNS.map(|(_, cell)| cell(&host.figures));
         csv.write_row([host.host.clone()].into_iter().chain(cells))?;
     }
-    csv.finish()
+    csv.finish().map(drop)
 }
 
 fn rows(figures: &Figures, outcome: Outcome) -> String {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use comfy_table::{Table, presets};
+use comfy_table::{ContentArrangement, Table, presets};
 use surefetch::Charge;
 use surefetch_job::{Figures, HostFigures, Report};
 
@@ -29,29 +29,40 @@ pub(super) const HEADINGS: [&str; 13] = [
 
 type Row = [String; HEADINGS.len()];
 
-/// Columns with nothing in them are left out, and lists go one item to a line, so that the table stays narrow.
+/// Which columns stand together beside the hosts, so that each table fits a terminal.
+const GROUPS: [&[usize]; 3] = [&[1, 2, 3], &[4, 5, 6, 7], &[8, 9, 10, 11, 12]];
+const WIDTH: u16 = 80;
+
+/// Columns with nothing in them are left out, and lists go one item to a line.
 pub fn for_terminal(report: &Report) -> String {
     let rows = rows(report, HOSTS_IN_TERMINAL);
-    let is_used = |column: &usize| rows.iter().any(|row| !row[*column].is_empty());
-    let used: Vec<_> = (0..HEADINGS.len()).filter(is_used).collect();
+    let is_used = |column: &&usize| rows.iter().any(|row| !row[**column].is_empty());
     let narrow = |cell: &str| {
         console::printable(cell)
             .replace(", ", "\n")
             .replace(" (", "\n(")
     };
-
-    let mut table = Table::new();
-    table.load_style(presets::ASCII_HORIZONTAL_ONLY);
-    table.set_header(used.iter().map(|&column| HEADINGS[column]));
-    for row in &rows {
-        table.add_row(used.iter().map(|&column| narrow(&row[column])));
+    let mut tables = Vec::new();
+    for group in GROUPS {
+        let used: Vec<_> = [0].iter().chain(group.iter().filter(is_used)).collect();
+        let mut table = Table::new();
+        table.load_style(presets::ASCII_HORIZONTAL_ONLY);
+        table
+            .set_content_arrangement(ContentArrangement::Dynamic)
+            .set_width(WIDTH);
+        table.set_header(used.iter().map(|&&column| HEADINGS[column]));
+        for row in &rows {
+            table.add_row(used.iter().map(|&&column| narrow(&row[column])));
+        }
+        for column in table.column_iter_mut() {
+            column.set_padding((0, 1));
+        }
+        tables.push(table.trim_fmt());
     }
-    let mut text = format!("{}\n", table.trim_fmt());
+    let mut text = tables.join("\n\n") + "\n";
     let hidden = report.hosts.len().saturating_sub(HOSTS_IN_TERMINAL);
     if hidden > 0 {
-        text += &format!(
-            "{hidden} quieter hosts are in the total only; --csv or --json lists them all.\n"
-        );
+        text += &format!("{hidden} quieter hosts are in the total only; --csv lists them all.\n");
     }
     text
 }

@@ -296,3 +296,51 @@ fn the_gateway_and_mcp_climb_and_learn() {
     );
     until(|| mcp.call("job_status", json!({"job_id": job["job_id"]})).0["outcomes"]["ok"] == 3);
 }
+
+#[test]
+fn pages_that_went_without_get_their_turn_once_a_climb_pays() {
+    let sandbox = sandbox(Config {
+        cap: 5,
+        ..taking(2)
+    });
+    let urls = pages_of(&["shop"], 120);
+    let lazy = pages_of(&["lazy"], 120);
+    // Six sites have no prices at all, and use up the job's patience before the one that needs a browser.
+    let priceless: Vec<_> = (0..6).map(|n| format!("https://a{n}.example/")).collect();
+    for url in &priceless {
+        sandbox.set_html(url, "<h1>About us</h1><p>We sell nothing here.");
+    }
+    let user = User::of(sandbox.url()).listing(&[priceless, lazy, urls].concat());
+    user.run(&format!("{RUN} --concurrency 1"))
+        .expect(1)
+        .says("240 ok, 6 parse_failed");
+    assert_no_tier_was_bought_twice(&sandbox.bill());
+}
+
+#[test]
+fn a_tier_that_is_refused_is_passed_over() {
+    let refusal = Act::answer(400, &[], r#"{"code":"REQS004"}"#);
+    let server = replay([
+        page("<div id=px-captcha></div>"),
+        refusal,
+        page("<b class=price>9</b>"),
+    ]);
+    let record = User::of(server.url())
+        .run(&format!("fetch {URL} --escalate --json"))
+        .expect(0)
+        .says("refused the tier auto")
+        .json();
+    assert_eq!(record["tier"], "premium");
+}
+
+#[test]
+fn a_lost_climb_keeps_the_sound_page_and_is_sent_again_only_when_asked() {
+    let priceless = || page("<h1>Kettle</h1><p>The price is on its way.");
+    let server = replay([priceless(), Act::Reset, page("<b class=price>9</b>")]);
+    let user = User::of(server.url()).listing(&[URL]);
+    for _ in 0..2 {
+        user.run(RUN).expect(1).says("1 parse_failed");
+    }
+    user.run(&format!("{RUN} --resend-unconfirmed")).expect(0);
+    assert_eq!(user.records("out.jsonl")[0]["tier"], "render");
+}

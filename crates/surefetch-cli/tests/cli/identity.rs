@@ -11,14 +11,18 @@ fn mcp_job_ids_are_frozen() {
         "urls": [URL], "max_spend": "0credits", "render": true, "premium": true, "country": "DE",
         "wait_for": ".price", "format": "text", "headers": {"X-B": "2", "x-a": 1}, "params": {"wait": 500},
     });
-    for (arguments, id) in [
-        (plain, "e01df17c59d02e0b"),
-        (every_option, "77ac004e046ba45d"),
-    ] {
-        let user = User::without_keys();
-        let mut mcp = Mcp::start(&user, "--provider sandbox");
-        assert_eq!(mcp.call("start_job", arguments).0["job_id"], id);
-    }
+    let user = User::without_keys();
+    let mut mcp = Mcp::start(&user, "--provider sandbox");
+    assert_eq!(mcp.call("start_job", plain).0["job_id"], "e01df17c59d02e0b");
+    // A new job buys HTML for its text, so only one that is already stored has the provider's text in its id.
+    user.write(
+        "state/jobs/77ac004e046ba45d.surefetch",
+        include_bytes!("fixtures/format-1/practice.job"),
+    );
+    assert_eq!(
+        mcp.call("start_job", every_option).0["job_id"],
+        "77ac004e046ba45d"
+    );
 }
 
 #[test]

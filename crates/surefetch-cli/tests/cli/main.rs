@@ -4,6 +4,7 @@
 mod crashes;
 mod escalation;
 mod fetch;
+mod fields;
 mod fleet;
 mod gateway;
 mod good_pages;

@@ -128,7 +128,7 @@ fn markdown_fields_extraction_and_screenshots() {
     );
     assert_eq!(
         credits(&mcp.call("spend", json!({})).0["providers"][0]["charged"]),
-        8
+        7
     );
 }
 
@@ -290,7 +290,7 @@ fn a_jobs_page_id_gives_the_page_that_is_in_that_row_now() {
             "read_page",
             json!({"page_id": format!("{}/1", id.as_str().unwrap())}),
         );
-        assert_eq!(text(&result), format!("# {title}"));
+        assert_eq!(text(&result), format!("# {title}\n"));
     }
 }
 

@@ -45,6 +45,17 @@ fn a_job_that_is_parted_from_its_log_is_refused_on_both_sides() {
 }
 
 #[test]
+fn a_log_that_another_copy_left_never_damages_a_whole_job() {
+    let (sandbox, user) = killed_run();
+    fs::copy(user.path(&format!("{JOB}-wal")), user.path("backup-wal")).unwrap();
+    finishes_without_paying_twice(&user, &sandbox, JOB);
+    fs::copy(user.path(JOB), user.path("backup")).unwrap();
+    user.run("report backup").expect(2).says("another copy");
+    fs::remove_file(user.path("backup-wal")).unwrap();
+    finishes_without_paying_twice(&user, &sandbox, "backup");
+}
+
+#[test]
 fn the_file_alone_is_enough_once_any_program_has_opened_it() {
     let (sandbox, user) = killed_run();
     let other_program = rusqlite::Connection::open(user.path(JOB)).unwrap();

@@ -128,14 +128,15 @@ fn rendering_is_a_floor_and_other_options_are_announced(job: &Place) {
         ),
         ("", None, 24),
         ("--render --premium", None, 24),
+        ("--format text", None, 24),
         (
-            "--format text",
+            "--format pdf",
             Some(
                 "Buying 4 pages again, since the stored copies were fetched with other options: another --format.",
             ),
-            28,
+            44,
         ),
-        ("--render", None, 28),
+        ("--render", None, 44),
     ] {
         for dry_run in ["--dry-run", ""] {
             let ran = user

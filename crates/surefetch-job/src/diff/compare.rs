@@ -176,9 +176,18 @@ fn differences(change: Change, old: Option<&Fields>, new: Option<&Fields>) -> Fi
         }]);
     };
     let mut differences = Vec::new();
-    for name in named.keys() {
-        let [old, new] =
-            [old, new].map(|fields| fields.map_or(Value::Null, |fields| fields[name].clone()));
+    // The older page may have had more items.
+    let dropped = old
+        .into_iter()
+        .flat_map(Fields::keys)
+        .filter(|name| !named.contains_key(*name));
+    for name in named.keys().chain(dropped) {
+        let [old, new] = [old, new].map(|fields| {
+            fields
+                .and_then(|fields| fields.get(name))
+                .cloned()
+                .unwrap_or_default()
+        });
         if change != Change::Changed || old != new {
             differences.push(Difference {
                 change,

@@ -8,11 +8,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use surefetch_page::{Fields, Reading, Selectors};
+use surefetch_page::{Fields, Reading, Selection, Selectors};
 
 use super::compare::{Change, Difference, Evidence, Extraction, Finding, Sighting, Wanting};
 use crate::error::{Error, Result};
-use crate::export::{Output, table, write_to};
+use crate::export::table::{self, Table};
+use crate::export::{Cell, Output, write_to};
 use crate::input::parse_cells;
 use crate::json::to_json;
 use crate::model::Millis;
@@ -129,17 +130,13 @@ impl<'a> Diff<'a> {
     }
 
     pub fn write(&self, store: &mut Store, output: &Output) -> Result<Differences> {
-        let is_csv = match output {
-            Output::Folder(_) => return Err(Error::DiffToFolder),
-            Output::Csv(_) => true,
-            Output::Stdout | Output::JsonLines(_) => false,
-        };
+        if let Output::Folder(_) = output {
+            return Err(Error::DiffToFolder);
+        }
         store.expect_rows(self.list.rows)?;
         let at_once = rows_with_histories(&store.view(self.list.options.tier())?);
         write_to(Some(output), |out| {
-            if is_csv {
-                table::write_header(&mut *out, &self.list.layout, COLUMNS)?;
-            }
+            let mut table = Table::of(Some(output), &self.list.layout, COLUMNS)?;
             let mut counts = Differences::default();
             for after in (0..self.list.rows).step_by(at_once as usize) {
                 let rows = store.rows(after, at_once)?;
@@ -148,14 +145,19 @@ impl<'a> Diff<'a> {
                     let Some(page) = page else { continue };
                     let finding = &findings[&page.id];
                     counts.add(finding);
-                    match finding {
-                        Finding::Differs(differences) if is_csv => {
-                            self.write_csv(out, row, differences)?
+                    match (finding, &mut table) {
+                        (Finding::Differs(differences), Some(table)) => {
+                            self.write_rows(table, row, differences)?
                         }
-                        Finding::Differs(differences) => self.write_json(out, row, differences)?,
+                        (Finding::Differs(differences), None) => {
+                            self.write_json(out, row, differences)?
+                        }
                         _ => {}
                     }
                 }
+            }
+            if let Some(table) = table {
+                table.finish(out)?;
             }
             Ok(counts)
         })
@@ -250,18 +252,39 @@ impl<'a> Diff<'a> {
         Ok(())
     }
 
-    fn read(&self, url: &str, body: &BodyRef, bodies: &Bodies) -> Extraction {
+    fn read(&self, url: &str, stored: &BodyRef, bodies: &Bodies) -> Extraction {
         // Without fields, pages are told apart by their bodies' ids alone.
-        if self.selectors.is_empty() && bodies.contains_key(&body.id) {
+        if self.selectors.is_empty() && bodies.contains_key(&stored.id) {
             return Extraction::Complete(Fields::new());
         }
-        let Ok(body) = body.unpack(bodies) else {
+        let Ok(body) = stored.unpack(bodies) else {
             return Extraction::Unreadable;
         };
-        match self.selectors.apply(&Reading::new(url, &body)) {
-            Ok(selection) if selection.missing.is_empty() => Extraction::Complete(selection.fields),
+        let page = Reading::new(url, &body).found_at(stored.final_url.as_deref());
+        match self.selectors.apply(&page) {
+            Ok(selections) if self.selectors.missing(&selections).is_empty() => {
+                Extraction::Complete(self.in_one(selections))
+            }
             _ => Extraction::LacksField,
         }
+    }
+
+    /// Items are compared by their position, so their fields are named as in `price[3]`.
+    fn in_one(&self, selections: Vec<Selection>) -> Fields {
+        let mut all = Fields::new();
+        for (item, selection) in (1..).zip(selections) {
+            for (name, value) in selection.fields {
+                all.insert(
+                    if self.selectors.each().is_some() {
+                        format!("{name}[{item}]")
+                    } else {
+                        name
+                    },
+                    value,
+                );
+            }
+        }
+        all
     }
 
     fn write_json(
@@ -294,9 +317,9 @@ impl<'a> Diff<'a> {
         Ok(())
     }
 
-    fn write_csv(
+    fn write_rows(
         &self,
-        out: &mut dyn Write,
+        table: &mut Table,
         row: &StoredRow,
         differences: &[Difference],
     ) -> Result<()> {
@@ -309,12 +332,12 @@ impl<'a> Diff<'a> {
         } in differences
         {
             let added = [
-                change.as_str().into(),
-                field.clone().unwrap_or_default(),
-                table::field_text(old),
-                table::field_text(new),
+                Cell::Text(change.as_str().into()),
+                Cell::Text(field.clone().unwrap_or_default()),
+                Cell::of_field(old),
+                Cell::of_field(new),
             ];
-            table::write_row(&mut *out, &self.list.layout, &cells, added)?;
+            table.add(&table::row(&self.list.layout, &cells, added))?;
         }
         Ok(())
     }

@@ -3,17 +3,17 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use super::cell::fitted;
+
 /// Writes rows of CSV. A cell that a spreadsheet would run as a formula gets a leading apostrophe.
 pub struct CsvWriter<W: Write>(csv::Writer<W>);
 
 impl<W: Write> CsvWriter<W> {
     /// A writer with this character between cells.
     pub fn new(out: W, separator: u8) -> CsvWriter<W> {
-        // An export makes one for each row, so the buffer is small.
         CsvWriter(
             csv::WriterBuilder::new()
                 .delimiter(separator)
-                .buffer_capacity(512)
                 .from_writer(out),
         )
     }
@@ -24,24 +24,24 @@ impl<W: Write> CsvWriter<W> {
         cells: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> io::Result<()> {
         for cell in cells {
-            self.0.write_field(&*defused(cell.as_ref()))?;
+            self.0.write_field(&*defused(&fitted(cell.as_ref())))?;
         }
         Ok(self.0.write_record(None::<&[u8]>)?)
     }
 
-    /// Writes out what is buffered.
-    pub fn finish(mut self) -> io::Result<()> {
-        self.0.flush()
+    /// Writes out what is buffered, and gives the stream back.
+    pub fn finish(self) -> io::Result<W> {
+        self.0.into_inner().map_err(|failure| failure.into_error())
     }
 }
 
-/// An apostrophe keeps a spreadsheet from running a cell as a formula. A signed number is none.
+/// An apostrophe keeps a spreadsheet from running a cell as a formula. A signed number, share or amount is none.
 fn defused(cell: &str) -> Cow<'_, str> {
     let is_formula = match cell.trim_start().split_at_checked(1) {
         Some(("=" | "@", _)) => true,
         Some(("+" | "-", rest)) => !rest
             .chars()
-            .all(|c| c.is_ascii_digit() || " .,".contains(c)),
+            .all(|c| c.is_ascii_digit() || " .,%$€£¥₹₽\u{a0}".contains(c)),
         _ => false,
     };
     if is_formula {

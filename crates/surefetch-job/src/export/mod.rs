@@ -1,12 +1,15 @@
 //! Records from stored pages, as JSON Lines, CSV or a folder of files.
 
+mod cell;
 mod csv;
 mod folder;
 mod output;
 mod requests;
 pub(crate) mod table;
+mod workbook;
 mod write;
 
+pub(crate) use cell::Cell;
 pub use csv::CsvWriter;
 pub(crate) use output::write_to;
 pub use output::{Output, Stdout};

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 const INDEX: &str = "index.jsonl";
 const MOST_LINKS: usize = 40;
 
-/// Where records go: `.jsonl`, `.csv`, `.tsv`, a folder (ending in `/`), or `-` for JSON Lines on standard output.
+/// Where records go: `.jsonl`, `.csv`, `.tsv`, `.xlsx`, a folder (ending in `/`), or `-` for JSON Lines on standard output.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Output {
     /// JSON Lines on standard output.
@@ -20,6 +20,8 @@ pub enum Output {
     JsonLines(PathBuf),
     /// The input's table, with fields, outcome, error and charge added.
     Csv(PathBuf),
+    /// The same as an xlsx workbook.
+    Workbook(PathBuf),
     /// A file for each page, and `index.jsonl`.
     Folder(PathBuf),
 }
@@ -39,6 +41,7 @@ impl FromStr for Output {
                 Ok(Output::Folder(path))
             }
             Some("jsonl" | "ndjson") => Ok(Output::JsonLines(path)),
+            Some("xlsx") => Ok(Output::Workbook(path)),
             Some("csv" | "tsv") => Ok(Output::Csv(path)),
             _ => Err(Error::UnknownOutput),
         }
@@ -50,7 +53,9 @@ impl Output {
     pub fn file(&self) -> Option<PathBuf> {
         match self {
             Output::Stdout => None,
-            Output::JsonLines(path) | Output::Csv(path) => Some(path.clone()),
+            Output::JsonLines(path) | Output::Csv(path) | Output::Workbook(path) => {
+                Some(path.clone())
+            }
             Output::Folder(folder) => Some(folder.join(INDEX)),
         }
     }

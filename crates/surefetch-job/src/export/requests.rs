@@ -27,7 +27,7 @@ pub(crate) fn write_requests(store: &mut Store, out: impl Write) -> Result<()> {
     loop {
         let requests = store.requests(after, AT_ONCE)?;
         if requests.is_empty() {
-            return Ok(csv.finish()?);
+            return Ok(csv.finish().map(drop)?);
         }
         for (Attempt { id, start, end }, url) in requests {
             let result = match end.phase {

@@ -1,12 +1,16 @@
-//! The user's table back, with the results beside it.
+//! The user's table back, with the results beside it, as CSV or as a workbook.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
 
 use serde_json::Value;
 use serde_json::value::RawValue;
 use surefetch_page::Selectors;
 
+use super::cell::Cell;
 use super::csv::CsvWriter;
+use super::output::Output;
+use super::workbook::Workbook;
 use crate::input::{Layout, add_column, cell_text};
 use crate::model::record::Record;
 
@@ -23,77 +27,127 @@ const RESULT_COLUMNS: [&str; 9] = [
     "tier",
 ];
 
-/// Writes a header with the table's own columns, and then the `added` ones.
-pub(crate) fn write_header<'a>(
-    mut out: impl Write,
-    layout: &Layout,
-    added: impl IntoIterator<Item = &'a str>,
-) -> io::Result<()> {
-    if layout.wants_bom {
-        out.write_all("\u{feff}".as_bytes())?;
-    }
-    let mut columns = layout.columns.clone();
-    for name in added {
-        add_column(&mut columns, name);
-    }
-    write_line(out, layout, columns)
+pub(crate) enum Table {
+    /// Excel needs a byte-order mark to read anything but ASCII. So the rows wait here until it is known whether any is.
+    Csv {
+        rows: Box<CsvWriter<BufWriter<File>>>,
+        needs_bom: bool,
+    },
+    Workbook(Box<Workbook>),
 }
 
-/// Writes a row with its own cells, and then the `added` ones.
-pub(crate) fn write_row(
-    out: impl Write,
-    layout: &Layout,
-    cells: &[Box<RawValue>],
-    added: impl IntoIterator<Item = String>,
-) -> io::Result<()> {
-    let mut texts: Vec<_> = cells.iter().map(|cell| cell_text(cell)).collect();
-    texts.resize(layout.columns.len(), String::new());
-    texts.extend(added);
-    write_line(out, layout, texts)
+impl Table {
+    /// Begins with the list's own columns and then the `added` ones, if the output is a table.
+    pub fn of<'a>(
+        output: Option<&Output>,
+        layout: &Layout,
+        added: impl IntoIterator<Item = &'a str>,
+    ) -> io::Result<Option<Table>> {
+        let mut columns = layout.columns.clone();
+        for name in added {
+            add_column(&mut columns, name);
+        }
+        let mut table = match output {
+            Some(Output::Csv(_)) => Table::Csv {
+                rows: Box::new(CsvWriter::new(
+                    BufWriter::new(tempfile::tempfile()?),
+                    layout.separator.unwrap_or(b','),
+                )),
+                needs_bom: layout.wants_bom,
+            },
+            Some(Output::Workbook(_)) => {
+                return Ok(Some(Table::Workbook(Box::new(Workbook::new(columns)?))));
+            }
+            _ => return Ok(None),
+        };
+        table.add(&Vec::from_iter(columns.into_iter().map(Cell::Text)))?;
+        Ok(Some(table))
+    }
+
+    pub fn add(&mut self, row: &[Cell]) -> io::Result<()> {
+        match self {
+            Table::Csv { rows, needs_bom } => {
+                *needs_bom |= !row.iter().all(|cell| cell.text().is_ascii());
+                rows.write_row(row.iter().map(Cell::text))
+            }
+            Table::Workbook(workbook) => workbook.add(row),
+        }
+    }
+
+    pub fn finish(self, out: &mut dyn Write) -> io::Result<()> {
+        let mut file = match self {
+            Table::Csv { rows, needs_bom } => {
+                if needs_bom {
+                    out.write_all("\u{feff}".as_bytes())?;
+                }
+                rows.finish()?.into_inner()?
+            }
+            Table::Workbook(workbook) => workbook.finish()?,
+        };
+        file.rewind()?;
+        io::copy(&mut file, out).map(drop)
+    }
 }
 
-fn write_line(out: impl Write, layout: &Layout, cells: Vec<String>) -> io::Result<()> {
-    let mut csv = CsvWriter::new(out, layout.separator.unwrap_or(b','));
-    csv.write_row(cells)?;
-    csv.finish()
+/// A row's own cells, and then the `added` ones.
+pub(crate) fn row(
+    layout: &Layout,
+    own: &[Box<RawValue>],
+    added: impl IntoIterator<Item = Cell>,
+) -> Vec<Cell> {
+    let mut cells = Vec::new();
+    for (column, cell) in own.iter().enumerate() {
+        let is_number = cell
+            .get()
+            .starts_with(|c: char| c == '-' || c.is_ascii_digit())
+            || layout.number_columns.contains(&column);
+        cells.push(if is_number {
+            Cell::Number(cell_text(cell))
+        } else {
+            Cell::Text(cell_text(cell))
+        });
+    }
+    cells.resize(layout.columns.len(), Cell::Text(String::new()));
+    cells.extend(added);
+    cells
 }
 
 pub(super) fn result_columns(selectors: &Selectors) -> impl Iterator<Item = &str> {
-    selectors.names().chain(RESULT_COLUMNS)
+    selectors
+        .names()
+        .chain(RESULT_COLUMNS)
+        .chain(selectors.each().map(|_| "item"))
 }
 
-pub(super) fn result_cells(selectors: &Selectors, record: &Record) -> Vec<String> {
+pub(super) fn result_cells(selectors: &Selectors, record: &Record) -> Vec<Cell> {
     let fetch = &record.fetch;
-    let results: [String; RESULT_COLUMNS.len()] = [
-        record.outcome.as_str().into(),
-        or_empty(
+    let results: [Cell; RESULT_COLUMNS.len()] = [
+        Cell::Text(record.outcome.as_str().into()),
+        Cell::Text(or_empty(
             fetch
                 .error
                 .as_ref()
                 .map(|error| format!("{}: {}", error.code, error.message)),
-        ),
-        or_empty(fetch.provider.as_ref()),
-        or_empty(fetch.charge.usd),
-        or_empty(fetch.charge.credits),
-        or_empty(fetch.fetched_at),
-        or_empty(fetch.final_url.as_ref()),
-        or_empty(fetch.status),
-        or_empty(fetch.tier),
+        )),
+        Cell::Text(or_empty(fetch.provider.as_ref())),
+        Cell::Number(or_empty(fetch.charge.usd)),
+        Cell::Number(or_empty(fetch.charge.credits)),
+        Cell::Text(or_empty(fetch.fetched_at)),
+        Cell::Text(or_empty(fetch.final_url.as_ref())),
+        Cell::Number(or_empty(fetch.status)),
+        Cell::Text(or_empty(fetch.tier)),
     ];
     let fields = selectors
         .names()
-        .map(|name| or_empty(record.fields.get(name).map(field_text)));
-    fields.chain(results).collect()
-}
-
-/// A field's value in one cell.
-pub(crate) fn field_text(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(field_text).collect::<Vec<_>>().join(" | "),
-        other => other.to_string(),
-    }
+        .map(|name| Cell::of_field(record.fields.get(name).unwrap_or(&Value::Null)));
+    fields
+        .chain(results)
+        .chain(
+            selectors
+                .each()
+                .map(|_| Cell::Number(or_empty(record.item))),
+        )
+        .collect()
 }
 
 pub(super) fn or_empty(value: Option<impl ToString>) -> String {

@@ -6,8 +6,10 @@ use std::sync::mpsc::{self, SyncSender};
 use rayon::prelude::*;
 
 use super::output::{Output, write_to};
-use super::{folder, table};
+use super::table::Table;
+use super::{Cell, folder, table};
 use crate::error::Result;
+use crate::json::to_json;
 use crate::model::record::{Lens, Outcome, Outcomes, Problem};
 use crate::records::{Bodies, Entry, Reader, Versions};
 use crate::store::{ListInfo, Store, in_batches};
@@ -30,6 +32,7 @@ pub(crate) struct Export<'a> {
     pub output: Option<&'a Output>,
     pub lens: &'a Lens,
     pub versions: Versions,
+    pub omits_bodies: bool,
 }
 
 struct Batch {
@@ -40,7 +43,8 @@ struct Batch {
 struct Rendered {
     outcome: Outcome,
     is_pruned: bool,
-    bytes: Vec<u8>,
+    lines: Vec<Vec<u8>>,
+    rows: Vec<Vec<Cell>>,
 }
 
 impl Export<'_> {
@@ -56,23 +60,24 @@ impl Export<'_> {
         reader: Reader,
         out: &mut dyn Write,
     ) -> Result<Exported> {
-        if let Some(Output::Csv(_)) = self.output {
-            table::write_header(
-                &mut *out,
-                &self.list.layout,
-                table::result_columns(self.lens.check.fields()),
-            )?;
-        }
+        let mut table = Table::of(
+            self.output,
+            &self.list.layout,
+            table::result_columns(self.lens.check.fields()),
+        )?;
         let (sender, batches) = mpsc::sync_channel(0);
         std::thread::scope(|scope| {
             let reading = scope.spawn(move || self.read_batches(store, reader, &sender));
             let mut exported = Exported::default();
             for batch in batches {
-                self.write_batch(&batch, out, &mut exported)?;
+                self.write_batch(&batch, out, &mut table, &mut exported)?;
             }
             exported.pruned += reading
                 .join()
                 .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            if let Some(table) = table {
+                table.finish(out)?;
+            }
             Ok(exported)
         })
     }
@@ -107,7 +112,11 @@ impl Export<'_> {
 
     /// An earlier version must be looked for even where it is not written, to tell whether it was pruned.
     fn needs_pages(&self) -> bool {
-        let writes_pages = !matches!(self.output, None | Some(Output::Csv(_)));
+        let writes_pages = match self.output {
+            None | Some(Output::Csv(_) | Output::Workbook(_)) => false,
+            Some(Output::Folder(_)) => true,
+            Some(Output::Stdout | Output::JsonLines(_)) => !self.omits_bodies,
+        };
         writes_pages || self.lens.needs_pages() || matches!(self.versions, Versions::AsOf(_))
     }
 
@@ -115,6 +124,7 @@ impl Export<'_> {
         &self,
         Batch { entries, bodies }: &Batch,
         out: &mut dyn Write,
+        table: &mut Option<Table>,
         exported: &mut Exported,
     ) -> Result<()> {
         let rendered: Vec<_> = entries
@@ -125,9 +135,15 @@ impl Export<'_> {
             let Rendered {
                 outcome,
                 is_pruned,
-                bytes,
+                lines,
+                rows,
             } = rendered?;
-            out.write_all(&bytes)?;
+            for line in lines {
+                out.write_all(&line)?;
+            }
+            if let Some(table) = table {
+                rows.iter().try_for_each(|row| table.add(row))?;
+            }
             exported.outcomes.add(outcome, 1);
             exported.pruned += u64::from(is_pruned);
             let lacks_field = outcome == Outcome::ParseFailed;
@@ -144,28 +160,40 @@ impl Export<'_> {
     fn render(&self, entry: &Entry, bodies: Option<&Bodies>) -> Result<Rendered> {
         let layout = &self.list.layout;
         let record = entry.record(layout, self.lens, bodies)?;
-        let mut bytes = Vec::new();
-        match self.output {
-            Some(Output::Csv(_)) => table::write_row(
-                &mut bytes,
-                layout,
-                &entry.cells()?,
-                table::result_cells(self.lens.check.fields(), &record),
-            )?,
-            Some(Output::Folder(folder)) => {
-                bytes = folder::write_page(folder, entry, &record, self.versions)?
-            }
-            Some(Output::Stdout | Output::JsonLines(_)) => bytes = record.json_line(),
-            None => {}
-        }
         let is_pruned = record
             .fetch
             .error
+            .as_ref()
             .is_some_and(|problem| problem.code == Problem::PRUNED);
-        Ok(Rendered {
+        let mut rendered = Rendered {
             outcome: record.outcome,
             is_pruned,
-            bytes,
-        })
+            lines: Vec::new(),
+            rows: Vec::new(),
+        };
+        let Some(output) = self.output else {
+            return Ok(rendered);
+        };
+        for record in record.into_items() {
+            let line = match output {
+                Output::Csv(_) | Output::Workbook(_) => {
+                    rendered.rows.push(table::row(
+                        layout,
+                        &entry.cells()?,
+                        table::result_cells(self.lens.check.fields(), &record),
+                    ));
+                    continue;
+                }
+                Output::Folder(folder) => {
+                    folder::write_page(folder, entry, &record, self.versions)?
+                }
+                Output::Stdout | Output::JsonLines(_) if self.omits_bodies => {
+                    format!("{}\n", to_json(&record)).into()
+                }
+                Output::Stdout | Output::JsonLines(_) => record.json_line(),
+            };
+            rendered.lines.push(line);
+        }
+        Ok(rendered)
     }
 }

@@ -25,11 +25,8 @@ pub(super) fn find_columns(
     for column in 0..used_width {
         add_column(&mut layout.columns, &table.column_name(header, column));
     }
-    let candidates: Vec<_> = table
-        .url_columns
-        .into_iter()
-        .filter(|&column| column < used_width)
-        .collect();
+    let mut candidates = candidates(&layout.columns, &table.lines);
+    candidates.retain(|&column| column < used_width);
     layout.url_column = choose_url_column(&layout.columns, &candidates, options)?;
     Ok(layout)
 }
@@ -161,6 +158,23 @@ fn names_urls(line: &Line) -> bool {
 
 fn starts_with_id(line: &Line) -> bool {
     line.cell(0).parse::<u64>().is_ok()
+}
+
+/// The columns to choose from. One that is named `url` and has any is the only one.
+pub(super) fn candidates(names: &[String], lines: &[Line]) -> Vec<usize> {
+    let has_urls = |column: &usize| {
+        lines
+            .iter()
+            .any(|line| likeness(line.cell(*column)) > Likeness::None)
+    };
+    match names
+        .iter()
+        .position(|name| name.eq_ignore_ascii_case("url"))
+        .filter(has_urls)
+    {
+        Some(named) => vec![named],
+        None => url_columns(lines),
+    }
 }
 
 /// The columns that could hold the URLs: those with at least half as many as the best.

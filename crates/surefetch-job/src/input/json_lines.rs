@@ -1,11 +1,12 @@
 //! JSON Lines: an object or a string on each line. Values keep their type and their digits.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use indexmap::{IndexMap, IndexSet};
 use serde_json::value::RawValue;
 
-use super::columns::{choose_url_column, url_columns};
+use super::columns::{candidates, choose_url_column};
 use super::error::{Fault, Result};
 use super::layout::{FileFormat, Layout, ReadOptions};
 use super::row::{Line, ListRow, Visit, cell_text, sample};
@@ -37,14 +38,16 @@ pub(super) fn layout(
     let mut columns = IndexSet::new();
     let mut table = Vec::new();
     for line in &lines {
-        let values = values(line.cell(0), &mut columns, "url").unwrap_or_default();
+        let json = as_json(line.cell(0));
+        let values = values(&json, &mut columns, "url").unwrap_or_default();
         table.push(Line {
             number: line.number,
             cells: values.into_iter().map(cell_text).collect(),
+            ..Line::default()
         });
     }
     let columns: Vec<_> = columns.into_iter().collect();
-    let url_column = choose_url_column(&columns, &url_columns(&table), options)?;
+    let url_column = choose_url_column(&columns, &candidates(&columns, &table), options)?;
     Ok(Some(Layout {
         columns,
         url_column,
@@ -59,11 +62,8 @@ pub(super) fn read(text: &Text, layout: &mut Layout, visit: Visit<'_, ListRow>) 
         if line.is_comment() {
             return ControlFlow::Continue(());
         }
-        let row = match values(
-            line.cell(0),
-            &mut columns,
-            &layout.columns[layout.url_column],
-        ) {
+        let json = as_json(line.cell(0));
+        let row = match values(&json, &mut columns, &layout.columns[layout.url_column]) {
             Ok(values) => {
                 let url = values
                     .get(layout.url_column)
@@ -83,6 +83,33 @@ pub(super) fn read(text: &Text, layout: &mut Layout, visit: Visit<'_, ListRow>) 
     })?;
     layout.columns = columns.into_iter().collect();
     Ok(())
+}
+
+/// Python writes `NaN` and `Infinity` where JSON has only `null`.
+fn as_json(line: &str) -> Cow<'_, str> {
+    if !line.contains("NaN") && !line.contains("Infinity") {
+        return line.into();
+    }
+    let mut json = String::new();
+    let mut is_in_string = false;
+    for part in line.split_inclusive('"') {
+        if is_in_string {
+            json += part;
+        } else {
+            json += &part
+                .replace("-Infinity", "null")
+                .replace("Infinity", "null")
+                .replace("NaN", "null");
+        }
+        let backslashes = part
+            .trim_end_matches('"')
+            .bytes()
+            .rev()
+            .take_while(|byte| *byte == b'\\')
+            .count();
+        is_in_string ^= backslashes.is_multiple_of(2);
+    }
+    json.into()
 }
 
 /// A line's values in the order of `columns`, to which it adds its new members.
@@ -110,9 +137,17 @@ fn values<'a>(
                 "the file has over {MOST_MEMBERS} different members; leave some out"
             ));
         }
-        let (column, _) = columns.insert_full(name);
+        // Files that were put together from several may spell the URL's name in several ways.
+        let is_url = name.eq_ignore_ascii_case(url_name);
+        let known = columns
+            .iter()
+            .take(if is_url { MOST_MEMBERS } else { 0 })
+            .position(|known| known.eq_ignore_ascii_case(&name));
+        let column = known.unwrap_or_else(|| columns.insert_full(name).0);
         values.resize(values.len().max(column + 1), RawValue::NULL);
-        values[column] = value;
+        if value.get() != "null" {
+            values[column] = value;
+        }
     }
     Ok(values)
 }

@@ -63,6 +63,9 @@ pub struct Layout {
     pub columns: Vec<String>,
     /// Which of them holds the URLs.
     pub url_column: usize,
+    /// The columns of a workbook that hold numbers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub number_columns: Vec<usize>,
     /// Rows before this line are titles or the header.
     pub(super) first_line: u64,
 }

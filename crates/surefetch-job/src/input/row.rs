@@ -22,6 +22,9 @@ pub(super) type Visit<'a, T> = &'a mut dyn FnMut(T) -> ControlFlow<()>;
 pub(super) struct Line {
     pub number: u64,
     pub cells: Vec<String>,
+    /// In a workbook, the links behind cells, and which cells hold numbers.
+    pub links: Vec<(usize, String)>,
+    pub numbers: Vec<usize>,
 }
 
 impl Line {
@@ -51,29 +54,42 @@ impl Line {
         {
             return None;
         }
-        let Line { number, mut cells } = self;
+        let Line {
+            number,
+            mut cells,
+            links,
+            ..
+        } = self;
         let width = layout.columns.len();
         let used = cells
             .iter()
             .rposition(|cell| !cell.is_empty())
             .map_or(0, |last| last + 1);
-        let mut shift = None;
+        let mut fault = None;
         if used > width
             && let Some(separator) = layout.separator.map(char::from)
         {
             // An unquoted separator has shifted the cells, and may have cut the URL short.
             cells[width - 1] = cells[width - 1..used].join(&separator.to_string());
-            shift = Some(format!(
+            fault = Some(format!(
                 "the row has {used} cells and the table {width}; put quotes around a cell that holds `{separator}`"
             ));
         }
         cells.resize(width, String::new());
-        let mut row = ListRow::new(
-            number,
-            &cells[layout.url_column],
-            (width > 1).then(|| to_json(&cells)),
-        );
-        if let Some(why) = shift {
+        let mut url = &cells[layout.url_column];
+        if let Some((_, link)) = links
+            .iter()
+            .find(|(column, _)| *column == layout.url_column)
+            && !url_cell::is_same_address(url, link)
+        {
+            if url.contains("://") && url_cell::read(url).is_ok() {
+                fault = Some("the cell shows one URL and links to another; make them the same, or remove the link".into());
+            } else {
+                url = link;
+            }
+        }
+        let mut row = ListRow::new(number, url, (width > 1).then(|| to_json(&cells)));
+        if let Some(why) = fault {
             row.target = Err(why);
         }
         Some(row)

@@ -70,10 +70,32 @@ fn guess(text: &Text, whole_lines: &[Line], extension: Option<&str>) -> Result<O
     if extension == Some("txt") || (!is_table && whole_lines.len() < 2) {
         return Ok(None);
     }
-    if !is_table || evidence.is_ragged {
+    let may_be_cut = |line: &Line| {
+        line.cell(0)
+            .split_once(char::from(separator))
+            .is_some_and(|(url, rest)| may_go_on(url, rest))
+    };
+    if !is_table || evidence.is_ragged || whole_lines.iter().any(may_be_cut) {
         return Err(Fault::AmbiguousSeparator(separator.into()));
     }
     Ok(Some(separator))
+}
+
+/// Whether what follows a separator reads as more of the URL, as in `/@34.66,-86.57,17z` or `/w_100,h_200/a.jpg`.
+fn may_go_on(url: &str, rest: &str) -> bool {
+    let last_segment = url.rsplit('/').next().unwrap_or_default();
+    let ends_in_a_decimal = last_segment
+        .rsplit_once('.')
+        .is_some_and(|(whole, fraction)| {
+            whole.ends_with(|c: char| c.is_ascii_digit()) && fraction.parse::<u64>().is_ok()
+        });
+    let is_more_of_a_url = rest.contains(['/', '?', '='])
+        || [".htm", ".php", ".asp"]
+            .iter()
+            .any(|ending| rest.contains(ending));
+    !rest.contains(char::is_whitespace)
+        && !rest.contains("://")
+        && (ends_in_a_decimal || last_segment.contains('@') || is_more_of_a_url)
 }
 
 /// How well a separator explains a sample. More is better, field by field.

@@ -1,10 +1,12 @@
 //! An xlsx workbook, streamed cell by cell.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
-use calamine::{DataRef, Reader, Sheet, SheetType, SheetVisible, Xlsx};
+use calamine::{DataRef, Reader, Sheet, SheetType, SheetVisible, Style, Xlsx};
+use ssfmt::{FormatOptions, NumberFormat};
 
 use super::columns::{find_columns, url_columns};
 use super::error::{Fault, Result};
@@ -26,7 +28,15 @@ pub(super) fn layout(path: &Path, options: &ReadOptions) -> Result<Layout> {
     let sheets = workbook.sheets_metadata().to_vec();
     let mut with_urls = Vec::new();
     for sheet in sheets.iter().filter(|sheet| is_wanted(sheet, options)) {
-        let lines = sample(|visit| read_sheet(&mut workbook, &sheet.name, visit))?;
+        let mut lines = sample(|visit| read_sheet(&mut workbook, &sheet.name, visit))?;
+        // A linked name or picture counts only where no column shows its URLs.
+        if url_columns(&lines).is_empty() {
+            for line in &mut lines {
+                for (column, link) in std::mem::take(&mut line.links) {
+                    line.cells[column] = link;
+                }
+            }
+        }
         if !url_columns(&lines).is_empty() {
             with_urls.push((sheet.name.clone(), lines));
         }
@@ -47,7 +57,16 @@ pub(super) fn layout(path: &Path, options: &ReadOptions) -> Result<Layout> {
         wants_bom: true,
         ..Layout::default()
     };
-    find_columns(layout, lines, options)
+    let mut layout = find_columns(layout, lines.clone(), options)?;
+    let rows = || lines.iter().filter(|line| line.number >= layout.first_line);
+    let holds_numbers = |column: &usize| {
+        rows().any(|row| row.numbers.contains(column))
+            && rows().all(|row| {
+                row.numbers.contains(column) || row.cell(*column).parse::<f64>().is_err()
+            })
+    };
+    layout.number_columns = (0..layout.columns.len()).filter(holds_numbers).collect();
+    Ok(layout)
 }
 
 fn is_wanted(sheet: &Sheet, options: &ReadOptions) -> bool {
@@ -62,9 +81,11 @@ pub(super) fn read(path: &Path, sheet: &str, visit: Visit<'_, Line>) -> Result<(
 }
 
 fn read_sheet(workbook: &mut Workbook, sheet: &str, visit: Visit<'_, Line>) -> Result<()> {
+    let mut links = links(workbook, sheet)?;
     let mut reader = workbook.worksheet_cells_reader(sheet)?;
+    let formats: Vec<_> = reader.styles().iter().map(format_to_apply).collect();
     let mut line = Line::default();
-    while let Some(cell) = reader.next_cell()? {
+    while let Some((cell, style)) = reader.next_cell_with_style_id()? {
         let (row, column) = cell.get_position();
         let number = u64::from(row) + 1;
         let column = column as usize;
@@ -74,12 +95,23 @@ fn read_sheet(workbook: &mut Workbook, sheet: &str, visit: Visit<'_, Line>) -> R
                 return Ok(());
             }
         }
-        let text = text(cell.get_value());
+        let text = text(
+            cell.get_value(),
+            formats.get(style).and_then(Option::as_ref),
+        );
         if !text.is_empty() && column < MOST_COLUMNS {
             line.number = number;
             line.cells
                 .resize(line.width().max(column + 1), String::new());
             line.cells[column] = text;
+            line.links.extend(
+                links
+                    .remove(&cell.get_position())
+                    .map(|link| (column, link)),
+            );
+            if matches!(cell.get_value(), DataRef::Float(_) | DataRef::Int(_)) {
+                line.numbers.push(column);
+            }
         }
     }
     if line.width() > 0 {
@@ -89,7 +121,64 @@ fn read_sheet(workbook: &mut Workbook, sheet: &str, visit: Visit<'_, Line>) -> R
     Ok(())
 }
 
-fn text(value: &DataRef<'_>) -> String {
+/// The web links behind cells, by row and column: those that were inserted, and those of `HYPERLINK` formulas.
+fn links(workbook: &mut Workbook, sheet: &str) -> Result<HashMap<(u32, u32), String>> {
+    let mut links = HashMap::new();
+    for link in workbook.hyperlinks_by_sheet_name(sheet)? {
+        let Some(mut target) = link
+            .target
+            .filter(|target| target.to_ascii_lowercase().starts_with("http"))
+        else {
+            continue;
+        };
+        if let Some(fragment) = link.location {
+            target = format!("{target}#{fragment}");
+        }
+        links.insert(link.range.start, target);
+    }
+    let mut reader = workbook.worksheet_cells_reader(sheet)?;
+    while let Some(formula) = reader.next_formula()? {
+        let quoted = formula
+            .get_value()
+            .strip_prefix("HYPERLINK(\"")
+            .and_then(|rest| rest.split_once('"'));
+        if let Some((target, rest)) = quoted
+            && rest.trim_start().starts_with([',', ')'])
+        {
+            links.insert(formula.get_position(), target.into());
+        }
+    }
+    Ok(links)
+}
+
+/// Times, shares and ids with leading zeros mean something else without their format. Other formats only round a number
+/// or dress it up, and dates are always written as ISO 8601 has them.
+fn format_to_apply(style: &Style) -> Option<NumberFormat> {
+    let format = style.number_format.as_ref()?;
+    let code = format
+        .format_id
+        .and_then(ssfmt::format_code_from_id)
+        .unwrap_or(&format.format_code);
+    let parsed = NumberFormat::parse(code).ok()?;
+    let symbols = code.rsplit(']').next().unwrap_or(code).to_ascii_lowercase();
+    let is_time = parsed.is_date_format() && symbols.contains(':') && !symbols.contains(['d', 'y']);
+    let is_id = code.contains("00") && !code.contains(['.', ',']);
+    (is_time || is_id || parsed.is_percentage()).then_some(parsed)
+}
+
+fn text(value: &DataRef<'_>, format: Option<&NumberFormat>) -> String {
+    let number = match value {
+        DataRef::DateTime(moment) => Some(moment.as_f64()),
+        DataRef::Float(number) => Some(*number),
+        DataRef::Int(number) => Some(*number as f64),
+        _ => None,
+    };
+    if let (Some(number), Some(format)) = (number, format) {
+        return format
+            .format(number, &FormatOptions::default())
+            .trim()
+            .into();
+    }
     match value {
         DataRef::DateTime(moment) if moment.is_datetime() => match moment.to_ymd_hms_milli() {
             (year, month, day, 0, 0, 0, _) => format!("{year}-{month:02}-{day:02}"),

@@ -134,7 +134,11 @@ impl Text {
                     most: MOST_CELLS,
                 });
             }
-            let line = Line { number, cells };
+            let line = Line {
+                number,
+                cells,
+                ..Line::default()
+            };
             if line.filled() > 0 && visit(line).is_break() {
                 break;
             }

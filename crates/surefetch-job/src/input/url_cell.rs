@@ -7,6 +7,13 @@ const URL_NAMES: [&str; 9] = [
     "url", "urls", "link", "links", "uri", "href", "address", "website", "page",
 ];
 
+/// No top-level domain is one of these, so `item-5.html` is a file and not a site.
+#[rustfmt::skip]
+const FILE_ENDINGS: [&str; 28] = [
+    "html", "htm", "shtml", "xhtml", "php", "asp", "aspx", "jsp", "cfm", "cgi", "xml", "json", "txt", "csv",
+    "pdf", "doc", "docx", "xls", "xlsx", "jpg", "jpeg", "png", "gif", "webp", "svg", "css", "js", "action",
+];
+
 /// How much a cell looks like a URL.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Likeness {
@@ -61,9 +68,9 @@ pub(super) fn read(cell: &str) -> Result<(String, Target), String> {
         Ok(_) if before_query.contains(char::is_whitespace) || text.contains(" http") => {
             unusable("it holds a space; give one URL in each row, and write a space in it as %20")
         }
-        Ok(_) if text.ends_with("...") || text.ends_with('…') => unusable(
-            "it is cut short; write it out in the cell, since a link behind it is not read",
-        ),
+        Ok(_) if text.ends_with("...") || text.ends_with('…') => {
+            unusable("it is cut short, so write it out")
+        }
         Ok(target) if matches!(target.host(), "http" | "https") => {
             unusable("it has its scheme twice")
         }
@@ -71,6 +78,22 @@ pub(super) fn read(cell: &str) -> Result<(String, Target), String> {
         Err(error) if has_scheme => Err(error.to_string()),
         _ => unusable("it should look like https://shop.example/page"),
     }
+}
+
+/// Whether a link only repeats its text, as those do that a spreadsheet makes by itself.
+pub(super) fn is_same_address(text: &str, link: &str) -> bool {
+    let bare = |cell: &str| {
+        let (_, target) = read(cell).ok()?;
+        Some(
+            target
+                .canonical()
+                .split_once("://")?
+                .1
+                .trim_end_matches('/')
+                .to_owned(),
+        )
+    };
+    bare(text).is_some() && bare(text) == bare(link)
 }
 
 /// Mail and word processors wrap links, and copying picks up invisible characters.
@@ -108,5 +131,5 @@ fn is_domain(name: &str) -> bool {
     };
     let is_top_level =
         top.len() > 1 && (top.starts_with("xn--") || top.chars().all(char::is_alphabetic));
-    is_top_level && name.split('.').all(is_label)
+    is_top_level && !FILE_ENDINGS.contains(&top) && name.split('.').all(is_label)
 }

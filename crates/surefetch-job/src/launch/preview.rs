@@ -1,13 +1,15 @@
 //! A look at a list before anything is spent. It sends nothing and writes nothing.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
-use surefetch::{Client, Escalation, Estimate, Name, PageKey, PageOptions, Quote, Variant};
+use surefetch::{Client, Escalation, Estimate, Name, PageKey, PageOptions, Quote, Target, Variant};
+
+use surefetch_page::is_within;
 
 use super::spec::{JobSpec, any_request, quotes};
 use crate::error::{Error, Result};
 use crate::input::{Layout, List, ListRow};
-use crate::store::{Access, Forecast, Plan, Source, Store};
+use crate::store::{Forecast, Plan, Source};
 
 const ROWS_NAMED: usize = 50;
 
@@ -23,6 +25,8 @@ pub struct Survey {
     pub invalid: Flagged,
     /// The rows that name an earlier row's page.
     pub repeats: Flagged,
+    /// The rows that differ from an earlier one only after `#` or in tracking parameters. They are bought all the same.
+    pub lookalikes: Flagged,
 }
 
 /// Some of a list's rows.
@@ -68,11 +72,23 @@ impl Survey {
         let variant = Variant::of(options);
         let mut survey = Survey::default();
         let mut seen = HashSet::new();
+        let mut seen_bare = HashSet::new();
         survey.layout = list.read(|row| {
             survey.rows += 1;
             let checked = match row.target.as_ref().map(|target| variant.key(target)) {
                 Err(problem) => Err(problem.clone()),
-                Ok(key) if seen.insert(key) => visit(&row, key),
+                Ok(key) if seen.insert(key) => {
+                    let bare = row
+                        .target
+                        .as_ref()
+                        .ok()
+                        .and_then(without_tracking)
+                        .map_or(key, |bare| variant.key(&bare));
+                    if !seen_bare.insert(bare) {
+                        survey.lookalikes.add(&row, None);
+                    }
+                    visit(&row, key)
+                }
                 Ok(_) => {
                     survey.repeats.add(&row, None);
                     Ok(())
@@ -108,29 +124,30 @@ pub struct Preview {
 
 impl JobSpec {
     /// Works out what running this job would buy. It needs the list.
-    pub fn preview(&self, client: &Client) -> Result<Preview> {
+    pub fn preview(&mut self, client: &Client) -> Result<Preview> {
+        self.convert_here(client)?;
         self.check(client)?;
         let list = self.list.as_ref().ok_or(Error::EmptyList)?;
         let mut escalation = self.terms.escalate.map(Escalation::up_to);
-        let forecast = match Store::open(&self.address, Access::Read, None) {
-            Ok(mut store) => {
-                escalation = self
-                    .terms
-                    .escalate
-                    .map(|ceiling| store.escalation(ceiling))
-                    .transpose()?;
-                store.forecast(&self.options, Source::of(client), &self.terms)?
-            }
-            Err(Error::NoJobFile(_) | Error::NoJobInDatabase(_)) => Forecast::default(),
-            Err(error) => return Err(error),
-        };
-
+        let mut forecast = Forecast::default();
+        if let Some(mut store) = self.stored()? {
+            escalation = self
+                .terms
+                .escalate
+                .map(|ceiling| store.escalation(ceiling))
+                .transpose()?;
+            forecast = store.forecast(&self.options, Source::of(client), &self.terms)?;
+        }
         let mut plan = Plan::default();
         let estimator = escalation
             .map(|escalation| client.estimator(&any_request(&self.options), &escalation))
             .transpose()?;
         let mut estimates = Vec::new();
+        let mut unlisted: BTreeSet<_> = self.selectors.hosts().collect();
         let count = |row: &ListRow, key: PageKey| {
+            if let Ok(target) = &row.target {
+                unlisted.retain(|domain| !is_within(target.host(), domain));
+            }
             let before = plan.to_fetch;
             forecast.count(key, &mut plan);
             if plan.to_fetch > before
@@ -141,6 +158,7 @@ impl JobSpec {
             Ok(())
         };
         let survey = Survey::of(list, &self.options, count)?;
+        plan.unlisted_hosts = unlisted.into_iter().map(Into::into).collect();
         Ok(Preview {
             survey,
             plan,
@@ -158,4 +176,31 @@ fn add_estimate(groups: &mut Vec<(Estimate, u64)>, added: Estimate) {
         Some((_, pages)) => *pages += 1,
         None => groups.push((added, 1)),
     }
+}
+
+/// The URL without its fragment and its tracking parameters, if it has any.
+fn without_tracking(target: &Target) -> Option<Target> {
+    const TRACKERS: [&str; 7] = [
+        "gclid", "fbclid", "msclkid", "yclid", "mc_cid", "mc_eid", "srsltid",
+    ];
+    let url = target.url();
+    let is_tracker = |pair: &&str| {
+        pair.starts_with("utm_") || TRACKERS.contains(&pair.split('=').next().unwrap_or_default())
+    };
+    let (trackers, rest): (Vec<_>, Vec<_>) = url
+        .query()
+        .into_iter()
+        .flat_map(|query| query.split('&'))
+        .partition(is_tracker);
+    // A fragment with a slash is a route, which does name another page.
+    let has_anchor = url
+        .fragment()
+        .is_some_and(|fragment| !fragment.contains('/'));
+    if trackers.is_empty() && !has_anchor {
+        return None;
+    }
+    let mut bare = url.clone();
+    bare.set_query((!rest.is_empty()).then(|| rest.join("&")).as_deref());
+    bare.set_fragment(url.fragment().filter(|_| !has_anchor));
+    Target::parse(bare.as_str()).ok()
 }

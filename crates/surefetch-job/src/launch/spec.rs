@@ -1,7 +1,7 @@
 //! From a description of a job to a worker that has joined it.
 
-use surefetch::{CancellationToken, Client, Name, PageOptions, Quote, Request, Variant};
-use surefetch_page::Selectors;
+use surefetch::{CancellationToken, Client, Format, Name, PageOptions, Quote, Request, Variant};
+use surefetch_page::{Conversion, Selectors};
 use tokio::runtime::Handle;
 use tokio_util::sync::DropGuard;
 
@@ -9,7 +9,7 @@ use super::handle::JobHandle;
 use crate::error::{Error, Result};
 use crate::export::Output;
 use crate::input::List;
-use crate::job::{Job, check_selectable};
+use crate::job::{Job, Shape, check_selectable};
 use crate::model::terms::{Halt, Terms};
 use crate::records::Versions;
 use crate::runner::{self, Assignment, Progress, Switches};
@@ -30,6 +30,10 @@ pub struct JobSpec {
     pub terms: Terms,
     /// Where its records go when it ends.
     pub output: Option<Output>,
+    /// Markdown or text leaves out the navigation and the like.
+    pub main_content: bool,
+    /// JSON Lines get no `body`.
+    pub omits_bodies: bool,
 }
 
 /// A worker that has joined its job, and has sent nothing yet.
@@ -65,6 +69,8 @@ impl JobSpec {
             selectors: Selectors::default(),
             terms: Terms::default(),
             output: None,
+            main_content: false,
+            omits_bodies: false,
         }
     }
 
@@ -72,11 +78,14 @@ impl JobSpec {
     ///
     /// The job keeps the spend cap, since that covers earlier runs and other workers too.
     pub fn prepare(mut self, client: &Client) -> Result<Prepared> {
+        let conversion = self.convert_here(client)?;
         self.check(client)?;
         let mut job = match &self.list {
-            Some(list) => self.load(list, client)?,
+            Some(list) => self.load(list, conversion, client)?,
             None => self.resume(client)?,
         };
+        job.shape.conversion = conversion.or(job.shape.conversion);
+        job.shape.omits_bodies = self.omits_bodies;
         if let Some(output) = &self.output {
             job.check_output(output)?;
         }
@@ -89,12 +98,13 @@ impl JobSpec {
             .map(|account| account.name().clone())
             .collect();
         let inherits_terms = self.list.is_none();
-        let plan = job
+        let mut plan = job
             .store
             .join(&options, &self.terms, inherits_terms, |cap| {
                 Ok(client.check_cap(cap)?)
             })?;
 
+        plan.unlisted_hosts = job.unlisted_hosts(&selectors)?;
         let (grounds, ceiling) = job.store.grounds_and_ceiling()?;
         let check = grounds.rules.with_fields(&selectors)?;
         let escalation = ceiling
@@ -120,6 +130,30 @@ impl JobSpec {
         })
     }
 
+    /// Markdown and text are made here from HTML, so they are no part of what is bought. Only a job that already holds
+    /// the provider's own goes on with those, since it would otherwise buy every page again.
+    pub(super) fn convert_here(&mut self, client: &Client) -> Result<Option<Conversion>> {
+        let Some(conversion) = Shape::conversion_to(self.options.format, self.main_content) else {
+            return Ok(None);
+        };
+        if self.options.format != Format::Html
+            && let Some(mut store) = self.stored()?
+            && store.knows_options(&self.options, Source::of(client))?
+        {
+            return Ok(None);
+        }
+        self.options.format = Format::Html;
+        Ok(Some(conversion))
+    }
+
+    pub(super) fn stored(&self) -> Result<Option<Store>> {
+        match Store::open(&self.address, Access::Read, None) {
+            Ok(store) => Ok(Some(store)),
+            Err(Error::NoJobFile(_) | Error::NoJobInDatabase(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
     /// Refuses options that do not go together, or that no provider can serve.
     pub(super) fn check(&self, client: &Client) -> Result<()> {
         check_selectable(
@@ -133,7 +167,7 @@ impl JobSpec {
         Ok(())
     }
 
-    fn load(&self, list: &List, client: &Client) -> Result<Job> {
+    fn load(&self, list: &List, conversion: Option<Conversion>, client: &Client) -> Result<Job> {
         if let Some(output) = &self.output {
             output.check(list.path.as_deref())?;
         }
@@ -141,6 +175,8 @@ impl JobSpec {
             options: self.options.clone(),
             source: Source::of(client),
             selectors: self.selectors.written().into(),
+            each: self.selectors.each().map(Into::into),
+            conversion,
             ..ListInfo::default()
         };
         let variant = Variant::of(&self.options);

@@ -1,5 +1,7 @@
 //! A page check in the form in which a job keeps it.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use surefetch_page::{PageCheck, SelectorError, Selectors};
 
@@ -15,7 +17,10 @@ pub struct CheckRules {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Grounds {
     pub rules: CheckRules,
-    pub fields: Vec<String>,
+    fields: Vec<String>,
+    each: Option<String>,
+    /// What a page must have, whatever the fields are called.
+    pub wanted: BTreeSet<String>,
     built_in_rules: u32,
 }
 
@@ -24,6 +29,13 @@ impl Grounds {
         Grounds {
             rules: CheckRules::of(check),
             fields: check.fields().written().into(),
+            each: check.fields().each().map(Into::into),
+            wanted: check
+                .fields()
+                .required_sources()
+                .chain(check.required())
+                .map(Into::into)
+                .collect(),
             built_in_rules: PageCheck::RULES_VERSION,
         }
     }

@@ -132,6 +132,9 @@ impl Goal {
         let Some(ceiling) = self.ceiling else {
             return false;
         };
+        if page.verdict == Some(Verdict::Unconfirmed) {
+            return self.resends_unconfirmed && attainment.lacks_field;
+        }
         if page.is_gone
             || attainment
                 .climbed_to

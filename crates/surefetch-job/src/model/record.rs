@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use surefetch::{Body, Charge, ErrorKind, Page, Tier, code};
-use surefetch_page::{Fields, Flaw, FlawKind, PageCheck, Reading, Selectors, TooComplex};
+use surefetch_page::{
+    Conversion, Fields, Flaw, FlawKind, PageCheck, Reading, Selection, Selectors, TooComplex,
+};
 
 use super::when::whole_seconds;
 
@@ -262,11 +264,12 @@ pub(crate) struct Lens {
     /// The stored verdicts come from another check.
     pub judges_again: bool,
     pub has_escalated: bool,
+    pub conversion: Option<Conversion>,
 }
 
 impl Lens {
     pub fn needs_pages(&self) -> bool {
-        self.judges_again || !self.check.fields().is_empty()
+        self.judges_again || self.conversion.is_some() || !self.check.fields().is_empty()
     }
 }
 
@@ -276,6 +279,9 @@ impl Lens {
 pub struct Record {
     /// The row's position among the input's rows, from 1. Titles, the header and empty rows do not count.
     pub row: u64,
+    /// Its position among the page's items, from 1; see [`Record::into_items`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item: Option<u64>,
     /// For an invalid row, its line in the input file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<u64>,
@@ -290,6 +296,9 @@ pub struct Record {
     pub input: IndexMap<String, Box<RawValue>>,
     /// What the selectors found.
     pub fields: Fields,
+    /// What they found in each of the page's items, if they look for items.
+    #[serde(skip)]
+    pub items: Vec<Selection>,
     /// The required fields that the page lacks.
     #[serde(skip)]
     pub missing_fields: Vec<String>,
@@ -304,6 +313,7 @@ impl Record {
         url: &str,
         result: Result<&Page, &surefetch::Error>,
         selectors: &Selectors,
+        conversion: Option<Conversion>,
     ) -> Record {
         let mut record = Record {
             row: 1,
@@ -322,6 +332,7 @@ impl Record {
                 check,
                 judges_again: false,
                 has_escalated: false,
+                conversion,
             },
             &[],
         );
@@ -350,6 +361,12 @@ impl Record {
         }
         if matches!(self.outcome, Outcome::Ok | Outcome::Stale) {
             self.select(lens.check.fields(), &page);
+            if let Some(conversion) = lens.conversion {
+                match page.convert(conversion) {
+                    Ok(converted) => self.body = Some(converted),
+                    Err(excess) => self.fail_to_parse(TooComplex::CODE, excess.to_string()),
+                }
+            }
         }
     }
 
@@ -367,21 +384,61 @@ impl Record {
     }
 
     fn select(&mut self, selectors: &Selectors, page: &Reading<'_>) {
-        let selection = match selectors.apply(page) {
-            Ok(selection) => selection,
+        let mut selections = match selectors.apply(page) {
+            Ok(selections) => selections,
             Err(excess) => return self.fail_to_parse(TooComplex::CODE, excess.to_string()),
         };
-        self.fields = selection.fields;
-        self.missing_fields = selection.missing;
-        if !self.missing_fields.is_empty() {
-            let missing = self.missing_fields.join(", ");
+        let incomplete = selections
+            .iter()
+            .find(|selection| !selection.missing.is_empty());
+        let missing = incomplete.map_or_else(
+            || selectors.missing(&selections),
+            |selection| selection.missing.clone(),
+        );
+        self.note_missing(missing);
+        if selectors.each().is_some() {
+            self.items = selections;
+        } else if let Some(whole) = selections.pop() {
+            self.fields = whole.fields;
+        }
+    }
+
+    fn note_missing(&mut self, missing: Vec<String>) {
+        if !missing.is_empty() {
+            let names = missing.join(", ");
             self.fail_to_parse(
                 "SELECTOR_MISSED",
                 format!(
-                    "no match for {missing}; the page is kept, so a better selector costs nothing"
+                    "no match for {names}; the page is kept, so a better selector costs nothing"
                 ),
             );
         }
+        self.missing_fields = missing;
+    }
+
+    /// A record for each of its items, or else this one alone. The page and its charge stand on the first.
+    pub fn into_items(mut self) -> Vec<Record> {
+        let items = std::mem::take(&mut self.items);
+        if items.is_empty() {
+            return vec![self];
+        }
+        if !self.missing_fields.is_empty() && self.outcome == Outcome::ParseFailed {
+            self.outcome = Outcome::Ok;
+            self.fetch.error = None;
+        }
+        let mut records = Vec::new();
+        for (number, Selection { fields, missing }) in (1..).zip(items) {
+            let mut record = Record {
+                item: Some(number),
+                fields,
+                ..self.clone()
+            };
+            record.note_missing(missing);
+            records.push(record);
+            self.body = None;
+            self.fetch.charge = Charge::ZERO;
+        }
+        records
     }
 
     /// A stale row stays stale, which says more.

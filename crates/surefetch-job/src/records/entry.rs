@@ -22,6 +22,8 @@ pub(crate) struct BodyRef {
     pub size: u64,
     pub content_type: Option<String>,
     pub headers: Vec<(String, String)>,
+    /// Where redirects led, if not to the page's own URL.
+    pub final_url: Option<String>,
 }
 
 pub(crate) struct Entry {
@@ -95,6 +97,7 @@ impl BodyRef {
             size: attempt.end.body_size.unwrap_or(0),
             content_type: details.content_type.clone(),
             headers: details.headers.clone(),
+            final_url: details.final_url.clone().filter(|url| !url.is_empty()),
         })
     }
 

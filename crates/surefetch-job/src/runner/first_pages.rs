@@ -51,11 +51,15 @@ impl FirstPages {
         }
         let _turn = self.parser.acquire().await;
         let selectors = self.selectors.clone();
-        let select = move || selectors.apply(&Reading::new(&url, &body));
-        if let Ok(Ok(selection)) = tokio::task::spawn_blocking(select).await
-            && !selection.missing.is_empty()
+        let select = move || {
+            selectors
+                .apply(&Reading::new(&url, &body))
+                .map(|selections| selectors.missing(&selections))
+        };
+        if let Ok(Ok(missing)) = tokio::task::spawn_blocking(select).await
+            && !missing.is_empty()
         {
-            self.warn(host, &selection.missing.join(", "));
+            self.warn(host, &missing.join(", "));
         }
     }
 

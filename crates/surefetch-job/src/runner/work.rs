@@ -225,6 +225,9 @@ impl<'a> Runner<'a> {
         }
         // Another worker may still die, and leave pages to take over.
         self.backlog.look_again();
+        if has_news {
+            self.share_lessons()?;
+        }
         Ok(!self.store.has_work()?)
     }
 

@@ -107,6 +107,20 @@ struct Adoption {
 }
 
 impl Store {
+    /// Whether any page has been asked for with these content options.
+    pub fn knows_options(&mut self, options: &PageOptions, source: Source) -> Result<bool> {
+        let mut is_known = self.find_variant(options)?.is_some();
+        if !is_known && self.peek()?.has_format_1_keys {
+            let old_keys = Format1Keys::new(options, source);
+            self.db
+                .scan("WHERE variant IS NULL", &[], |page: OldPage| {
+                    is_known |= old_keys.recognise(page.key, &page.url).is_some();
+                    Ok(())
+                })?;
+        }
+        Ok(is_known)
+    }
+
     /// Adopts the old pages that were bought with this list's content options, at any tier.
     pub(super) fn adopt(
         &mut self,

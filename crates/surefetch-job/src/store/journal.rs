@@ -393,6 +393,10 @@ fn conclude(page: &mut PageWork, attempt: &mut Attempt) {
         .is_some();
     // The version that a climb tries to better is no older for its failing.
     attempt.end.is_refresh = has_version && !attempt.start.is_climb;
+    // Nor is a page gone that a cheaper tier has just brought.
+    if attempt.start.is_climb && page.state.verdict == Some(Verdict::Good) {
+        attempt.end.is_gone = false;
+    }
     if attempt.end.verdict == Some(Verdict::Good) {
         page.attainment.lacks_field = attempt.end.shortfall.is_some();
     }

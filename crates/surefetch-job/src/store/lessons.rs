@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use surefetch::{Escalation, Lessons, Tier, Tried};
+use surefetch::{Escalation, Lessons, Reopened, Tier, Tried};
 
 use super::claim::Claim;
 use super::control::Control;
@@ -30,7 +30,8 @@ impl Store {
         Ok(escalation)
     }
 
-    /// Takes over what other workers have learnt since the last time, and stores what this one has.
+    /// Takes over what other workers have learnt since the last time, and stores what this one has. Pages that
+    /// went without a climb become pending again where one has since paid.
     pub fn share_lessons(&mut self, lessons: &Lessons) -> Result<()> {
         self.lessons_edition = self.under_lock(|store, control| {
             lessons.share_among(control.workers.len());
@@ -38,8 +39,23 @@ impl Store {
                 store.read_lessons(lessons, store.lessons_edition)?;
             }
             store.write_lessons(control, lessons.take_changed())?;
+            store.queue_again(&lessons.take_reopened())?;
             Ok(control.lessons_edition)
         })?;
+        Ok(())
+    }
+
+    fn queue_again(&mut self, reopened: &Reopened) -> Result<()> {
+        const QUEUE: &str = "UPDATE pages SET stage = 'pending', worker = NULL, climbed_to = NULL
+            WHERE stage = 'idle' AND copies > 0 AND climbed_to IS NOT NULL AND is_gone = 0
+            AND (verdict = 'charged' OR verdict = 'good' AND lacks_field = 1)";
+        if reopened.everywhere {
+            return self.db.execute(QUEUE, &[]);
+        }
+        for host in &reopened.hosts {
+            self.db
+                .execute(&format!("{QUEUE} AND host = $1"), values![&**host])?;
+        }
         Ok(())
     }
 

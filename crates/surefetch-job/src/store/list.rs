@@ -8,6 +8,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use surefetch::{Client, PageKey, PageOptions, SANDBOX, Target, Variant};
 
+use surefetch_page::Conversion;
+
 use super::claim::PENDING;
 use super::control::Control;
 use super::db::{WithId, columns, values};
@@ -52,6 +54,11 @@ pub(crate) struct ListInfo {
     pub options: PageOptions,
     pub source: Source,
     pub selectors: Vec<String>,
+    #[serde(default)]
+    pub each: Option<String>,
+    /// What its pages are turned into when they are written.
+    #[serde(default)]
+    pub conversion: Option<Conversion>,
     pub rows: u64,
     pub invalid: u64,
 }
@@ -142,10 +149,9 @@ impl Store {
             if !has_same_tier && !control.workers.is_empty() {
                 return Err(Error::OtherListIsRunning);
             }
-            if stored
-                .as_ref()
-                .is_some_and(|stored| stored.selectors != info.selectors)
-            {
+            if stored.as_ref().is_some_and(|stored| {
+                stored.selectors != info.selectors || stored.each != info.each
+            }) {
                 store.db.execute(
                     "UPDATE pages SET lacks_field = 0 WHERE lacks_field = 1",
                     &[],
@@ -261,6 +267,12 @@ impl Store {
             .into_iter()
             .find(|stored| Variant::of(&stored.row) == wanted)
             .map(|stored| stored.id))
+    }
+
+    /// Whether the list has a page on this host or one of its subdomains.
+    pub fn has_host(&mut self, domain: &str) -> Result<bool> {
+        let subdomains = format!(".{domain}");
+        self.db.exists("pages WHERE copies > 0 AND (host = $1 OR substr(host, length(host) - length($2) + 1) = $2)", values![domain, &*subdomains])
     }
 
     /// The id of the list's content options, which are added if they are new.

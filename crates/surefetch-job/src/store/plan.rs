@@ -41,6 +41,8 @@ pub struct Plan {
     pub nearly_due: u64,
     /// The command asked to buy pages again, but joined a run whose workers have decided that already.
     pub joined_too_late: bool,
+    /// The hosts that have a selector of their own, and no row.
+    pub unlisted_hosts: Vec<String>,
     /// When the run's period ends, if it has one. The spend cap then covers that period alone.
     pub period_ends: Option<Timestamp>,
 }
@@ -91,10 +93,18 @@ impl Plan {
                 " there."
             ]);
         }
+        for host in &self.unlisted_hosts {
+            notices.push(Plan::about_unlisted(host).into());
+        }
         if self.joined_too_late {
             notices.push("Other workers are running this job and have decided what it buys again, so this one reopens nothing.".into());
         }
         notices
+    }
+
+    /// The warning for a host in [`Plan::unlisted_hosts`].
+    pub fn about_unlisted(host: &str) -> String {
+        format!("A selector is for {host}, but no row is on that host, so check its spelling.")
     }
 
     pub(super) fn count(&mut self, need: Need) {

@@ -36,10 +36,11 @@ impl Store {
     pub(super) fn judge_by(&mut self, control: &mut Control, check: &PageCheck) -> Result<()> {
         let grounds = Grounds::of(check);
         let escalates = control.ceiling.is_some();
-        if grounds != control.grounds {
-            self.reopen_climbs(control)?;
-        } else if control.knows_missing_fields || !escalates {
+        if grounds == control.grounds && (control.knows_missing_fields || !escalates) {
             return Ok(());
+        }
+        if grounds.wanted != control.grounds.wanted {
+            self.reopen_climbs(control)?;
         }
         let mut after = 0;
         loop {

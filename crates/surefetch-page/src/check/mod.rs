@@ -146,7 +146,7 @@ impl PageCheck {
     /// What is wrong with a page, if anything. One that is too complex to parse has nothing against it.
     pub fn flaw(&self, page: &Reading<'_>) -> Option<Flaw> {
         if !self.is_off
-            && let Some(flaw) = self.built_in_flaw(page)
+            && let Ok(Some(flaw)) = page.within_limits(|| Ok(self.built_in_flaw(page)))
         {
             return Some(flaw);
         }
@@ -182,7 +182,7 @@ impl PageCheck {
             && self
                 .fields
                 .apply(page)
-                .is_ok_and(|selection| !selection.missing.is_empty())
+                .is_ok_and(|selections| !self.fields.missing(&selections).is_empty())
     }
 
     fn built_in_flaw(&self, page: &Reading<'_>) -> Option<Flaw> {

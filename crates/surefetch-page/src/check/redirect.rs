@@ -3,6 +3,10 @@
 use url::Url;
 
 const HOME_NAMES: [&str; 5] = ["index", "default", "home", "homepage", "start"];
+/// These may follow a country, as in `/ch/de/`.
+const LANGUAGES: [&str; 8] = ["en", "de", "fr", "es", "it", "nl", "pt", "ar"];
+/// With one of these, as in `/?p=123`, the query names the page.
+const ITEM_PARAMETERS: [&str; 7] = ["p", "id", "product", "item", "sku", "route", "page"];
 const LOGIN_NAMES: [&str; 11] = [
     "login",
     "log-in",
@@ -51,18 +55,22 @@ fn names(url: &Url) -> Vec<String> {
 
 fn is_home(url: &Url) -> bool {
     let names = names(url);
-    names.len() <= 3
-        && names
-            .iter()
-            .all(|name| HOME_NAMES.contains(&name.as_str()) || is_locale(name))
+    let mut after_locale = names.iter().skip(usize::from(
+        names.first().is_some_and(|name| is_locale(name)),
+    ));
+    let names_an_item = url
+        .query_pairs()
+        .any(|(name, _)| ITEM_PARAMETERS.contains(&&*name) || name.ends_with("_id"));
+    !names_an_item
+        && after_locale
+            .all(|name| HOME_NAMES.contains(&name.as_str()) || LANGUAGES.contains(&name.as_str()))
 }
 
-/// As `de`, `en-us` or `pt_br`.
+/// As `de`, `us`, `en-us` or `pt_br`.
 fn is_locale(name: &str) -> bool {
-    name.len() <= 5
-        && name
-            .split(['-', '_'])
-            .all(|part| part.len() == 2 && part.bytes().all(|byte| byte.is_ascii_alphabetic()))
+    let is_code =
+        |part: &str| part.len() == 2 && part.bytes().all(|byte| byte.is_ascii_alphabetic());
+    name.len() <= 5 && name.split(['-', '_']).all(is_code) && !["tv", "pc", "vr"].contains(&name)
 }
 
 fn is_login(url: &Url) -> bool {

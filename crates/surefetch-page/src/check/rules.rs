@@ -142,7 +142,7 @@ pub(super) const WORDING: &[&str] = &[
     "you are a bot", "don't like robots", "checking your browser", "verifying your browser",
     "checking if the site connection is secure", "review the security of your connection",
     "enable javascript and cookies to continue", "disable any ad blocker", "complete the security check",
-    "solve the captcha", "complete the captcha", "press & hold", "press and hold the button", "unusual traffic",
+    "solve the captcha", "complete the captcha", "press & hold", "hold to confirm", "unusual traffic",
     "detected unusual", "unusual activity from your", "suspicious activity from your", "automated requests",
     "automated access", "automation tools", "you have been blocked", "you've been blocked", "request was blocked",
     "request has been blocked", "request blocked", "access has been blocked", "access has been denied",

@@ -67,7 +67,7 @@ pub(super) fn find(page: &Reading<'_>, suspect: &Suspect<'_>) -> Option<Shell> {
         });
     }
     let root = suspect.root?;
-    let evidence = root.document.within_limits(|| sign(root, suspect)).ok()??;
+    let evidence = sign(root, suspect)?;
     Some(Shell {
         evidence,
         carries_data: suspect.named("script").any(holds_data),
@@ -108,15 +108,22 @@ fn sign(root: Node<'_>, suspect: &Suspect<'_>) -> Option<&'static str> {
     }
 }
 
-/// The text that is not the site's frame.
+/// The text that is not the site's frame. A few links are part of that frame, and many are a list.
 fn own_text(root: Node<'_>) -> String {
+    const LINKS_OF_A_LIST: usize = 10;
+    let is_frame = |node: Node<'_>| match node.name() {
+        "header" | "footer" => !node
+            .parent()
+            .is_some_and(|parent| matches!(parent.name(), "article" | "main")),
+        name => name == "nav" || layout(node) == Layout::Hidden,
+    };
     let mut words = Vec::new();
+    let mut links = 0;
     let mut walk = root.walk();
     while let Some(edge) = walk.next() {
         let Edge::Open(node) = edge else { continue };
-        if matches!(node.name(), "header" | "footer" | "nav" | "a")
-            || layout(node) == Layout::Hidden
-        {
+        links += usize::from(node.name() == "a");
+        if is_frame(node) || (node.name() == "a" && links < LINKS_OF_A_LIST) {
             walk.skip_over(node);
         }
         words.extend(node.own_text().unwrap_or_default().split_whitespace());
@@ -135,24 +142,34 @@ fn is_mostly_placeholders(text: &str) -> bool {
 }
 
 fn holds_data(script: Node<'_>) -> bool {
-    const OF_CONTENT: [&str; 9] = [
-        "price",
-        "sku",
-        "offers",
+    const WITH_FIGURES: [&str; 5] = ["price", "sku", "offers", "datePublished", "uploadDate"];
+    const WITH_WORDS: [&str; 4] = [
         "headline",
         "articleBody",
-        "datePublished",
-        "uploadDate",
         "recipeIngredient",
         "videoDetails",
     ];
-    let text = script.raw_text();
-    let has_key = |key: &str| {
-        text.contains(&format!("\"{key}\":"))
-            || text.contains(&format!("\\\"{key}\\\":"))
-            || text.contains(&format!("\"{key}\" :"))
+    let text = script.raw_text().replace("\\\"", "\"");
+    let values_of = |key: &str| {
+        Vec::from_iter(
+            text.split(&format!("\"{key}\""))
+                .skip(1)
+                .filter_map(|rest| rest.trim_start().strip_prefix(':')),
+        )
     };
-    if OF_CONTENT.into_iter().any(has_key) {
+    // A table of translations has the key `price` too.
+    let has_figures = |value: &&str| {
+        value
+            .chars()
+            .take(40)
+            .take_while(|c| !",}".contains(*c))
+            .any(|c| c.is_ascii_digit() || c == '{')
+    };
+    if WITH_FIGURES
+        .into_iter()
+        .any(|key| values_of(key).iter().any(has_figures))
+        || WITH_WORDS.into_iter().any(|key| !values_of(key).is_empty())
+    {
         return true;
     }
     if script.attribute("id") == Some("__NEXT_DATA__") {

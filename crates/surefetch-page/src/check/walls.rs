@@ -55,7 +55,7 @@ static CLUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
         .expect("the clues are few and short")
 });
 
-/// Only these walls can have more than `LITTLE` text. Searching for so few words takes a fraction of the time.
+/// Only these walls and shells come with more than `LITTLE` text, as within a site's menus. Searching for so few words takes a fraction of the time.
 fn may_be_a_wordy_wall(bytes: &[u8]) -> bool {
     let clues = [
         "challenge-form",
@@ -64,6 +64,9 @@ fn may_be_a_wordy_wall(bytes: &[u8]) -> bool {
         "//consent.goo",
         "anubis_challenge",
         "infoDiv",
+        "px-captcha\"",
+        "=\"root\"></div>",
+        "=\"app\"></div>",
     ];
     clues
         .iter()
@@ -113,11 +116,8 @@ impl<'a> Suspect<'a> {
     }
 
     pub fn has(&self, css: &Css) -> bool {
-        self.root.is_some_and(|root| {
-            root.document
-                .within_limits(|| css.select(root).next().is_some())
-                == Ok(true)
-        })
+        self.root
+            .is_some_and(|root| css.select(root).next().is_some())
     }
 
     pub fn named(&self, name: &'static str) -> impl Iterator<Item = Node<'a>> + use<'a> {
@@ -218,7 +218,7 @@ fn weak_sign(suspect: &Suspect<'_>) -> Option<String> {
     });
     static CONTENT: LazyLock<Css> = LazyLock::new(|| {
         css(
-            "nav, article, select, input:is([type=text], [type=search], [type=tel], [type=number], :not([type])):not([name*=captcha i])",
+            "nav, article, h1, select, input:is([type=text], [type=search], [type=tel], [type=number], :not([type])):not([name*=captcha i])",
         )
     });
 
@@ -241,7 +241,8 @@ fn weak_sign(suspect: &Suspect<'_>) -> Option<String> {
             .filter(|words| suspect.text.contains(**words))
             .map(|words| format!("it says \"{words}\"")),
     );
-    if suspect.length < A_FEW_LINES && suspect.has(&CAPTCHA) && !suspect.has(&CONTENT) {
+    let is_all_there_is = suspect.length < NEXT_TO_NONE / 2 && !suspect.has(&CONTENT);
+    if (is_all_there_is || !signs.is_empty()) && !suspect.has(&OWN_FORM) && suspect.has(&CAPTCHA) {
         signs.push("it holds a captcha".into());
     }
     let needed = if suspect.length < A_FEW_LINES && !suspect.has(&OWN_FORM) {

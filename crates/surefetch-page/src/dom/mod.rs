@@ -4,10 +4,15 @@
 //! And it counts the work that is done on it, which is how the limits are kept.
 
 mod css;
+mod markup;
 mod node;
 mod sink;
 mod tokens;
 mod tree;
+mod xml;
+mod xpath;
 
 pub(crate) use css::Css;
+pub(crate) use markup::{markup, unescape};
 pub(crate) use node::{Document, Edge, Node};
+pub(crate) use xpath::XPath;

@@ -1,13 +1,13 @@
 //! Reading the tree.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::fmt;
 use std::iter::successors;
 
 use html5ever::{LocalName, local_name};
 
-use super::tokens;
 use super::tree::{Attribute, Content, NodeId, Slot, Tree};
+use super::{tokens, xml};
 use crate::limits::{self, TooComplex};
 
 pub(crate) struct Document {
@@ -16,6 +16,9 @@ pub(crate) struct Document {
     text: String,
     /// The size of the page that it was parsed from.
     pub size: usize,
+    pub is_xml: bool,
+    /// Each node's place in the page's order, by its index.
+    positions: OnceCell<Vec<u32>>,
     steps_left: Cell<u64>,
 }
 
@@ -27,12 +30,28 @@ impl Document {
         Ok(Document::of(tokens::parse(html)?, html.len()))
     }
 
-    pub(super) fn of(tree: Tree, size: usize) -> Document {
+    pub fn of_xml(xml: &str) -> Result<Document, TooComplex> {
+        if xml.len() > limits::LARGEST_PAGE {
+            return Err(TooComplex::Nodes);
+        }
+        Ok(Document {
+            is_xml: true,
+            ..Document::of(xml::parse(xml)?, xml.len())
+        })
+    }
+
+    pub fn node_count(&self) -> usize {
+        self.slots.len()
+    }
+
+    fn of(tree: Tree, size: usize) -> Document {
         Document {
             slots: tree.slots,
             attributes: tree.attributes,
             text: String::from_utf8(tree.bytes).expect("only whole characters are stored"),
             size,
+            is_xml: false,
+            positions: OnceCell::new(),
             steps_left: Cell::new(u64::MAX),
         }
     }
@@ -44,14 +63,17 @@ impl Document {
         }
     }
 
-    /// Runs work that a page could make endless. Once its steps are used up the tree looks empty, so it ends soon.
-    pub fn within_limits<T>(&self, work: impl FnOnce() -> T) -> Result<T, TooComplex> {
+    /// From now on, the tree looks empty once the steps are used up. So any work on it ends soon.
+    pub fn start_counting(&self) {
         self.steps_left.set(limits::most_steps(self.size));
-        let done = work();
+    }
+
+    pub fn stop_counting(&self) -> Result<(), TooComplex> {
         if self.steps_left.replace(u64::MAX) == 0 {
-            return Err(TooComplex::Selecting);
+            Err(TooComplex::Selecting)
+        } else {
+            Ok(())
         }
-        Ok(done)
     }
 
     /// Returns whether there were so many left.
@@ -172,6 +194,27 @@ impl<'a> Node<'a> {
                 &text[attribute.value.range()],
             )
         })
+    }
+
+    pub fn attribute_at(self, index: usize) -> Option<(&'a str, &'a str)> {
+        let attribute = self.stored_attributes().get(index)?;
+        Some((
+            &self.document.text[attribute.name.range()],
+            &self.document.text[attribute.value.range()],
+        ))
+    }
+
+    /// Its place in the page's order.
+    pub fn position(self) -> u32 {
+        let number_all = || {
+            let mut positions = vec![0; self.document.node_count()];
+            for (position, node) in (0..).zip(self.document.root().subtree()) {
+                positions[node.id.index()] = position;
+            }
+            positions
+        };
+        self.document.take_steps(1);
+        self.document.positions.get_or_init(number_all)[self.id.index()]
     }
 
     /// The name's letter case does not count.

@@ -1,49 +1,57 @@
-//! Named CSS selectors that turn a page into fields.
+//! Named selectors that turn a page into fields.
 
+mod error;
+mod rule;
+mod scan;
 mod syntax;
 
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::dom::Document;
 use crate::limits::{self, TooComplex};
 use crate::reading::Reading;
-use crate::text::shown_text;
-pub use syntax::SelectorError;
-use syntax::{Fault, Rule};
+use error::Fault;
+pub use error::SelectorError;
+use rule::{Found, Rule, Scope, Source};
 
-/// Each field's text, list of texts, or null.
+/// Each field's value, list of values, or null.
 pub type Fields = IndexMap<String, Value>;
 
-/// What selectors found on a page.
+/// What selectors found on a page, or in one of its items.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Selection {
     /// Every field, found or not.
     pub fields: Fields,
-    /// The names of the required fields that the page lacks.
+    /// The names of the required fields that were not found.
     pub missing: Vec<String>,
 }
 
-/// A set of selectors.
+/// A set of selectors, each written as `NAME=SOURCE -> STEP -> STEP`.
 ///
 /// | Written | Gives |
 /// |---|---|
 /// | `price=.price` | The text of the first match that has any |
-/// | `link=a.next@href` | An attribute |
+/// | `link=a.next@href -> url` | An attribute, as an absolute URL |
 /// | `tags[]=.tag` | Every match, as a list |
 /// | `note?=.note` | The same, but a page without it is still `ok` |
-/// | `price@shop.example=.amount` | Another selector for one host and its subdomains |
+/// | `price@shop.example=.amount -> number` | Another selector for one host and its subdomains, as a number |
+/// | `price=product(price)` | A product's price, with no selector |
+///
+/// The other sources are `xpath(...)`, `json(...)`, `ld(...)` and `article(...)`, and the other steps are `re(...)`,
+/// `json(...)`, `html` and `markdown`.
 #[derive(Clone, Debug, Default)]
 pub struct Selectors {
     written: Vec<String>,
     fields: IndexMap<String, Field>,
+    each: Option<Probe>,
 }
 
 #[derive(Clone, Debug, Default)]
 struct Field {
     is_list: bool,
     is_optional: bool,
-    rules: Vec<Rule>,
+    /// Each with the host that it is for, if it is not for all.
+    rules: Vec<(Option<String>, Rule)>,
 }
 
 impl Selectors {
@@ -51,36 +59,40 @@ impl Selectors {
     pub fn parse(written: &[String]) -> Result<Selectors, SelectorError> {
         let mut selectors = Selectors {
             written: written.to_vec(),
-            fields: IndexMap::new(),
+            ..Selectors::default()
         };
         for text in written {
-            selectors
-                .add(text)
-                .map_err(|fault| SelectorError::new(text, fault))?;
+            let (label, rule) = syntax::field(text).map_err(|mistake| mistake.within(text))?;
+            let field = selectors.fields.entry(label.name.clone()).or_default();
+            if field.rules.iter().any(|(host, _)| *host == label.host) {
+                return Err(Fault::Repeated(label.name).at(0).within(text));
+            }
+            field.is_list |= label.is_list;
+            field.is_optional |= label.is_optional;
+            field.rules.push((label.host, rule));
         }
         Ok(selectors)
     }
 
-    fn add(&mut self, text: &str) -> Result<(), Fault> {
-        let parsed = syntax::parse(text)?;
-        let field = self.fields.entry(parsed.name.clone()).or_default();
-        if field.rules.iter().any(|rule| rule.host == parsed.rule.host) {
-            return Err(Fault::Repeated(parsed.name));
-        }
-        field.is_list |= parsed.is_list;
-        field.is_optional |= parsed.is_optional;
-        field.rules.push(parsed.rule);
-        Ok(())
+    /// Makes each match of this selector an item, in which the fields are looked for.
+    pub fn for_each(mut self, selector: Option<&str>) -> Result<Selectors, SelectorError> {
+        self.each = selector.map(Probe::parse).transpose()?;
+        Ok(self)
     }
 
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
-        self.fields.is_empty()
+        self.fields.is_empty() && self.each.is_none()
     }
 
-    /// The selectors as they were written.
+    /// The fields' selectors as they were written.
     pub fn written(&self) -> &[String] {
         &self.written
+    }
+
+    /// The selector that was given to [`Selectors::for_each`].
+    pub fn each(&self) -> Option<&str> {
+        self.each.as_ref().map(Probe::written)
     }
 
     /// The fields' names, in order.
@@ -88,35 +100,97 @@ impl Selectors {
         self.fields.keys().map(String::as_str)
     }
 
-    /// Whether any field is required on this page's host.
-    pub(crate) fn has_required(&self, page: &Reading<'_>) -> bool {
-        self.fields
-            .values()
-            .any(|field| !field.is_optional && field.rule_for(&host_of(page)).is_some())
+    /// What follows the `=` of each required field, and the selector of the items.
+    pub fn required_sources(&self) -> impl Iterator<Item = &str> {
+        let parts = self
+            .written
+            .iter()
+            .filter_map(|written| written.split_once('='));
+        parts
+            .filter(|(label, _)| !label.contains('?'))
+            .map(|(_, source)| source)
+            .chain(self.each())
     }
 
-    /// Takes the fields from a page.
-    pub fn apply(&self, page: &Reading<'_>) -> Result<Selection, TooComplex> {
+    /// The hosts that have a selector of their own.
+    pub fn hosts(&self) -> impl Iterator<Item = &str> {
+        self.fields
+            .values()
+            .flat_map(|field| &field.rules)
+            .filter_map(|(host, _)| host.as_deref())
+    }
+
+    /// Whether any field is required on this page's host.
+    pub(crate) fn has_required(&self, page: &Reading<'_>) -> bool {
+        self.each.is_some()
+            || self
+                .fields
+                .values()
+                .any(|field| !field.is_optional && field.rule_for(page).is_some())
+    }
+
+    /// Takes the fields from a page: one selection, or with [`Selectors::for_each`] one for each item, if there are any.
+    pub fn apply(&self, page: &Reading<'_>) -> Result<Vec<Selection>, TooComplex> {
+        let mut room = limits::most_output(page.body.bytes.len());
+        let Some(each) = &self.each else {
+            return Ok(vec![self.select(Scope { page, item: None }, &mut room)?]);
+        };
+        page.within_limits(|| {
+            let mut items = Vec::new();
+            each.rule.run(Scope { page, item: None }, |found| {
+                match found {
+                    Found::Data(Value::Array(listed)) => {
+                        items.extend(listed.into_iter().map(Found::Data))
+                    }
+                    Found::Element(_) | Found::Data(_) => items.push(found),
+                    _ => {}
+                }
+                Ok(true)
+            })?;
+            items
+                .iter()
+                .map(|item| {
+                    self.select(
+                        Scope {
+                            page,
+                            item: Some(item),
+                        },
+                        &mut room,
+                    )
+                })
+                .collect()
+        })
+    }
+
+    /// What is required and not found: the fields that every item lacks, or else any item at all.
+    pub fn missing(&self, selections: &[Selection]) -> Vec<String> {
+        let Some((first, others)) = selections.split_first() else {
+            return Vec::from_iter(self.each().map(Into::into));
+        };
+        let mut missing = first.missing.clone();
+        missing.retain(|name| others.iter().all(|other| other.missing.contains(name)));
+        missing
+    }
+
+    fn select<'a>(&'a self, scope: Scope<'a>, room: &mut usize) -> Result<Selection, TooComplex> {
         let mut selection = Selection::default();
-        if self.is_empty() {
-            return Ok(selection);
-        }
-        let host = &host_of(page);
-        let document = page.document()?;
-        let mut room = limits::most_output(document.size);
         for (name, field) in &self.fields {
-            let mut found = Vec::new();
-            if let Some(rule) = field.rule_for(host) {
-                let most = if field.is_list { usize::MAX } else { 1 };
-                found = document.within_limits(|| matches(document, rule, most, &mut room))??;
-                if found.is_empty() && !field.is_optional {
+            let mut values = Vec::new();
+            if let Some(rule) = field.rule_for(scope.page) {
+                values = scope
+                    .page
+                    .within_limits(|| field.values(rule, scope, room))?;
+                if values.is_empty() && !field.is_optional {
                     selection.missing.push(name.clone());
                 }
             }
+            *room = room
+                .checked_sub(name.len() + size_of::<Value>())
+                .ok_or(TooComplex::Output)?;
             let value = if field.is_list {
-                Value::from(found)
+                values.into()
             } else {
-                Value::from(found.pop())
+                values.pop().unwrap_or_default()
             };
             selection.fields.insert(name.clone(), value);
         }
@@ -124,15 +198,71 @@ impl Selectors {
     }
 }
 
-fn host_of(page: &Reading<'_>) -> String {
-    let url = url::Url::parse(page.url).ok();
-    url.as_ref()
-        .and_then(url::Url::host_str)
-        .unwrap_or_default()
-        .to_owned()
+impl Field {
+    /// The rule that names the page's host most closely.
+    fn rule_for(&self, page: &Reading<'_>) -> Option<&Rule> {
+        let fitting = self.rules.iter().filter(|(host, _)| {
+            host.as_ref()
+                .is_none_or(|domain| is_within(page.host(), domain))
+        });
+        fitting
+            .max_by_key(|(host, _)| host.as_ref().map(String::len))
+            .map(|(_, rule)| rule)
+    }
+
+    /// An empty element, such as a price that a script would fill in, is no match. In a list it keeps its place, so
+    /// that parallel lists stay in step.
+    fn values<'a>(
+        &self,
+        rule: &'a Rule,
+        scope: Scope<'a>,
+        room: &mut usize,
+    ) -> Result<Vec<Value>, TooComplex> {
+        let mut values = Vec::new();
+        rule.run(scope, |found| {
+            let is_doubt = matches!(found, Found::Doubt);
+            let value = found.into_value();
+            *room = room
+                .checked_sub(size_of_value(&value))
+                .ok_or(TooComplex::Output)?;
+            match value {
+                Value::Array(items) if self.is_list => values.extend(items),
+                _ if self.is_list || !is_blank(&value) => values.push(value),
+                _ => {}
+            }
+            Ok(self.is_list || (values.is_empty() && !is_doubt))
+        })?;
+        if values.iter().all(is_blank) {
+            values.clear();
+        }
+        Ok(values)
+    }
 }
 
-/// A selector with no name, which only asks whether a page has a match.
+fn is_blank(value: &Value) -> bool {
+    value.is_null() || value.as_str() == Some("")
+}
+
+fn size_of_value(value: &Value) -> usize {
+    let inner = match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(size_of_value).sum(),
+        Value::Object(members) => members
+            .iter()
+            .map(|(name, value)| name.len() + size_of_value(value))
+            .sum(),
+        _ => 0,
+    };
+    inner + 8
+}
+
+/// Whether a host is this domain or one of its subdomains.
+pub fn is_within(host: &str, domain: &str) -> bool {
+    host.strip_suffix(domain)
+        .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+}
+
+/// A selector with no name, of which only the matches count and not their text.
 #[derive(Clone, Debug)]
 pub(crate) struct Probe {
     written: String,
@@ -141,11 +271,9 @@ pub(crate) struct Probe {
 
 impl Probe {
     pub fn parse(written: &str) -> Result<Probe, SelectorError> {
-        let parsed = syntax::parse(&format!("probe={written}"))
-            .map_err(|fault| SelectorError::new(written, fault))?;
         Ok(Probe {
             written: written.into(),
-            rule: parsed.rule,
+            rule: syntax::nameless(written).map_err(|mistake| mistake.within(written))?,
         })
     }
 
@@ -154,143 +282,20 @@ impl Probe {
     }
 
     pub fn is_found(&self, page: &Reading<'_>) -> Result<bool, TooComplex> {
-        let document = page.document()?;
-        let attribute = self.rule.attribute.as_deref();
-        document.within_limits(|| {
-            self.rule
-                .css
-                .select(document.root())
-                .any(|element| attribute.is_none_or(|name| element.attribute(name).is_some()))
-        })
-    }
-}
-
-impl Field {
-    /// The rule that names the host most closely.
-    fn rule_for(&self, host: &str) -> Option<&Rule> {
-        self.rules
-            .iter()
-            .filter(|rule| {
-                rule.host
-                    .as_ref()
-                    .is_none_or(|domain| is_within(host, domain))
+        let mut is_found = false;
+        let is_on_the_page = matches!(self.rule.source, Source::Css(_));
+        page.within_limits(|| {
+            self.rule.run(Scope { page, item: None }, |found| {
+                is_found = match found {
+                    Found::Nothing
+                    | Found::Doubt
+                    | Found::Data(Value::Null | Value::Bool(false)) => false,
+                    Found::Text(text) => is_on_the_page || !text.is_empty(),
+                    _ => true,
+                };
+                Ok(!is_found)
             })
-            .max_by_key(|rule| rule.host.as_ref().map(String::len))
-    }
-}
-
-fn is_within(host: &str, domain: &str) -> bool {
-    host.strip_suffix(domain)
-        .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-}
-
-/// An empty element, such as a price that a script would fill in, is no match.
-fn matches(
-    document: &Document,
-    rule: &Rule,
-    most: usize,
-    room: &mut usize,
-) -> Result<Vec<String>, TooComplex> {
-    let mut found = Vec::new();
-    for element in rule.css.select(document.root()) {
-        let text = match &rule.attribute {
-            Some(name) => element
-                .attribute(name)
-                .unwrap_or_default()
-                .trim()
-                .to_owned(),
-            None => shown_text(element),
-        };
-        *room = room.checked_sub(text.len()).ok_or(TooComplex::Output)?;
-        if !text.is_empty() {
-            found.push(text);
-        }
-        if found.len() == most {
-            break;
-        }
-    }
-    Ok(found)
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::Body;
-
-    const PAGE: &str = "<h1> Blue\n <b>Kettle</b><script>x()</script></h1><i class=price></i><i class=price>9.90</i>\
-        <i class=amount>8</i><ul><li class=tag>a<li class=tag>b</ul><a class=next href='/2' title='x@y'>Next</a>";
-
-    fn select(url: &str, written: &[&str]) -> (Value, String) {
-        let selectors =
-            Selectors::parse(&written.iter().map(|&text| text.into()).collect::<Vec<_>>()).unwrap();
-        let Selection { fields, missing } = selectors
-            .apply(&Reading::new(
-                url,
-                &Body {
-                    bytes: PAGE.into(),
-                    content_type: None,
-                },
-            ))
-            .unwrap();
-        (json!(fields), missing.join(","))
-    }
-
-    #[test]
-    fn text_attributes_lists_and_optional_fields() {
-        let written = [
-            "title=h1",
-            "price=.price",
-            "link=a[title='x@y']@href",
-            "tags[]=.tag",
-            "note?=.note",
-            "sku=.sku",
-        ];
-        let fields = json!({"title": "Blue Kettle", "price": "9.90", "link": "/2", "tags": ["a", "b"], "note": null, "sku": null});
-        assert_eq!(
-            select("https://a.example/", &written),
-            (fields, "sku".into())
-        );
-    }
-
-    #[test]
-    fn a_host_can_have_its_own_selector() {
-        let written = ["price@B.example=.amount", "price=.price"];
-        assert_eq!(select("https://www.b.example/", &written).0["price"], "8");
-        assert_eq!(select("https://ab.example/", &written).0["price"], "9.90");
-        assert_eq!(
-            select("https://a.example/", &written[..1]),
-            (json!({"price": null}), String::new())
-        );
-    }
-
-    #[test]
-    fn bad_selectors_are_refused_with_the_cause() {
-        let deep = format!("a={}", ":not(".repeat(100));
-        let cases = [
-            (".price", "no name"),
-            ("a[b=c]", "needs a name"),
-            ("p=..x", "not valid CSS"),
-            ("p=", "not valid CSS"),
-        ];
-        for (text, cause) in cases
-            .into_iter()
-            .chain([("p@a/b=i", "bare host"), (&deep, "32 parentheses")])
-        {
-            assert!(
-                Selectors::parse(&[text.into()])
-                    .unwrap_err()
-                    .to_string()
-                    .contains(cause),
-                "{text}"
-            );
-        }
-        assert!(
-            Selectors::parse(&["p=a".into(), "p=b".into()])
-                .unwrap_err()
-                .to_string()
-                .contains("second time")
-        );
+        })?;
+        Ok(is_found)
     }
 }

@@ -10,7 +10,8 @@ use crate::text::{Gap, Layout, layout, shown_text};
 use lines::{Break, Lines};
 
 /// What to make of a page.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Markup {
     /// GitHub's flavour of Markdown.
     Markdown,
@@ -22,9 +23,35 @@ pub enum Markup {
 pub(crate) struct Converter<'a> {
     pub markup: Markup,
     pub base: &'a Base,
+    /// By each node's index. It may be empty.
+    pub is_left_out: &'a [bool],
 }
 
-impl Converter<'_> {
+impl Markup {
+    pub(crate) fn content_type(self) -> &'static str {
+        match self {
+            Markup::Markdown => "text/markdown; charset=utf-8",
+            Markup::Text => "text/plain; charset=utf-8",
+        }
+    }
+}
+
+impl<'a> Converter<'a> {
+    pub fn new(markup: Markup, base: &'a Base) -> Converter<'a> {
+        Converter {
+            markup,
+            base,
+            is_left_out: &[],
+        }
+    }
+
+    pub fn heading(self, title: &str) -> String {
+        let mut lines = Lines::new(self.markup);
+        lines.begin_heading(1);
+        lines.text(title);
+        lines.finish()
+    }
+
     pub fn convert(self, top: Node<'_>) -> Result<String, TooComplex> {
         self.write(
             top,
@@ -45,7 +72,9 @@ impl Converter<'_> {
         while let Some(edge) = walk.next() {
             match edge {
                 Edge::Open(node) => {
-                    let is_hidden = node != top && layout(node) == Layout::Hidden;
+                    let is_hidden = node != top
+                        && (layout(node) == Layout::Hidden
+                            || self.is_left_out.get(node.id.index()) == Some(&true));
                     if is_hidden || writer.open(node)? == Opened::Done {
                         walk.skip_over(node);
                     }

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use surefetch::{Client, Format, PageCheck, PageOptions, Tier};
-use surefetch_page::SelectorError;
+use surefetch_job::Shape;
+use surefetch_page::{Conversion, SelectorError, Selectors};
 
 const DEFAULT_CHARS: usize = 20_000;
 const MOST_CHARS: usize = 200_000;
@@ -140,13 +141,34 @@ pub(super) struct ViewArguments {
     /// Default markdown.
     #[schemars(with = "Option<String>", extend("enum" = ["markdown", "html", "text", "pdf", "screenshot"]))]
     pub format: Option<Format>,
-    /// Fields to return in place of the page, each NAME=CSS: price=.price, link=a.next@href, tags[]=.tag (all matches), note?=.note (optional).
-    pub select: Vec<String>,
+    /// Fields to return in place of the page, each NAME=SELECTOR: price=.price, link=a.next@href, tags[]=.tag (all matches), note?=.note (optional). Besides CSS: xpath(...), json($.a), ld(Product.sku), product(price|currency|name|sku|gtin|brand|availability), article(text|title|author|published). Steps follow ->: number, url, html, markdown, re(...), json(...).
+    select: Vec<String>,
+    /// A selector whose every match is an item with its own fields.
+    each: Option<String>,
+    /// Leave the navigation, comments and the like out of Markdown or text.
+    main_content: bool,
 }
 
 impl ViewArguments {
-    pub fn wants_markdown(&self) -> bool {
-        self.format.is_none_or(|format| format == Format::Markdown)
+    pub fn selectors(&self) -> Result<Selectors, SelectorError> {
+        Selectors::parse(&self.select)?.for_each(self.each.as_deref())
+    }
+
+    pub fn conversion(&self) -> Option<Conversion> {
+        Shape::conversion_to(self.format.unwrap_or(Format::Markdown), self.main_content)
+    }
+
+    pub fn names_a_form(&self) -> bool {
+        self.format.is_some() || self.main_content
+    }
+
+    /// Markdown and text are made here from HTML, so that fields can be taken from the same page later.
+    pub fn format_to_buy(&self) -> Format {
+        if self.conversion().is_some() {
+            Format::Html
+        } else {
+            self.format.unwrap_or_default()
+        }
     }
 }
 

@@ -28,7 +28,7 @@ pub(super) struct Naming<'a> {
     pub client: &'a Client,
     pub base_url: &'a Option<String>,
     pub urls: &'a [String],
-    pub options: &'a PageOptions,
+    pub options: PageOptions,
 }
 
 impl Naming<'_> {
@@ -36,7 +36,7 @@ impl Naming<'_> {
     ///
     /// A base URL of the user's does count, since it may be that of a sandbox.
     pub fn content(&self) -> String {
-        let variant = Variant::of(self.options);
+        let variant = Variant::of(&self.options);
         let targets = self.urls.iter().filter_map(|url| List::target_of(url));
         let keys: BTreeSet<_> = targets.map(|target| variant.key(&target)).collect();
         let mut digest = Sha256::new_with_prefix([u8::from(self.client.uses_sandbox())]);
@@ -49,6 +49,10 @@ impl Naming<'_> {
             digest.update(key.0);
         }
         hex::encode(&digest.finalize()[..16])
+    }
+
+    pub fn has_job(&self) -> Result<bool> {
+        Ok(exists(&self.job_id(&self.content())?))
     }
 
     /// The job that has these pages, or else the id for a new one.
@@ -72,7 +76,7 @@ impl Naming<'_> {
                 }
             }
         }
-        Ok(self.id(self.options, &own_variables))
+        Ok(self.id(&self.options, &own_variables))
     }
 
     /// This formula is frozen, since jobs are stored under it.

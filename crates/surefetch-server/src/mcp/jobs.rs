@@ -6,10 +6,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rmcp::model::CallToolResult;
 use serde_json::{Value, json};
-use surefetch::{Client, PageOptions, Tier};
-use surefetch_job::{
-    Job, JobHandle, JobSpec, List, Outcome, Prepared, Problem, Selectors, parse_duration,
-};
+use surefetch::{Client, Format, Tier};
+use surefetch_job::{Job, JobHandle, JobSpec, List, Outcome, Prepared, Problem, parse_duration};
 use tokio_util::task::TaskTracker;
 
 use super::arguments::{JobArguments, PageArguments, QualityArguments, ViewArguments};
@@ -25,7 +23,7 @@ const HOW_TO_RESUME: &str = "start_job with the same urls resumes it";
 #[derive(Clone)]
 enum Started {
     Running {
-        handle: JobHandle,
+        handle: Box<JobHandle>,
         content: String,
         tier: Tier,
     },
@@ -82,14 +80,22 @@ impl Jobs {
             return Err(ToolError::UrlCount);
         }
         let view: ViewArguments = arguments.get()?;
-        let options = page_options(arguments, &view)?;
+        let mut options = arguments.get::<PageArguments>()?.into_options();
+        options.format = view
+            .format
+            .filter(|format| *format != Format::Markdown)
+            .unwrap_or_default();
         let tier = options.tier();
-        let naming = Naming {
+        let mut naming = Naming {
             client: &self.client,
             base_url: &self.base_url,
             urls: &urls,
-            options: &options,
+            options: options.clone(),
         };
+        // A job that holds the provider's own text goes on with that. Any other has its text made here.
+        if !naming.has_job()? {
+            naming.options.format = view.format_to_buy();
+        }
         let content = naming.content();
 
         // The lock makes two calls for the same pages find the same job.
@@ -100,7 +106,10 @@ impl Jobs {
         };
         let mut spec = JobSpec::new(address(&id)?, Some(List::of_urls(urls)));
         spec.options = options;
-        spec.selectors = Selectors::parse(&view.select)?;
+        spec.main_content = view
+            .conversion()
+            .is_some_and(|conversion| conversion.main_content);
+        spec.selectors = view.selectors()?;
         spec.terms.max_spend = Some(max_spend.parse().map_err(surefetch::Error::from)?);
         spec.terms.refresh_older_than = refresh_older_than
             .as_deref()
@@ -128,7 +137,7 @@ impl Jobs {
                 started.insert(
                     id.clone(),
                     Started::Running {
-                        handle: prepared.handle(),
+                        handle: Box::new(prepared.handle()),
                         content,
                         tier,
                     },
@@ -190,15 +199,6 @@ impl Jobs {
             "oldest_page": report.status.oldest_page,
         }))
     }
-}
-
-fn page_options(arguments: &Arguments, view: &ViewArguments) -> Result<PageOptions> {
-    let mut options = arguments.get::<PageArguments>()?.into_options();
-    // Markdown is made from HTML when it is read, so adding a selector later buys nothing again.
-    if !view.wants_markdown() {
-        options.format = view.format.unwrap_or_default();
-    }
-    Ok(options)
 }
 
 /// The job's file is closed when this returns, so that it can be started again.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use surefetch::Body;
-use surefetch_page::Reading;
+use surefetch_page::{Conversion, Reading};
 
 use super::error::{Result, ToolError};
 use crate::bought::{MOST_KEPT_BYTES, SMALLEST_SHARE};
@@ -15,8 +15,8 @@ pub(super) struct Fetched {
     pub url: String,
     pub final_url: Option<String>,
     pub body: Body,
-    /// HTML is shown as Markdown.
-    pub as_markdown: bool,
+    /// How its HTML is shown.
+    pub conversion: Option<Conversion>,
 }
 
 impl Fetched {

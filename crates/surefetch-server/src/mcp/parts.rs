@@ -8,7 +8,7 @@ use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::{Value, json};
 use surefetch::Body;
 use surefetch_job::Record;
-use surefetch_page::{Markup, Reading, TooComplex};
+use surefetch_page::{Conversion, Reading, TooComplex};
 
 /// Hosts refuse larger images.
 const LARGEST_IMAGE: usize = 5 << 20;
@@ -29,35 +29,55 @@ pub(super) fn summary(record: &Record) -> Value {
     summary
 }
 
-/// Remembers the last page that it converted to Markdown, since a page's parts are read one after another.
+/// Takes a record's fields out of it: an object, or a list of those for its items.
+pub(super) fn take_found(record: &mut Record) -> Option<Value> {
+    let fields = std::mem::take(&mut record.fields);
+    let items: Vec<_> = record.items.drain(..).map(|item| item.fields).collect();
+    if !items.is_empty() {
+        return Some(json!(items));
+    }
+    (!fields.is_empty()).then(|| json!(fields))
+}
+
+/// Remembers the last page that it converted, since a page's parts are read one after another.
 ///
 /// That page is known by its bytes: a job's page id leads to another page once the list is edited or refreshed.
 #[derive(Default)]
-pub(super) struct Converter(Mutex<Option<(String, Body, Arc<str>)>>);
+pub(super) struct Converter(Mutex<Option<(Original, Arc<str>)>>);
+
+#[derive(PartialEq)]
+struct Original {
+    url: String,
+    body: Body,
+    conversion: Conversion,
+}
 
 impl Converter {
-    /// A page's text, as Markdown if it is HTML and that was asked for.
-    pub fn text(&self, url: &str, body: &Body, as_markdown: bool) -> Option<Arc<str>> {
+    /// A page's text, converted if it is HTML and that was asked for.
+    pub fn text(&self, url: &str, body: &Body, conversion: Option<Conversion>) -> Option<Arc<str>> {
         let text = body.as_text()?;
-        let is_html = body.has_type("html") || text.trim_start().starts_with('<');
-        if !as_markdown || !is_html {
+        let Some(conversion) = conversion else {
             return Some(text.into());
-        }
-        if let Some((last_url, last, markdown)) = &*self.0.lock()
-            && last_url == url
-            && last == body
+        };
+        let original = Original {
+            url: url.into(),
+            body: body.clone(),
+            conversion,
+        };
+        if let Some((last, converted)) = &*self.0.lock()
+            && *last == original
         {
-            return Some(markdown.clone());
+            return Some(converted.clone());
         }
-        let converted: Arc<str> = match Reading::new(url, body).convert(Markup::Markdown) {
-            Ok(markdown) => markdown.into(),
+        let converted: Arc<str> = match Reading::new(url, body).convert(conversion) {
+            Ok(converted) => converted.text().into(),
             Err(excess) => format!(
                 "[{}: {excess}, so it is shown as HTML]\n{text}",
                 TooComplex::CODE
             )
             .into(),
         };
-        *self.0.lock() = Some((url.into(), body.clone(), converted.clone()));
+        *self.0.lock() = Some((original, converted.clone()));
         Some(converted)
     }
 }

@@ -11,7 +11,7 @@ use super::catalog::Arguments;
 use super::error::{Result, ToolError};
 use super::jobs::open;
 use super::pages::Fetched;
-use super::parts::{Converter, json_result, summary};
+use super::parts::{Converter, json_result, summary, take_found};
 
 const RECORDS_AT_ONCE: u64 = 20;
 const EXCERPT_CHARS: usize = 1000;
@@ -23,7 +23,8 @@ pub(super) fn results(arguments: &Arguments, converter: &Converter) -> Result<Ca
     let view: ViewArguments = arguments.get()?;
     let max_chars = arguments.get::<LengthArgument>()?.max_chars();
     let mut job = open(&job_id)?;
-    let selectors = job.selectors_or_last(Selectors::parse(&view.select)?)?;
+    job.shape.conversion = None;
+    let selectors = job.selectors_or_last(view.selectors()?)?;
 
     let mut shown = Vec::new();
     let mut room = max_chars;
@@ -37,7 +38,7 @@ pub(super) fn results(arguments: &Arguments, converter: &Converter) -> Result<Ca
             let row = record.row;
             let mut entry = entry(record, &job_id, |url, body| {
                 if selectors.is_empty() {
-                    converter.text(url, body, view.wants_markdown())
+                    converter.text(url, body, view.conversion())
                 } else {
                     None
                 }
@@ -66,7 +67,11 @@ fn entry(
     text_of: impl Fn(&str, &surefetch::Body) -> Option<Arc<str>>,
 ) -> Value {
     let body = record.body.take();
+    let found = take_found(&mut record);
     let mut entry = summary(&record);
+    if let Some(found) = found {
+        entry["fields"] = found;
+    }
     if let Some(body) = body {
         if let Some(text) = text_of(
             record.fetch.final_url.as_ref().unwrap_or(&record.url),
@@ -82,7 +87,13 @@ fn entry(
 /// The page that a job has in this row now.
 pub(super) fn page(job_id: &str, row: &str) -> Result<Fetched> {
     let row: u64 = row.parse().map_err(|_| ToolError::UnknownPage)?;
-    let record = open(job_id)?
+    let mut job = open(job_id)?;
+    let conversion = job
+        .shape
+        .conversion
+        .take()
+        .or(ViewArguments::default().conversion());
+    let record = job
         .records(row.saturating_sub(1), 1, &Selectors::default())?
         .pop();
     let Some(Record {
@@ -98,6 +109,6 @@ pub(super) fn page(job_id: &str, row: &str) -> Result<Fetched> {
         url,
         final_url: fetch.final_url,
         body,
-        as_markdown: true,
+        conversion,
     })
 }

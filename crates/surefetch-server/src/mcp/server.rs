@@ -9,7 +9,8 @@ use surefetch::{
     Body, Call, CancellationToken, Charge, Client, Error, ErrorKind, Escalation, Page, PageCheck,
     Request, Tier, Tried, code,
 };
-use surefetch_job::{Record, Selectors, check_selectable};
+use surefetch_job::{Record, check_selectable};
+use surefetch_page::Conversion;
 use tokio::sync::Semaphore;
 
 use super::arguments::{
@@ -20,7 +21,7 @@ use super::catalog::{Arguments, ToolKind};
 use super::error::{Result, ToolError};
 use super::jobs::Jobs;
 use super::pages::{Fetched, Pages};
-use super::parts::{Converter, Part, json_result, summary};
+use super::parts::{Converter, Part, json_result, summary, take_found};
 use super::progress::Activity;
 use super::results;
 use crate::bought::Delivery;
@@ -36,7 +37,7 @@ struct Asked {
     check: Arc<PageCheck>,
     escalates: bool,
     extract: bool,
-    as_markdown: bool,
+    conversion: Option<Conversion>,
     max_chars: usize,
 }
 
@@ -133,14 +134,11 @@ impl Server {
         let UrlArgument { url } = arguments.get()?;
         let view: ViewArguments = arguments.get()?;
         let max_chars = arguments.get::<LengthArgument>()?.max_chars();
-        let selectors = Selectors::parse(&view.select)?;
+        let selectors = view.selectors()?;
         let mut request =
             Request::get(url.trim()).options(arguments.get::<PageArguments>()?.into_options());
         request.options.extract = extract;
-        // Markdown is made here from HTML, so that fields can be taken from the same page later.
-        if !view.wants_markdown() {
-            request.options.format = view.format.unwrap_or_default();
-        }
+        request.options.format = view.format_to_buy();
         let quality: QualityArguments = arguments.get()?;
         let check = Arc::new(
             quality
@@ -168,7 +166,7 @@ impl Server {
             check,
             escalates: call.escalation.is_some(),
             extract,
-            as_markdown: view.wants_markdown(),
+            conversion: view.conversion(),
             max_chars,
         });
         let mut delivery = self.calls.fetch(request.clone(), call.clone(), reuse).await;
@@ -205,7 +203,7 @@ impl Server {
 
     fn show(&self, asked: &Asked, delivery: &Delivery) -> CallToolResult {
         let (result, _) = self.open(asked, delivery);
-        let mut record = Record::of(&asked.url, result.as_ref(), asked.check.fields());
+        let mut record = Record::of(&asked.url, result.as_ref(), asked.check.fields(), None);
         if let (Some(age), Some(at)) = (delivery.age, &mut record.fetch.fetched_at) {
             *at -= Duration::from_secs(age.as_secs());
         }
@@ -239,7 +237,7 @@ impl Server {
         age: Option<Duration>,
     ) -> CallToolResult {
         let body = record.body.take();
-        let fields = std::mem::take(&mut record.fields);
+        let found = take_found(&mut record);
         let mut head = summary(&record);
         if let Some(age) = age {
             head["age_seconds"] = age.as_secs().into();
@@ -255,14 +253,12 @@ impl Server {
             url: record.url,
             final_url: record.fetch.final_url,
             body,
-            as_markdown: asked.as_markdown,
+            conversion: asked.conversion,
         };
         let id = self.pages.keep(page.clone(), bytes);
-        let text = if fields.is_empty() {
-            self.text_of(&page)
-        } else {
-            Some(json!(fields).to_string().into())
-        };
+        let text = found
+            .map(|found| found.to_string().into())
+            .or_else(|| self.text_of(&page));
         Part {
             id: &id,
             offset: 0,
@@ -280,20 +276,26 @@ impl Server {
             Some((job_id, row)) => results::page(job_id, row)?,
             None => self.pages.get(&page_id)?,
         };
-        if view.format.is_some() {
-            page.as_markdown = view.wants_markdown();
+        if view.names_a_form() {
+            page.conversion = view.conversion();
         }
-        let selectors = Selectors::parse(&view.select)?;
+        let selectors = view.selectors()?;
         let text = if selectors.is_empty() {
             self.text_of(&page)
         } else if page.body.has_type("markdown") {
             return Err(ToolError::BoughtAsMarkdown);
         } else {
-            Some(
-                json!(selectors.apply(&page.reading())?.fields)
-                    .to_string()
-                    .into(),
-            )
+            let mut found: Vec<_> = selectors
+                .apply(&page.reading())?
+                .into_iter()
+                .map(|selection| json!(selection.fields))
+                .collect();
+            let found = if selectors.each().is_some() {
+                found.into()
+            } else {
+                found.remove(0)
+            };
+            Some(found.to_string().into())
         };
         Ok(Part {
             id: &page_id,
@@ -307,7 +309,7 @@ impl Server {
         self.converter.text(
             page.final_url.as_ref().unwrap_or(&page.url),
             &page.body,
-            page.as_markdown,
+            page.conversion,
         )
     }
 }

@@ -243,7 +243,13 @@ pub(crate) fn reconsider_signs(
     result: &Result<Page, Error>,
     shortfall: Option<Shortfall>,
 ) {
-    let Err(error) = result else { return };
+    let Err(error) = result else {
+        // A page that is going to climb must not hide that the climbs are lost.
+        if shortfall.is_some() {
+            signs.host = Sign::Unknown;
+        }
+        return;
+    };
     if let (Some(climbing), Some(shortfall)) = (plan.climbing(), shortfall)
         && climbing.excuses(shortfall)
     {

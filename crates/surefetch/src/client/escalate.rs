@@ -27,6 +27,7 @@ impl Client {
             ladder: Ladder::of(request, &self.routes, escalation.ceiling)?,
             tried: state.call.tried.iter().filter(counts).cloned().collect(),
             closed: Vec::new(),
+            refused: Vec::new(),
             brought_the_same: false,
         };
         let host: Arc<str> = target.host().into();
@@ -78,6 +79,7 @@ impl Client {
                     if error.kind() == ErrorKind::Unconfirmed
                         || state.receipt.billing == Billing::Unknown && shortfall.is_none() =>
                 {
+                    climber.give_up(&climb);
                     return best.end_with(result, state);
                 }
                 (Err(error), _)
@@ -93,9 +95,27 @@ impl Client {
                 (Err(error), None) if has_fallback && may_go_elsewhere(error) => {
                     climb.closed.push(tried.provider)
                 }
-                (Err(_), None) => return best.end_with(result, state),
+                (Err(error), None)
+                    if error.kind() == ErrorKind::Request
+                        && error.is_free()
+                        && step.rung.tier != floor =>
+                {
+                    tracing::warn!(
+                        "{} refused the tier {} for {host}: {}",
+                        tried.provider,
+                        tried.tier,
+                        error.message()
+                    );
+                    climb.refused.push(step.rung.clone());
+                }
+                (Err(error), None) => {
+                    if !error.is_gone() {
+                        climber.give_up(&climb);
+                    }
+                    return best.end_with(result, state);
+                }
                 (_, Some(shortfall)) => {
-                    climber.missed(&climb.ladder, step, shortfall);
+                    climber.missed(step, shortfall);
                     let likeness = state.findings.likeness;
                     climb.brought_the_same = likeness.is_some() && likeness == last_likeness;
                     last_likeness = likeness;

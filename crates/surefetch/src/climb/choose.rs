@@ -9,6 +9,8 @@ pub(crate) struct Climb {
     pub tried: Vec<Tried>,
     /// The accounts that cannot serve it just now.
     pub closed: Vec<Name>,
+    /// The steps that their provider has refused for free.
+    pub refused: Vec<Rung>,
     /// The last tier brought the same text as the one before it.
     pub brought_the_same: bool,
 }
@@ -24,10 +26,11 @@ impl Climb {
 
     /// The steps that could still help, cheapest first.
     pub fn open_steps(&self) -> impl Iterator<Item = &Step> {
-        let needs_a_browser = self
+        let mut empty = self
             .tried
             .iter()
-            .any(|tried| tried.shortfall == Some(Shortfall::Empty));
+            .filter(|tried| tried.shortfall == Some(Shortfall::Empty));
+        let needs_a_browser = empty.next_back().is_some_and(|last| !last.tier.renders());
         self.ladder.0.iter().filter(move |step| {
             let is_needless = self
                 .tried
@@ -37,6 +40,7 @@ impl Climb {
             let is_blind = step.is_auto() && self.shortfall() == Some(Shortfall::Incomplete);
             !is_needless
                 && !is_blind
+                && !self.refused.contains(&step.rung)
                 && !self.closed.contains(&step.rung.provider)
                 && (step.rung.tier.renders() || !needs_a_browser)
         })
@@ -85,6 +89,8 @@ impl Climb {
             Some(Shortfall::Blocked) => {
                 tier.is_premium() || step.is_auto() || !self.has_tried(step)
             }
+            // What is empty in a browser too is being kept from this address.
+            Some(Shortfall::Empty) if last.tier.renders() => tier.is_premium(),
             _ => tier.renders() && (tier.is_premium() || !last.tier.is_premium()),
         }
     }

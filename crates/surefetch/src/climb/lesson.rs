@@ -98,6 +98,8 @@ pub(super) struct Lesson {
     pub futility: Futilities,
     /// Its walls cost nothing, so that any number of pages may run into them.
     pub has_free_walls: bool,
+    /// A page has gone without a tier that was still open to it.
+    pub has_held_back: bool,
     misses: u32,
     rescue_misses: u32,
     descents: u32,
@@ -155,6 +157,8 @@ impl Lesson {
             self.move_to(step.rung.clone(), price);
             self.rescue = dearer;
             self.descents += 1;
+            // What has made this tier work may have made cheaper ones work too.
+            self.tested = vec![step.rung.clone()];
         } else if is_rescue {
             self.rescue = Some(step.rung.clone());
             self.rescue_misses = 0;
@@ -184,6 +188,7 @@ impl Lesson {
         if has_changed && self.rescue.is_none() {
             *self = Lesson {
                 descents: self.descents,
+                has_held_back: self.has_held_back,
                 tested: vec![rung.clone()],
                 ..Lesson::default()
             };

@@ -20,7 +20,8 @@ const LEARNERS_OF_A_PLACE: u32 = 5;
 /// How many climbs in a row may bring nothing, counting those under way.
 const FUTILE_CLIMBS_OF_A_PLACE: u32 = 3;
 const FUTILE_CLIMBS_OF_A_HOST: u32 = 5;
-/// The same for missing fields on all hosts, while no page has had them all. The selector may simply be wrong.
+/// The same for missing fields, over all places that have never had them. The selector may simply be wrong. Each such
+/// place where a climb does bring them allows as many more.
 const FUTILE_CLIMBS_OF_ALL: u32 = 4;
 /// Once an auto mode has got past so many paid challenges on new places, the next new place begins with it.
 const RESCUES_BEFORE_AUTO_GOES_FIRST: u32 = 20;
@@ -40,13 +41,27 @@ struct State {
 
 #[derive(Debug, Default)]
 struct AllHosts {
-    has_found_all_fields: bool,
+    /// The places whose fields only a climb has brought.
+    field_rescues: u32,
+    /// A page has gone without a climb, for no other reason than `futility`.
+    has_held_back: bool,
+    reopened: Reopened,
     futility: Futility,
     scouts: u32,
     scout_ended: Arc<Notify>,
     auto_rescues: u32,
     /// How many other processes are learning the same.
     peers: u32,
+}
+
+/// Where pages that went without a climb are now worth asking for again.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Reopened {
+    /// On every host.
+    pub everywhere: bool,
+    /// On these.
+    pub hosts: HashSet<Arc<str>>,
 }
 
 #[derive(Debug, Default)]
@@ -64,6 +79,12 @@ struct Crew {
     scouts: u32,
 }
 
+impl AllHosts {
+    fn most_futile(&self) -> u32 {
+        FUTILE_CLIMBS_OF_ALL.saturating_mul(1 + self.field_rescues)
+    }
+}
+
 impl Lessons {
     /// The hosts whose lessons have changed since this was last called, each with its lesson as JSON.
     pub fn take_changed(&self) -> Vec<(Arc<str>, String)> {
@@ -75,13 +96,18 @@ impl Lessons {
         state.changed.drain().filter_map(with_lesson).collect()
     }
 
+    /// Where climbing has turned out to pay, after it was given up, since this was last called.
+    pub fn take_reopened(&self) -> Reopened {
+        std::mem::take(&mut self.0.lock().all.reopened)
+    }
+
     /// Takes over a lesson from [`Lessons::take_changed`]. One that cannot be read is simply learnt again.
     pub fn adopt(&self, host: &str, lesson: &str) {
         let Ok(lesson) = serde_json::from_str::<HostLesson>(lesson) else {
             return;
         };
         let state = &mut *self.0.lock();
-        state.all.has_found_all_fields |= lesson.places.values().any(|place| place.is_proven);
+
         let host = state.hosts.entry(host.into()).or_default();
         host.lesson = lesson;
         host.news.notify_waiters();
@@ -325,6 +351,11 @@ impl<'a> Climber<'a> {
                 return Move::Wait(view.all.scout_ended.clone().notified_owned());
             }
         }
+        if suggested.is_some() {
+            view.lesson.has_held_back = true;
+            view.all.has_held_back |= view.doubts_the_fields(shortfall)
+                && view.all.futility.failed >= view.all.most_futile();
+        }
         view.settle_for_less(climb, shortfall);
         Move::Stop
     }
@@ -342,7 +373,7 @@ impl<'a> Climber<'a> {
 
     /// The step has brought a page with everything that is required. `tried` is that try.
     pub fn succeeded(&mut self, climb: &Climb, step: &Step, tried: &Tried) {
-        self.with_view(|_, view| {
+        self.with_view(|climber, view| {
             let billed = climb
                 .ladder
                 .billed_as(&tried.provider, tried.charge)
@@ -358,29 +389,35 @@ impl<'a> Climber<'a> {
                 view.all.auto_rescues +=
                     u32::from(step.is_auto() && was_paid_for && view.lesson.start.is_none());
                 view.host.last_rescue = Some(step.rung.clone());
+                if std::mem::take(&mut view.lesson.has_held_back) {
+                    view.all.reopened.hosts.insert(climber.host.clone());
+                }
+                if climb
+                    .shortfall()
+                    .is_some_and(|shortfall| view.doubts_the_fields(shortfall))
+                {
+                    view.all.field_rescues += 1;
+                    view.all.reopened.everywhere |= std::mem::take(&mut view.all.has_held_back);
+                }
                 for shortfall in climb.tried.iter().filter_map(|tried| tried.shortfall) {
                     *view.lesson.futility.of(shortfall) = Futility::default();
                     *view.host.futility.of(shortfall) = Futility::default();
                 }
             }
-            if !std::mem::replace(&mut view.all.has_found_all_fields, true) {
-                view.all.scout_ended.notify_waiters();
-            }
+
             view.lesson.has_free_walls = false;
             view.lesson
                 .note_success(&climb.ladder, step, price, is_rescue);
         });
     }
 
-    pub fn missed(&mut self, ladder: &Ladder, step: &Step, shortfall: Shortfall) {
-        self.with_view(|_, view| {
-            view.lesson.note_miss(&step.rung, shortfall);
-            if shortfall == Shortfall::Empty {
-                for blind in ladder.0.iter().filter(|step| !step.rung.tier.renders()) {
-                    view.lesson.note_tested(&blind.rung);
-                }
-            }
-        });
+    pub fn missed(&mut self, step: &Step, shortfall: Shortfall) {
+        self.with_view(|_, view| view.lesson.note_miss(&step.rung, shortfall));
+    }
+
+    /// The climb has ended with a failure that says nothing about the tier. It was in vain all the same.
+    pub fn give_up(&mut self, climb: &Climb) {
+        self.with_view(|climber, view| climber.give_up_scouting(view, climb));
     }
 
     fn begin_scouting(&mut self, view: &mut View<'_>, shortfall: Shortfall) {
@@ -459,7 +496,7 @@ impl View<'_> {
         self.lesson.futility.of(shortfall).failed < FUTILE_CLIMBS_OF_A_PLACE
             && self.host.futility.of(shortfall).failed < FUTILE_CLIMBS_OF_A_HOST
             && !(self.doubts_the_fields(shortfall)
-                && self.all.futility.failed >= FUTILE_CLIMBS_OF_ALL)
+                && self.all.futility.failed >= self.all.most_futile())
     }
 
     /// Where another scout has taken the suggested step, this one takes a cheaper step that none has.
@@ -479,7 +516,7 @@ impl View<'_> {
     }
 
     fn doubts_the_fields(&self, shortfall: Shortfall) -> bool {
-        shortfall == Shortfall::Incomplete && !self.all.has_found_all_fields
+        shortfall == Shortfall::Incomplete && !self.lesson.is_proven
     }
 
     fn may_scout(&mut self, shortfall: Shortfall) -> bool {
@@ -498,7 +535,7 @@ impl View<'_> {
                 || self
                     .all
                     .futility
-                    .allows(FUTILE_CLIMBS_OF_ALL, self.all.scouts))
+                    .allows(self.all.most_futile(), self.all.scouts))
     }
 
     /// A dearer tier that brings the same sound page ends a climb. Only the last scout of a place that has never had
@@ -515,7 +552,7 @@ impl View<'_> {
         self.lesson.futility.of(shortfall).failed += 1;
         self.host.futility.of(shortfall).failed += 1;
         if shortfall == Shortfall::Incomplete {
-            self.all.futility.failed += 1;
+            self.all.futility.failed += u32::from(!self.lesson.is_proven);
         } else {
             self.lesson.has_free_walls = !self.has_hope(shortfall)
                 && !climb.tried.iter().any(|tried| tried.charge.may_cost());
@@ -526,7 +563,7 @@ impl View<'_> {
     fn settle_for_less(&mut self, climb: &Climb, shortfall: Shortfall) {
         self.lesson.futility.of(shortfall).passed_over += 1;
         self.host.futility.of(shortfall).passed_over += 1;
-        self.all.futility.passed_over += u64::from(shortfall == Shortfall::Incomplete);
+        self.all.futility.passed_over += u64::from(self.doubts_the_fields(shortfall));
         if climb.tried.iter().any(|tried| tried.charge.may_cost()) {
             self.lesson.has_free_walls = false;
         }

@@ -15,8 +15,8 @@ pub(crate) use choose::Climb;
 pub use estimate::{Estimate, Estimator};
 pub(crate) use ladder::Ladder;
 pub use ladder::{Shortfall, Tried};
-pub use lessons::Lessons;
 pub(crate) use lessons::{Climber, Move};
+pub use lessons::{Lessons, Reopened};
 
 use crate::tier::Tier;
 

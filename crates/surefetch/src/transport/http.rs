@@ -5,13 +5,18 @@ use std::io;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
+use futures_util::TryStreamExt;
 use futures_util::future::BoxFuture;
-use http::Method;
+use http::header::ACCEPT_ENCODING;
+use http::{HeaderMap, HeaderValue, Method};
 use reqwest::{Certificate, ClientBuilder, Proxy, redirect};
 use secrecy::{ExposeSecret, SecretString};
+use tokio::io::AsyncBufReadExt;
 use tokio::time::{Instant, sleep_until};
+use tokio_util::io::StreamReader;
 use url::Url;
 
+use super::decode::{decoded, take_codings};
 use super::guard::{self, Reach};
 use super::message::{Answer, Delivery, Outgoing, Transport};
 use crate::error::{Error, ErrorKind, Retry};
@@ -70,7 +75,11 @@ impl Http {
             .retry(reqwest::retry::never())
             .http1_only()
             .referer(false)
-            .gzip(true)
+            .no_gzip()
+            .default_headers(HeaderMap::from_iter([(
+                ACCEPT_ENCODING,
+                HeaderValue::from_static("gzip"),
+            )]))
             .no_brotli()
             .no_zstd()
             .no_deflate()
@@ -135,13 +144,20 @@ impl Http {
             return Err(self.too_large());
         }
         outgoing.wait_for_room(expected).await;
+        let codings = take_codings(&mut answer.headers);
+        let chunks = StreamReader::new(response.bytes_stream().map_err(io::Error::other));
+        let mut reader = decoded(Box::pin(chunks), &codings)
+            .await
+            .map_err(cut_short)?;
         let mut body = BytesMut::with_capacity(expected);
-        while let Some(chunk) = response.chunk().await.map_err(classify)? {
-            if body.len() + chunk.len() > self.max_body {
+        while let chunk @ [_, ..] = reader.fill_buf().await.map_err(cut_short)? {
+            let size = chunk.len();
+            if body.len() + size > self.max_body {
                 return Err(self.too_large());
             }
-            outgoing.wait_for_room(body.len() + chunk.len()).await;
-            body.extend_from_slice(&chunk);
+            outgoing.wait_for_room(body.len() + size).await;
+            body.extend_from_slice(chunk);
+            reader.consume(size);
         }
         answer.body = body.freeze();
         Ok(())
@@ -300,6 +316,19 @@ fn classify(error: reqwest::Error) -> Error {
         }
     };
     classified.with_source(error)
+}
+
+fn cut_short(error: io::Error) -> Error {
+    match error.downcast() {
+        Ok(broken) => classify(broken),
+        Err(cause) => Error::new(
+            ErrorKind::Unconfirmed,
+            Billing::Unknown,
+            "CONNECTION_LOST",
+            format!("the answer's body cannot be decoded: {cause}"),
+        )
+        .with_source(cause),
+    }
 }
 
 fn is_out_of_files(error: &reqwest::Error) -> bool {

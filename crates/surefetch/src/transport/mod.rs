@@ -1,5 +1,6 @@
 //! The network layer. It turns one attempt into "not sent", "perhaps sent" or "answered".
 
+mod decode;
 mod guard;
 mod http;
 mod message;

@@ -87,7 +87,9 @@ impl Drop for Sqlite {
         if self.is_marked {
             // SQLite would not do this itself for a file that was renamed meanwhile. A log that stays loses nothing.
             self.roll_back();
-            let _ = self.script("PRAGMA busy_timeout = 1000; PRAGMA wal_checkpoint(TRUNCATE)");
+            let _ = self.script("PRAGMA busy_timeout = 1000");
+            let _ = self.copy_log("FULL");
+            let _ = self.script("PRAGMA wal_checkpoint(TRUNCATE)");
         }
     }
 }
@@ -102,10 +104,46 @@ impl Sqlite {
     /// Opens the file and only reads it, so that one that is refused stays untouched. See [`Sqlite::set_up`].
     pub fn open(path: &Path) -> Result<Sqlite> {
         let mut sqlite = Sqlite::connect(path)?;
+        sqlite.refuse_a_foreign_log()?;
         if sqlite.version()? == 0 {
             return Err(Error::EmptyJobFile(sqlite.path.clone()));
         }
         Ok(sqlite)
+    }
+
+    /// A file that does not need a log is whole. One beside it that says otherwise was left by another copy of the job,
+    /// and SQLite would write it over this one.
+    fn refuse_a_foreign_log(&self) -> Result<()> {
+        if !self.had_log || self.is_run_elsewhere() {
+            return Ok(());
+        }
+        let shared_state = |connection: &Connection, mark: i64| {
+            let sql = "SELECT control FROM job, pragma_application_id, pragma_user_version WHERE user_version > 1 AND ?1 IN (0, application_id)";
+            connection
+                .query_row(sql, [mark], |row| row.get::<_, String>(0))
+                .ok()
+        };
+        let Ok(uri) = url::Url::from_file_path(&self.path) else {
+            return Ok(());
+        };
+        let alone = Connection::open_with_flags(
+            format!("{uri}?immutable=1"),
+            OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
+        );
+        let Some(whole) = alone
+            .ok()
+            .and_then(|alone| shared_state(&alone, APPLICATION_ID))
+        else {
+            return Ok(());
+        };
+        // A run that has begun meanwhile has a log of its own.
+        if shared_state(&self.connection, 0) == Some(whole) || self.is_run_elsewhere() {
+            return Ok(());
+        }
+        self.connection
+            .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
+            .map_err(|cause| failed(&self.path, cause))?;
+        Err(Error::ForeignLog(beside(&self.path, "-wal")))
     }
 
     fn connect(path: &Path) -> Result<Sqlite> {
@@ -114,7 +152,9 @@ impl Sqlite {
         }
         // An absolute path is never taken for `:memory:` or a URI.
         let real = path.canonicalize()?;
-        let had_log = beside(&real, "-wal").exists();
+        let had_log = beside(&real, "-wal")
+            .metadata()
+            .is_ok_and(|log| log.len() > 0);
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection =
             Connection::open_with_flags(&real, flags).map_err(|cause| failed(path, cause))?;

@@ -381,6 +381,8 @@ fn move_list(
     };
     // With no fingerprint, the next run reads its file again.
     let mut list = ListInfo {
+        each: None,
+        conversion: None,
         fingerprint: String::new(),
         path,
         layout,

@@ -1,6 +1,6 @@
 //! Pages that would take time or memory with the square of their size.
 
-use surefetch_page::{Body, Markup, Reading, Selectors, TooComplex};
+use surefetch_page::{Body, Conversion, Markup, Reading, Selectors, TooComplex};
 
 fn body(html: String) -> Body {
     Body {
@@ -12,12 +12,16 @@ fn body(html: String) -> Body {
 fn select(html: String, selector: &str) -> Result<usize, TooComplex> {
     let selectors = Selectors::parse(&[format!("found[]={selector}")]).unwrap();
     let selection = selectors.apply(&Reading::new("https://a.example/", &body(html)))?;
-    Ok(selection.fields["found"].as_array().unwrap().len())
+    Ok(selection[0].fields["found"].as_array().unwrap().len())
 }
 
 fn markdown_size(html: String) -> Result<usize, TooComplex> {
     Ok(Reading::new("https://a.example/", &body(html))
-        .convert(Markup::Markdown)?
+        .convert(Conversion {
+            markup: Markup::Markdown,
+            main_content: false,
+        })?
+        .bytes
         .len())
 }
 

@@ -1,0 +1,12 @@
+//! What is made of a page's bytes, through the crate's public interface.
+
+mod article;
+mod check;
+mod limits;
+mod markdown;
+mod numbers;
+mod product;
+mod properties;
+mod selectors;
+mod support;
+mod text;
