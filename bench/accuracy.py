@@ -42,7 +42,9 @@ def f1(precision: float, recall: float) -> float:
 
 def verdicts() -> None:
     files = sorted(folder().rglob("*.html"))
-    lines = subprocess.run([RELEASE / "examples/check_pages", *files], capture_output=True, text=True, check=True).stdout
+    lines = subprocess.run(
+        [RELEASE / "examples/check_pages", *files], capture_output=True, text=True, check=True
+    ).stdout
     counts: dict[str, Counter[str]] = {}
     times = []
     for line in lines.splitlines():
@@ -52,7 +54,10 @@ def verdicts() -> None:
             times.append(int(micros))
     codes = ["BLOCK_PAGE", "EMPTY_PAGE", "ok"]
     table(["Pages", *codes], [[label, *(found[code] for code in codes)] for label, found in counts.items()])
-    table(["Good pages of 60 to 160 kB", "Median", "Mean"], [[len(times), f"{median(times):.0f} µs", f"{mean(times):.0f} µs"]])
+    table(
+        ["Good pages of 60 to 160 kB", "Median", "Mean"],
+        [[len(times), f"{median(times):.0f} µs", f"{mean(times):.0f} µs"]],
+    )
 
 
 def is_right(field: str, found: Any, true: list[str]) -> bool:
@@ -64,7 +69,9 @@ def products() -> list[list[object]]:
     results = select(labelled_pages("products"), *(f"{field}=product({field})" for field in fields))
     rows: list[list[object]] = []
     for field in fields:
-        pairs = [(found[field], label.get(field)) for found, label in zip(results, truth("products").values(), strict=True)]
+        pairs = [
+            (found[field], label.get(field)) for found, label in zip(results, truth("products").values(), strict=True)
+        ]
         right = sum(found is not None and is_right(field, found, true or []) for found, true in pairs)
         precision = right / sum(found is not None for found, _ in pairs)
         recall = right / sum(bool(true) for _, true in pairs)

@@ -1,6 +1,5 @@
 """The CPU that reading real pages takes beside the peers, and where our results differ from parsel's."""
 
-import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -56,7 +55,7 @@ def compare_cpu(pages: list[tuple[str, Path]], selectors: list[str], peers: list
         commands: dict[str, list[object]] = {peer: [*PEER, peer] for peer in peers}
         start_up = {peer: min(measure(commands[peer]).cpu for _ in range(3)) for peer in peers}
         commands["Library"] = [RELEASE / "examples/select", *selectors]
-        commands["`export`"] = [SUREFETCH, "export", folder / "job", "-o", os.devnull, "--no-body", *flags]
+        commands["`export`"] = [SUREFETCH, "export", folder / "job", "-o", "-", "--no-body", *flags]
         rounds = {name: partial(measure, command, stdin=listed) for name, command in commands.items()}
         used = medians(rounds, lambda usage: usage.cpu)
     cpu = {name: (usage.cpu - start_up.get(name, 0)) / len(pages) for name, usage in used.items()}
@@ -94,7 +93,9 @@ def agreement() -> None:
         differing = []
         for (_, path), page, ours in zip(pages, parsed, select(pages, f"all[]={selector}"), strict=True):
             matches = page.xpath(selector[6:-1]) if selector.startswith("xpath(") else page.css(selector)
-            theirs = [match.root if isinstance(match.root, str) else match.xpath("string()").get("") for match in matches]
+            theirs = [
+                match.root if isinstance(match.root, str) else match.xpath("string()").get("") for match in matches
+            ]
             if "text" in selector:
                 theirs = [text for text in theirs if text.strip()]
             if letters(ours["all"]) != letters(theirs):

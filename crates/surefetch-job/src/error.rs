@@ -27,6 +27,10 @@ pub enum Error {
     Selector(#[from] SelectorError),
     #[error("selectors need HTML")]
     SelectorsNeedHtml,
+    #[error(
+        "the job holds the provider's own Markdown or text, and that form can be made only from HTML"
+    )]
+    ConversionNeedsHtml,
     #[error("the list has no rows")]
     EmptyList,
     #[error("the lease must be from 1 s to 24 h")]
@@ -114,6 +118,7 @@ impl Error {
             Error::Input(error) => error.hint(),
             Error::Selector(error) => error.hint().into(),
             Error::SelectorsNeedHtml => "leave out either them or the other format".into(),
+            Error::ConversionNeedsHtml => "keep the job's format, or buy the pages as HTML in another job".into(),
             Error::EmptyList => "add some URLs to it".into(),
             Error::BadAddress => {
                 "a job is a file, or postgres://host/db#NAME with a NAME of up to 50 letters, digits, `.`, `_` and `-`".into()

@@ -153,6 +153,11 @@ impl Job {
         if let Some(output) = output {
             self.check_output(output)?;
         }
+        if let Some(stored) = Shape::conversion_to(self.list.options.format, false)
+            && self.shape.conversion.is_some_and(|wanted| wanted != stored)
+        {
+            return Err(Error::ConversionNeedsHtml);
+        }
         let lens = &self.lens_with(selectors)?;
         let exported = Export {
             list: &self.list,

@@ -366,13 +366,18 @@ fn a_workbook_is_read_as_it_is_shown_and_a_cell_leads_where_it_links() {
     sheet
         .write(3, 0, linked("https://shop.example/p/3", "p/4"))
         .unwrap();
+    let computed = Formula::new(r#"HYPERLINK("https://shop.example/p/"&C2,"shop.example")"#);
+    sheet
+        .write(4, 0, computed.set_result("shop.example"))
+        .unwrap();
     let rows = read("list.xlsx", workbook.save_to_buffer().unwrap());
     assert_eq!(
         rows[0],
-        r#"https://shop.example/p/1 {"at":"09:30","id":"00501"}"#
+        r#"https://shop.example/p/1 {"at":"09:30","id":"00501","link_text":"shop.example"}"#
     );
     assert!(rows[1].starts_with("https://shop.example/p/2"));
     assert!(rows[2].contains("shows one URL and links to another"));
+    assert!(rows[3].contains("a formula works the cell's link out"));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fmt;
 
 use bytes::Bytes;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{Encoding, ISO_2022_JP, UTF_8};
 use html5gum::{Token, Tokenizer};
 use mime::Mime;
 use quick_xml::events::Event;
@@ -25,6 +25,7 @@ impl Body {
         let labelled = self.labelled_charset();
         // A provider that renders a page sends UTF-8 under the site's old declaration.
         if labelled.is_none_or(Encoding::is_ascii_compatible)
+            && !self.is_iso_2022_jp()
             && let Ok(text) = simdutf8::basic::from_utf8(&self.bytes)
         {
             return text.strip_prefix('\u{feff}').unwrap_or(text).into();
@@ -130,6 +131,12 @@ impl Body {
         let declared =
             in_xml.or_else(|| Tokenizer::new(&self.bytes[..]).flatten().find_map(in_meta))?;
         Some(declared.output_encoding())
+    }
+
+    /// Its bytes are all ASCII, and so valid UTF-8 too.
+    fn is_iso_2022_jp(&self) -> bool {
+        memchr::memmem::find(&self.bytes, b"\x1b$").is_some()
+            && self.declared_charset() == Some(ISO_2022_JP)
     }
 
     fn likely_charset(&self) -> &'static Encoding {

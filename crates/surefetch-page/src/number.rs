@@ -1,5 +1,6 @@
 //! A price as any locale writes it. Where two readings are equally likely, there is none.
 
+use std::iter::successors;
 use std::ops::Range;
 
 use serde_json::Number;
@@ -19,7 +20,18 @@ const CURRENCY_WORDS: &[&str] = &[
     "lei", "tl", "rs", "rp", "rm", "kn", "fr", "euro", "руб", "р", "грн", "тг", "лв", "ر.س", "د.إ", "تومان", "ریال", "đ",
 ];
 /// These have a thousand parts, so that three digits after the mark are a fraction.
-const THREE_DECIMALS: [&str; 9] = ["kwd", "kd", "bhd", "bd", "omr", "jod", "jd", "tnd", "lyd"];
+const THREE_DECIMALS: [&str; 10] = [
+    "dt", "kwd", "kd", "bhd", "bd", "omr", "jod", "jd", "tnd", "lyd",
+];
+const THREE_DECIMALS_IN_ARABIC: [&str; 5] = ["د.ك", "د.ب", "ر.ع", "د.ت", "د.أ"];
+/// After these the digits are not the amount.
+#[rustfmt::skip]
+const SCALES: &[&str] = &[
+    "million", "millions", "billion", "mio", "mln", "mrd", "lakh", "lakhs", "lac", "crore", "тыс", "млн",
+];
+const SCALE_SIGNS: [char; 7] = ['万', '萬', '千', '億', '亿', '만', '¢'];
+/// These are a scale only in an amount of money.
+const SCALE_LETTERS: [&str; 5] = ["k", "m", "mn", "bn", "cr"];
 const EARLIER_PRICE: [&str; 10] = [
     "was",
     "rrp",
@@ -81,6 +93,9 @@ pub(crate) fn of_text(text: &str) -> Price {
             candidates.pop();
         }
     }
+    if text.starts_with("free") && candidates.iter().all(|candidate| candidate.is_aside) {
+        return Price::Doubtful;
+    }
     narrow(&mut candidates, |candidate| !candidate.is_aside);
     narrow(&mut candidates, |candidate| candidate.has_currency);
     match &candidates[0].value {
@@ -136,7 +151,10 @@ fn is_currency_word(word: &str) -> bool {
 fn candidates(text: &str) -> Vec<Candidate> {
     let has_three_decimals = text
         .split(|c: char| !c.is_alphabetic())
-        .any(|word| THREE_DECIMALS.contains(&word));
+        .any(|word| THREE_DECIMALS.contains(&word))
+        || THREE_DECIMALS_IN_ARABIC
+            .iter()
+            .any(|sign| text.contains(sign));
     let mut found = Vec::new();
     let mut from = 0;
     while let Some(offset) = text[from..].find(|c: char| c.is_ascii_digit()) {
@@ -160,17 +178,35 @@ fn candidates(text: &str) -> Vec<Candidate> {
         }
         found.push(Candidate {
             place: start..end,
-            value: value(digits, has_three_decimals, is_negative(before)),
+            value: value(digits, has_three_decimals, is_negative(before))
+                .filter(|_| !is_scaled(before, after)),
             has_currency: currency_before(before).is_some()
                 || currency_after(after).is_some()
                 || digits.contains('€'),
             is_aside: before.matches('(').count() > before.matches(')').count()
-                || lead
-                    .split(|c: char| !c.is_alphabetic())
-                    .any(|word| EARLIER_PRICE.contains(&word)),
+                || names_another_price(lead),
         });
     }
     found
+}
+
+/// Whether these words, in lower case, call what follows an earlier price or a saving.
+pub(crate) fn names_another_price(lead: &str) -> bool {
+    lead.split(|c: char| !c.is_alphabetic())
+        .any(|word| EARLIER_PRICE.contains(&word))
+}
+
+fn is_scaled(before: &str, after: &str) -> bool {
+    let after = after.trim_start();
+    let word = after
+        .split(|c: char| !c.is_alphanumeric())
+        .next()
+        .unwrap_or_default();
+    let is_money =
+        currency_before(before).is_some() || currency_after(&after[word.len()..]).is_some();
+    after.starts_with(SCALE_SIGNS)
+        || SCALES.contains(&word)
+        || (is_money && SCALE_LETTERS.contains(&word))
 }
 
 /// A minus that touches the number or its currency, and does not stand between two things.
@@ -289,9 +325,11 @@ fn exact(whole: &str, fraction: &str, is_negative: bool) -> Option<Number> {
 /// A number that a program wrote, in which a point is always the decimal one.
 pub(crate) fn of_data(text: &str) -> Price {
     let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    match text.trim().split_once('.') {
+    let text = text.trim();
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    match unsigned.split_once('.') {
         Some((whole, fraction)) if is_digits(whole) && is_digits(fraction) => {
-            exact(whole, fraction, false).map_or(Price::Doubtful, Price::Is)
+            exact(whole, fraction, unsigned != text).map_or(Price::Doubtful, Price::Is)
         }
         _ => of_text(text),
     }
@@ -299,10 +337,14 @@ pub(crate) fn of_data(text: &str) -> Price {
 
 /// An element's price, without what is struck out, and with raised cents as cents.
 pub(crate) fn of_element(element: Node<'_>) -> Price {
-    match of_text(&price_text(element, true)) {
-        Price::Absent => of_text(&price_text(element, false)),
-        found => found,
+    let standing = price_text(element, true);
+    // Where all of it is struck out, the earlier price is what was asked for.
+    if standing.is_empty()
+        || (!standing.contains(char::is_numeric) && names_another_price(&standing.to_lowercase()))
+    {
+        return of_text(&price_text(element, false));
     }
+    of_text(&standing)
 }
 
 pub(crate) fn is_struck(element: Node<'_>) -> bool {
@@ -314,17 +356,20 @@ pub(crate) fn is_struck(element: Node<'_>) -> bool {
 
 pub(crate) fn price_text(element: Node<'_>, skips_struck: bool) -> String {
     let mut line = Line::default();
+    let mut is_on_a_new_line = false;
     let mut walk = element.walk();
     while let Some(edge) = walk.next()
         && line.text.len() <= LONGEST_TEXT
     {
         let (Edge::Open(node) | Edge::Close(node)) = edge;
         if let Some(text) = node.own_text() {
-            let is_cents = text.trim().len() == 2
-                && text.trim().bytes().all(|byte| byte.is_ascii_digit())
-                && node
-                    .parent()
-                    .is_some_and(|parent| parent != element && holds_cents(parent));
+            let digits = text.trim().bytes().take_while(u8::is_ascii_digit).count();
+            let around = successors(node.parent(), |inner| inner.parent()).take(2);
+            let is_cents = digits == 2
+                && !text.trim()[digits..].contains(|c: char| c.is_numeric() || c == '%')
+                && around
+                    .take_while(|outer| *outer != element)
+                    .any(holds_cents);
             let whole = line
                 .text
                 .trim_end_matches(|c| SYMBOLS.contains(c))
@@ -333,10 +378,17 @@ pub(crate) fn price_text(element: Node<'_>, skips_struck: bool) -> String {
                 let mark = if whole.contains('.') { ',' } else { '.' };
                 line.text = format!("{whole}{mark}{}{}", text.trim(), &line.text[whole.len()..]);
             } else {
+                let is_another_number =
+                    is_on_a_new_line && line.text.ends_with(char::is_numeric) && digits > 0;
+                if is_another_number {
+                    line.text.push(';');
+                }
                 line.push(text);
             }
+            is_on_a_new_line &= text.trim().is_empty();
             walk.skip_over(node);
         } else if node != element {
+            is_on_a_new_line |= layout(node) == Layout::Block;
             match layout(node) {
                 Layout::Hidden => walk.skip_over(node),
                 _ if skips_struck && is_struck(node) => {

@@ -29,14 +29,15 @@ pub(crate) fn layout(element: Node<'_>) -> Layout {
     }
     match element.name() {
         "script" | "style" | "noscript" | "head" | "title" | "iframe" | "noembed" | "noframes"
-        | "datalist" | "rp" | "desc" | "metadata" => Layout::Hidden,
+        | "datalist" | "rp" | "desc" | "metadata" | "audio" | "video" => Layout::Hidden,
+        "dialog" if element.attribute("open").is_none() => Layout::Hidden,
         "address" | "article" | "aside" | "blockquote" | "body" | "br" | "caption" | "center"
         | "dd" | "details" | "dialog" | "dir" | "div" | "dl" | "dt" | "fieldset" | "figcaption"
         | "figure" | "footer" | "form" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "header"
         | "hgroup" | "hr" | "legend" | "li" | "main" | "menu" | "nav" | "ol" | "p" | "pre"
         | "search" | "section" | "summary" | "table" | "td" | "th" | "tr" | "ul" => Layout::Block,
         "button" | "img" | "input" | "optgroup" | "option" | "select" | "textarea" | "rt"
-        | "svg" | "text" | "video" => Layout::Boxed,
+        | "svg" | "text" => Layout::Boxed,
         "sup" | "sub" | "small" | "del" | "ins" | "s" | "strike" => Layout::Marked,
         _ => Layout::Inline,
     }
@@ -55,19 +56,25 @@ fn is_hidden(element: Node<'_>) -> bool {
                     .attribute("id")
                     .is_some_and(|id| id.starts_with("S:"))
         }
-        "style" => value.split(';').any(hides),
+        "style" => sets(value, "display", "none") || sets(value, "visibility", "hidden"),
         _ => false,
     })
 }
 
-fn hides(declaration: &str) -> bool {
-    let Some((property, value)) = declaration.split_once(':') else {
-        return false;
-    };
+/// Whether it is hidden and still takes its room.
+pub(crate) fn leaves_a_gap(element: Node<'_>) -> bool {
+    let style = element.attribute("style").unwrap_or_default();
+    sets(style, "visibility", "hidden") && !sets(style, "display", "none")
+}
+
+fn sets(style: &str, property: &str, value: &str) -> bool {
     let is = |text: &str, word: &str| text.trim().eq_ignore_ascii_case(word);
-    let value = value.split('!').next().unwrap_or_default();
-    (is(property, "display") && is(value, "none"))
-        || (is(property, "visibility") && is(value, "hidden"))
+    let mut declarations = style
+        .split(';')
+        .filter_map(|declaration| declaration.split_once(':'));
+    declarations.any(|(name, set)| {
+        is(name, property) && is(set.split('!').next().unwrap_or_default(), value)
+    })
 }
 
 /// Characters that take no room: the soft hyphen, the zero-width space and the byte-order mark.

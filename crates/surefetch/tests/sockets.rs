@@ -293,6 +293,11 @@ async fn a_body_is_decoded_whatever_its_content_encoding() {
             ]
             .concat(),
         ),
+        (
+            "gzip",
+            [bytes(GzipEncoder::new(page)).await, b"\n\0\0".into()].concat(),
+        ),
+        ("gzip", page.into()),
         ("deflate", bytes(ZlibEncoder::new(page)).await),
         ("deflate", bytes(DeflateEncoder::new(page)).await),
         ("br", bytes(BrotliEncoder::new(page)).await),

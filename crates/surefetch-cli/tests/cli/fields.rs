@@ -144,6 +144,12 @@ fn a_released_job_that_holds_the_providers_markdown_is_not_bought_again() {
             .json();
         assert!(record["body"].as_str().unwrap().contains("# "));
     }
+    for command in [
+        "run urls.txt --format markdown --main-content",
+        "export urls.txt.surefetch -o - --format text",
+    ] {
+        user.run(command).expect(2).says("holds the provider's own");
+    }
     assert_eq!(sandbox.bill().credits, 0);
 }
 
@@ -187,5 +193,23 @@ fn the_report_fits_80_columns() {
     assert!(
         report.lines().all(|line| line.chars().count() <= 80),
         "{report}"
+    );
+}
+
+#[test]
+fn an_item_that_only_moves_is_no_change() {
+    let server = replay([
+        page("<li><a>A</a><b>1</b><li><a>B</a><b>2</b>"),
+        page("<li><a>B</a><b>2</b><li><a>A</a><b>3</b>"),
+    ]);
+    let user = User::of(server.url()).listing(&[URL]);
+    for _ in 0..2 {
+        user.run("run urls.txt --each li --select name=a --select price=b --refresh-older-than 0")
+            .expect(0);
+    }
+    let change = user.run("diff urls.txt.surefetch -o -").json();
+    assert_eq!(
+        json!([change["field"], change["old"], change["new"]]),
+        json!(["price[A]", "1", "3"])
     );
 }

@@ -271,17 +271,29 @@ impl<'a> Diff<'a> {
 
     /// Items are compared by their position, so their fields are named as in `price[3]`.
     fn in_one(&self, selections: Vec<Selection>) -> Fields {
+        if self.selectors.each().is_none() {
+            return selections
+                .into_iter()
+                .flat_map(|page| page.fields)
+                .collect();
+        }
         let mut all = Fields::new();
-        for (item, selection) in (1..).zip(selections) {
-            for (name, value) in selection.fields {
-                all.insert(
-                    if self.selectors.each().is_some() {
-                        format!("{name}[{item}]")
-                    } else {
-                        name
-                    },
-                    value,
-                );
+        let mut times_seen = HashMap::new();
+        for (place, item) in (1..).zip(selections) {
+            // Items come, go and move, so each is known by its first field where it has others to compare.
+            let mut label = match item.fields.first() {
+                Some((_, first)) if item.fields.len() > 1 => {
+                    Cell::of_field(first).text().to_owned()
+                }
+                _ => place.to_string(),
+            };
+            let times = times_seen.entry(label.clone()).or_insert(0);
+            *times += 1;
+            if *times > 1 {
+                label += &format!(" #{times}");
+            }
+            for (name, value) in item.fields {
+                all.insert(format!("{name}[{label}]"), value);
             }
         }
         all

@@ -66,6 +66,9 @@ pub struct Layout {
     /// The columns of a workbook that hold numbers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub number_columns: Vec<usize>,
+    /// Where a cell's link takes its place as the URL, the added column that keeps its text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link_text_column: Option<usize>,
     /// Rows before this line are titles or the header.
     pub(super) first_line: u64,
 }

@@ -22,9 +22,16 @@ pub(super) type Visit<'a, T> = &'a mut dyn FnMut(T) -> ControlFlow<()>;
 pub(super) struct Line {
     pub number: u64,
     pub cells: Vec<String>,
-    /// In a workbook, the links behind cells, and which cells hold numbers.
-    pub links: Vec<(usize, String)>,
+    /// In a workbook, the links that differ from their cells' text, and which cells hold numbers.
+    pub links: Vec<(usize, Link)>,
     pub numbers: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Link {
+    To(String),
+    /// A formula works it out, and the workbook keeps only the text.
+    Computed,
 }
 
 impl Line {
@@ -76,19 +83,31 @@ impl Line {
             ));
         }
         cells.resize(width, String::new());
-        let mut url = &cells[layout.url_column];
-        if let Some((_, link)) = links
-            .iter()
+        let shown = &mut cells[layout.url_column];
+        let shows_a_url = || shown.contains("://") && url_cell::read(shown).is_ok();
+        match links
+            .into_iter()
             .find(|(column, _)| *column == layout.url_column)
-            && !url_cell::is_same_address(url, link)
         {
-            if url.contains("://") && url_cell::read(url).is_ok() {
+            Some((_, Link::To(_))) if shows_a_url() => {
                 fault = Some("the cell shows one URL and links to another; make them the same, or remove the link".into());
-            } else {
-                url = link;
             }
+            Some((_, Link::To(link))) => {
+                let text = std::mem::replace(shown, link);
+                if let Some(column) = layout.link_text_column {
+                    cells[column] = text;
+                }
+            }
+            Some((_, Link::Computed)) if !shows_a_url() => {
+                fault = Some("a formula works the cell's link out, and the workbook does not keep it; let the cell show the URL".into());
+            }
+            _ => {}
         }
-        let mut row = ListRow::new(number, url, (width > 1).then(|| to_json(&cells)));
+        let mut row = ListRow::new(
+            number,
+            &cells[layout.url_column],
+            (width > 1).then(|| to_json(&cells)),
+        );
         if let Some(why) = fault {
             row.target = Err(why);
         }

@@ -8,10 +8,12 @@ use std::path::Path;
 use calamine::{DataRef, Reader, Sheet, SheetType, SheetVisible, Style, Xlsx};
 use ssfmt::{FormatOptions, NumberFormat};
 
+use super::add_column;
 use super::columns::{find_columns, url_columns};
 use super::error::{Fault, Result};
 use super::layout::{FileFormat, Layout, ReadOptions};
-use super::row::{Line, Visit, sample};
+use super::row::{Line, Link, Visit, sample};
+use super::url_cell::is_same_address;
 
 /// A million rows take about a fifth of this. The workbook's strings are held in memory.
 const LARGEST_WORKBOOK: u64 = 256 << 20;
@@ -32,8 +34,10 @@ pub(super) fn layout(path: &Path, options: &ReadOptions) -> Result<Layout> {
         // A linked name or picture counts only where no column shows its URLs.
         if url_columns(&lines).is_empty() {
             for line in &mut lines {
-                for (column, link) in std::mem::take(&mut line.links) {
-                    line.cells[column] = link;
+                for (column, link) in &line.links {
+                    if let Link::To(link) = link {
+                        line.cells[*column].clone_from(link);
+                    }
                 }
             }
         }
@@ -66,6 +70,14 @@ pub(super) fn layout(path: &Path, options: &ReadOptions) -> Result<Layout> {
             })
     };
     layout.number_columns = (0..layout.columns.len()).filter(holds_numbers).collect();
+    let is_url_link = |(column, link): &(usize, Link)| {
+        *column == layout.url_column && matches!(link, Link::To(_))
+    };
+    if rows().any(|row| row.links.iter().any(is_url_link)) {
+        let name = format!("{}_text", layout.columns[layout.url_column]);
+        layout.link_text_column = Some(layout.columns.len());
+        add_column(&mut layout.columns, &name);
+    }
     Ok(layout)
 }
 
@@ -103,12 +115,12 @@ fn read_sheet(workbook: &mut Workbook, sheet: &str, visit: Visit<'_, Line>) -> R
             line.number = number;
             line.cells
                 .resize(line.width().max(column + 1), String::new());
+            match links.remove(&cell.get_position()) {
+                Some(Link::To(link)) if is_same_address(&text, &link) => {}
+                Some(link) => line.links.push((column, link)),
+                None => {}
+            }
             line.cells[column] = text;
-            line.links.extend(
-                links
-                    .remove(&cell.get_position())
-                    .map(|link| (column, link)),
-            );
             if matches!(cell.get_value(), DataRef::Float(_) | DataRef::Int(_)) {
                 line.numbers.push(column);
             }
@@ -122,7 +134,7 @@ fn read_sheet(workbook: &mut Workbook, sheet: &str, visit: Visit<'_, Line>) -> R
 }
 
 /// The web links behind cells, by row and column: those that were inserted, and those of `HYPERLINK` formulas.
-fn links(workbook: &mut Workbook, sheet: &str) -> Result<HashMap<(u32, u32), String>> {
+fn links(workbook: &mut Workbook, sheet: &str) -> Result<HashMap<(u32, u32), Link>> {
     let mut links = HashMap::new();
     for link in workbook.hyperlinks_by_sheet_name(sheet)? {
         let Some(mut target) = link
@@ -134,7 +146,7 @@ fn links(workbook: &mut Workbook, sheet: &str) -> Result<HashMap<(u32, u32), Str
         if let Some(fragment) = link.location {
             target = format!("{target}#{fragment}");
         }
-        links.insert(link.range.start, target);
+        links.insert(link.range.start, Link::To(target));
     }
     let mut reader = workbook.worksheet_cells_reader(sheet)?;
     while let Some(formula) = reader.next_formula()? {
@@ -145,7 +157,9 @@ fn links(workbook: &mut Workbook, sheet: &str) -> Result<HashMap<(u32, u32), Str
         if let Some((target, rest)) = quoted
             && rest.trim_start().starts_with([',', ')'])
         {
-            links.insert(formula.get_position(), target.into());
+            links.insert(formula.get_position(), Link::To(target.into()));
+        } else if formula.get_value().contains("HYPERLINK(") {
+            links.insert(formula.get_position(), Link::Computed);
         }
     }
     Ok(links)

@@ -140,6 +140,9 @@ impl JobSpec {
             && let Some(mut store) = self.stored()?
             && store.knows_options(&self.options, Source::of(client))?
         {
+            if self.main_content {
+                return Err(Error::ConversionNeedsHtml);
+            }
             return Ok(None);
         }
         self.options.format = Format::Html;

@@ -1,7 +1,7 @@
 //! What an element's tag, role, class and id suggest about its content.
 
 use crate::dom::Node;
-use crate::text::name_words;
+use crate::text::{name_words, shown_text};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Hint {
@@ -56,7 +56,10 @@ pub(super) fn hint(element: Node<'_>) -> Hint {
         .attribute("class")
         .unwrap_or_default()
         .split_ascii_whitespace();
-    for name in classes.chain(element.attribute("id")).take(32) {
+    let id = element
+        .attribute("id")
+        .filter(|id| !is_slug_of_heading(id, element));
+    for name in classes.chain(id).take(32) {
         // These describe the post or the layout, and not this element.
         if [
             "tag-",
@@ -82,6 +85,17 @@ pub(super) fn hint(element: Node<'_>) -> Hint {
         }
     }
     hint
+}
+
+/// An id such as `market-share` may only repeat a section's heading, and then says nothing of its role.
+fn is_slug_of_heading(id: &str, element: Node<'_>) -> bool {
+    let is_heading = |node: &Node<'_>| matches!(node.name(), "h2" | "h3" | "h4" | "h5" | "h6");
+    let Some(heading) = element.elements().take(2).find(is_heading) else {
+        return false;
+    };
+    let title = shown_text(heading).to_ascii_lowercase();
+    let slug = id.to_ascii_lowercase();
+    slug != "comments" && name_words(&slug).eq(name_words(&title))
 }
 
 fn of_word(word: &str) -> Hint {

@@ -22,13 +22,11 @@ use super::tree::Content;
 pub(crate) struct Css(SelectorList<Dialect>);
 
 impl Css {
-    /// The error is the place, in bytes, where reading it had to stop.
-    pub fn parse(text: &str) -> Result<Css, usize> {
+    pub fn parse(text: &str) -> Option<Css> {
         let mut input = cssparser::Parser::new(text);
-        match SelectorList::parse(&Dialect, &mut input, ParseRelative::No) {
-            Ok(list) => Ok(Css(list)),
-            Err(_) => Err(input.position().byte_index()),
-        }
+        SelectorList::parse(&Dialect, &mut input, ParseRelative::No)
+            .ok()
+            .map(Css)
     }
 
     /// The matches among `scope` and what it holds, in the page's order.
@@ -189,7 +187,7 @@ impl Element for Node<'_> {
     }
 
     fn has_local_name(&self, name: &Word) -> bool {
-        *self.tag() == name.0
+        *self.tag() == name.0 || (self.document.is_xml && self.name().eq_ignore_ascii_case(&name.0))
     }
 
     fn has_namespace(&self, _: &Word) -> bool {

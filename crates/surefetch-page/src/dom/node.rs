@@ -45,10 +45,12 @@ impl Document {
     }
 
     fn of(tree: Tree, size: usize) -> Document {
+        let text =
+            simdutf8::basic::from_utf8(&tree.bytes).expect("only whole characters are stored");
         Document {
             slots: tree.slots,
             attributes: tree.attributes,
-            text: String::from_utf8(tree.bytes).expect("only whole characters are stored"),
+            text: text.into(),
             size,
             is_xml: false,
             positions: OnceCell::new(),
@@ -136,10 +138,21 @@ impl<'a> Node<'a> {
 
     /// This node and all in it.
     pub fn subtree(self) -> impl Iterator<Item = Node<'a>> {
-        self.walk().filter_map(|edge| match edge {
-            Edge::Open(node) => Some(node),
-            Edge::Close(_) => None,
-        })
+        successors(Some(self), move |node| node.following_within(self))
+    }
+
+    #[inline]
+    fn following_within(mut self, top: Node<'a>) -> Option<Node<'a>> {
+        if let Some(child) = self.first_child() {
+            return Some(child);
+        }
+        while self != top {
+            if let Some(next) = self.next() {
+                return Some(next);
+            }
+            self = self.parent()?;
+        }
+        None
     }
 
     /// The elements among those.

@@ -48,6 +48,8 @@ pub(super) enum Fault {
     UnknownStep,
     #[error("needs an element, and has none")]
     NeedsAnElement,
+    #[error("makes items, but product(...) reads a whole page")]
+    ProductOfItem,
     #[error("names `{0}` a second time")]
     Repeated(String),
 }
@@ -97,6 +99,7 @@ impl SelectorError {
             Fault::BarePath | Fault::UnknownSource(_) => {
                 "a source is CSS, xpath(...), json(...), ld(...), product(...) or article(...)"
             }
+            Fault::ProductOfItem => "select each item's own value, as in 'price=.price -> number'",
             Fault::Unclosed => "add it",
             Fault::BadXPath(_) => r#"write it as xpath(//th[.="Weight"]/following-sibling::td)"#,
             Fault::BadJsonPath(_) => "write it as json($.data.price), or json($['odd-name'][0])",

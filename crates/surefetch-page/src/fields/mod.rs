@@ -77,6 +77,17 @@ impl Selectors {
     /// Makes each match of this selector an item, in which the fields are looked for.
     pub fn for_each(mut self, selector: Option<&str>) -> Result<Selectors, SelectorError> {
         self.each = selector.map(Probe::parse).transpose()?;
+        let reads_a_product = |field: &Field| {
+            field
+                .rules
+                .iter()
+                .any(|(_, rule)| matches!(rule.source, Source::Product(_)))
+        };
+        if let Some(each) = selector
+            && self.fields.values().any(reads_a_product)
+        {
+            return Err(Fault::ProductOfItem.at(0).within(each));
+        }
         Ok(self)
     }
 

@@ -41,7 +41,10 @@ pub(super) struct Alternative {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Take {
     Element,
+    /// An element that lacks it keeps its place in a list.
     Attribute(String),
+    /// One that lacks it is passed over, as in Scrapy.
+    AttributeIfAny(String),
     OwnTextNodes,
     AllTextNodes,
 }
@@ -178,7 +181,9 @@ fn css_matches<'a>(alternatives: &'a [Alternative], scope: Node<'a>) -> Matches<
         &last.take,
     ) {
         // In `a.next, a.more@href` the attribute is meant for both.
-        (Take::Element, Take::Attribute(name)) if element.attribute(name).is_some() => {
+        (Take::Element, Take::Attribute(name) | Take::AttributeIfAny(name))
+            if element.attribute(name).is_some() =>
+        {
             last.take.of(element)
         }
         (own, _) => own.of(element),
@@ -204,7 +209,8 @@ impl Take {
         };
         match self {
             Take::Element => vec![Found::Element(element)],
-            Take::Attribute(name) => Vec::from_iter(
+            Take::Attribute(name) if element.attribute(name).is_none() => vec![Found::Nothing],
+            Take::Attribute(name) | Take::AttributeIfAny(name) => Vec::from_iter(
                 element
                     .attribute(name)
                     .map(|value| Found::Text(value.trim().into())),
@@ -283,10 +289,7 @@ impl Step {
             (Step::Number, found) => found.into_number(),
             (Step::Url, found) => {
                 let address = match found {
-                    Found::Element(element) => element
-                        .attribute("href")
-                        .or(element.attribute("src"))
-                        .map_or_else(|| shown_text(element), Into::into),
+                    Found::Element(element) => address_of(element),
                     other => other.into_text(),
                 };
                 let url = page
@@ -315,6 +318,19 @@ impl Step {
         };
         out.push(next);
         Ok(())
+    }
+}
+
+/// An element with no link may hold a URL as its text, as a sitemap's do. Other text is no address.
+fn address_of(element: Node<'_>) -> String {
+    if let Some(link) = element.attribute("href").or(element.attribute("src")) {
+        return link.into();
+    }
+    let text = shown_text(element);
+    if text.starts_with('/') || text.contains("://") {
+        text
+    } else {
+        String::new()
     }
 }
 

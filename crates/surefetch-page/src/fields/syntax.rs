@@ -165,7 +165,7 @@ fn alternative(written: Part<'_>) -> Result<Alternative> {
             Some(("attr", Some(name)))
                 if is_word(name.text.trim_matches([' ', '"', '\'']), "_-:.") =>
             {
-                let take = Take::Attribute(name.text.trim_matches([' ', '"', '\'']).into());
+                let take = Take::AttributeIfAny(name.text.trim_matches([' ', '"', '\'']).into());
                 return alternative_of(css, is_deep && !css.text.is_empty(), take);
             }
             _ => return Err(Fault::UnknownEnding.at(ending.at)),
@@ -188,15 +188,24 @@ fn alternative_of(css: Part<'_>, is_deep: bool, take: Take) -> Result<Alternativ
     if css.text.is_empty() && take != Take::Element {
         return Ok(Alternative { css: None, take });
     }
-    let parsed =
-        Css::parse(css.text).map_err(|at| Fault::BadCss.at(css.at + at.saturating_sub(1)))?;
-    let with_descendants = is_deep
-        .then(|| Css::parse(&format!("{0}, {0} *", css.text)).ok())
-        .flatten();
+    let mut parsed = Css::parse(css.text).ok_or_else(|| Fault::BadCss.at(first_bad_word(css)))?;
+    if is_deep {
+        parsed = Css::parse(&format!("{0}, {0} *", css.text)).unwrap_or(parsed);
+    }
     Ok(Alternative {
-        css: Some(with_descendants.unwrap_or(parsed)),
+        css: Some(parsed),
         take,
     })
+}
+
+/// Where the first word stands after which no selector could go on.
+fn first_bad_word(css: Part<'_>) -> usize {
+    let spoils = |word: &Part<'_>| {
+        let so_far = css.until(word.at - css.at + word.text.len());
+        Css::parse(&format!("{} *", so_far.text)).is_none()
+    };
+    let bad = css.split(" ").into_iter().find(spoils);
+    bad.map_or(css.at + css.text.len(), |word| word.at)
 }
 
 fn step(written: Part<'_>) -> Result<Step> {

@@ -6,7 +6,7 @@ use super::lines::Lines;
 use super::{Converter, Markup};
 use crate::dom::Node;
 use crate::limits::TooComplex;
-use crate::text::{Layout, layout};
+use crate::text::{Layout, layout, leaves_a_gap};
 
 /// Pages write a huge `colspan` to mean "all columns".
 const WIDEST_CELL: usize = 100;
@@ -20,7 +20,10 @@ pub(super) fn holds_data(table: Node<'_>) -> bool {
             .skip(1)
             .any(|inner| inner.name() == "table")
     };
-    !is_for_layout && !holds_a_table() && rows(table).any(|row| cells(row).nth(1).is_some())
+    let has_headings = rows(table).next().is_some_and(is_heading);
+    !is_for_layout
+        && (has_headings || !holds_a_table())
+        && rows(table).any(|row| cells(row).nth(1).is_some())
 }
 
 pub(super) fn write(
@@ -151,6 +154,9 @@ impl Grid<'_> {
     }
 
     fn text_of(&self, cell: Node<'_>) -> Result<String, TooComplex> {
+        if layout(cell) == Layout::Hidden {
+            return Ok(String::new());
+        }
         self.converter
             .write(cell, Lines::of_cell(self.converter.markup), self.room)
     }
@@ -170,17 +176,23 @@ fn merged(rows: &[Vec<Rc<str>>], width: usize) -> Vec<String> {
 }
 
 fn rows(table: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    let sections = table
-        .children()
-        .filter(|section| layout(*section) != Layout::Hidden);
+    let named = move |name| {
+        table
+            .children()
+            .filter(move |section| section.name() == name)
+    };
+    let in_order = ["thead", "tbody", "tfoot"].into_iter().flat_map(named);
+    let sections = in_order.filter(|section| layout(*section) != Layout::Hidden);
     sections
         .flat_map(Node::children)
         .filter(|row| row.name() == "tr" && layout(*row) != Layout::Hidden)
 }
 
 fn cells(row: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    row.children()
-        .filter(|cell| matches!(cell.name(), "td" | "th") && layout(*cell) != Layout::Hidden)
+    row.children().filter(|cell| {
+        matches!(cell.name(), "td" | "th")
+            && (layout(*cell) != Layout::Hidden || leaves_a_gap(*cell))
+    })
 }
 
 /// The corner above the rows' own headings is often an empty `<td>`.

@@ -38,6 +38,7 @@ const AVAILABILITIES: [(&str, &str); 12] = [
 
 pub(super) struct MarkedUp<'a> {
     data: &'a Structured,
+    root: Node<'a>,
     url: &'a str,
     /// A page may describe its product twice, in JSON-LD and in microdata.
     products: Vec<&'a Value>,
@@ -51,6 +52,7 @@ impl<'a> MarkedUp<'a> {
         let data = page.structured()?;
         let mut marked = MarkedUp {
             data,
+            root: page.document()?.root(),
             url: page.final_url,
             products: Vec::new(),
         };
@@ -77,8 +79,19 @@ impl<'a> MarkedUp<'a> {
             .iter()
             .filter(|name| !name.is_empty())
             .all(|name| Some(name) == names.iter().find(|name| !name.is_empty()));
+        let page_title = words(&super::shown::page_title(marked.root));
+        let all_titles = [&titles[0][..], &titles[1], &page_title].concat().concat();
         for (product, name) in all.into_iter().zip(&names) {
-            if is_only_one || (best >= 0.5 && likeness(name) == best) {
+            let known_words = name
+                .iter()
+                .filter(|word| all_titles.contains(*word))
+                .count();
+            let is_the_pages = if is_only_one {
+                known_words > 0 || name.is_empty() || heading.is_none()
+            } else {
+                best >= 0.5 && likeness(name) == best && 4 * known_words >= 3 * name.len()
+            };
+            if is_the_pages {
                 marked.products.push(product);
             }
         }
@@ -117,19 +130,29 @@ impl<'a> MarkedUp<'a> {
             offers.retain(|offer| self.price_of(offer).is_some());
             let is_selected = |offer: &&Value| {
                 self.text_of(offer, &["url"])
-                    .is_some_and(|url| url.contains('?') && self.url.ends_with(&url))
+                    .is_some_and(|url| selects(self.url, &url))
             };
             if let Some(selected) = offers.iter().copied().find(is_selected) {
                 return vec![selected];
             }
-            if !offers.is_empty() {
+            let is_new = |offer: &&Value| {
+                self.text_of(offer, &["itemCondition"])
+                    .is_none_or(|condition| condition.contains("New"))
+            };
+            if offers.iter().any(is_new) {
+                offers.retain(is_new);
+            }
+            if let Some(first) = offers.first() {
+                let currency = self.currency_of(first);
+                offers.retain(|offer| self.currency_of(offer) == currency);
                 return offers;
             }
         }
         // Some pages mark up an offer and no product.
         let mut alone = self.data.of_type(|kind| kind.ends_with("Offer"));
         Vec::from_iter(alone.next().filter(|_| {
-            alone.next().is_none() && self.data.of_type(|kind| kind == "Product").nth(1).is_none()
+            let marked_up = self.data.of_type(|kind| kind == "Product").take(2).count();
+            alone.next().is_none() && marked_up <= self.products.len().min(1)
         }))
     }
 
@@ -149,7 +172,34 @@ impl<'a> MarkedUp<'a> {
             .follow(offer, &["price"])
             .into_iter()
             .chain(self.data.follow(offer, &["lowPrice"]));
-        own.chain(specified).find_map(amount)
+        own.chain(specified)
+            .find_map(|price| self.amount(price, self.currency_of(offer)))
+    }
+
+    /// Shops write a price of zero for one that they do not give. Some copy `19.990` from the page, where it is thousands.
+    fn amount(&self, price: &Value, currency: Option<String>) -> Option<Number> {
+        let written = text(price)?;
+        let may_be_thousands = written
+            .split_once('.')
+            .is_some_and(|(_, after)| after.len() == 3);
+        let read = if may_be_thousands && super::labels::shows(self.root, &written) {
+            number::of_text(&format!("{written} {}", currency.unwrap_or_default()))
+        } else {
+            number::of_data(&written)
+        };
+        match read {
+            Price::Is(amount) if amount.as_f64() > Some(0.0) => Some(amount),
+            _ => None,
+        }
+    }
+
+    fn currency_of(&self, offer: &Value) -> Option<String> {
+        self.text_of(offer, &["priceCurrency"])
+            .or_else(|| self.text_of(offer, &["priceSpecification", "priceCurrency"]))
+    }
+
+    fn currency_in_meta(&self) -> Option<String> {
+        self.meta(&["product:price:currency", "og:price:currency"])
     }
 
     /// Of several offers for one product, a shop shows the cheapest that can be had.
@@ -172,26 +222,21 @@ impl<'a> MarkedUp<'a> {
     }
 
     pub fn price_in_meta(&self) -> Option<Number> {
-        amount(
-            &self
-                .meta(&[
-                    "product:sale_price:amount",
-                    "product:price:amount",
-                    "og:price:amount",
-                ])?
-                .into(),
-        )
+        let price = self.meta(&[
+            "product:sale_price:amount",
+            "product:price:amount",
+            "og:price:amount",
+        ])?;
+        self.amount(&price.into(), self.currency_in_meta())
     }
 
     pub fn currency(&self) -> Option<String> {
-        let of_offer = |offer: &&Value| {
-            self.text_of(offer, &["priceCurrency"])
-                .or_else(|| self.text_of(offer, &["priceSpecification", "priceCurrency"]))
-        };
-        self.offers()
-            .iter()
-            .find_map(of_offer)
-            .or_else(|| self.meta(&["product:price:currency", "og:price:currency"]))
+        let offered = self
+            .offers()
+            .first()
+            .and_then(|offer| self.currency_of(offer));
+        offered
+            .or_else(|| self.currency_in_meta())
             .map(|code| code.to_uppercase())
     }
 
@@ -206,7 +251,18 @@ impl<'a> MarkedUp<'a> {
                 .map(|id| id.trim_start_matches("sku:").to_owned())
                 .filter(is_one_word)
         };
-        self.text(&["sku"])
+        let of_the_one_offer = || match self.offers()[..] {
+            [offer]
+                if self
+                    .text_of(offer, &["url"])
+                    .is_some_and(|url| selects(self.url, &url)) =>
+            {
+                self.text_of(offer, &["sku"])
+            }
+            _ => None,
+        };
+        of_the_one_offer()
+            .or_else(|| self.text(&["sku"]))
             .or_else(id)
             .or_else(|| self.text(&["offers", "sku"]))
             .or_else(|| self.meta(&["product:retailer_item_id", "product:sku", "og:sku"]))
@@ -283,12 +339,16 @@ fn text(value: &Value) -> Option<String> {
     (!text.is_empty()).then_some(text)
 }
 
-/// Shops write a price of zero for one that they do not give.
-fn amount(value: &Value) -> Option<Number> {
-    match number::of_data(&text(value)?) {
-        Price::Is(amount) if amount.as_f64() > Some(0.0) => Some(amount),
-        _ => None,
-    }
+/// Whether the page's URL has all the parameters with which an offer's URL picks a variant.
+fn selects(page_url: &str, offer_url: &str) -> bool {
+    let (Some((_, given)), Some((_, wanted))) =
+        (page_url.split_once('?'), offer_url.split_once('?'))
+    else {
+        return false;
+    };
+    wanted
+        .split('&')
+        .all(|pair| given.split(['&', '#']).any(|other| other == pair))
 }
 
 fn availability(written: String) -> Option<String> {

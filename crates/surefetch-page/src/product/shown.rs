@@ -30,15 +30,15 @@ pub(super) struct ShownPrice {
     pub currency: Option<String>,
 }
 
+pub(super) fn page_title(root: Node<'_>) -> String {
+    let title = root.elements().find(|element| element.name() == "title");
+    title.map(shown_text).unwrap_or_default()
+}
+
 /// The heading that is most like the page's title.
 pub(super) fn heading<'a>(root: Node<'a>, data: &Structured) -> Option<Node<'a>> {
-    let title = root
-        .elements()
-        .find(|element| element.name() == "title")
-        .map(shown_text)
-        .unwrap_or_default();
     let titles = [
-        words(&title),
+        words(&page_title(root)),
         words(data.meta("og:title").unwrap_or_default()),
     ];
     let mut best = None;
@@ -123,19 +123,49 @@ pub(super) fn price(root: Node<'_>, heading: Node<'_>) -> Option<ShownPrice> {
     let near = after(heading)
         .take_while(|(_, distance)| *distance < FARTHEST)
         .map(|(node, _)| node);
-    let first = near
+    let with_price = |element| Some((element, price_in(element, heading)?));
+    let mut prices = near
         .filter(|node| is_called_a_price(*node))
-        .find_map(|element| price_in(element, heading));
+        .filter_map(with_price);
+    if let Some((element, first)) = prices.next() {
+        if is_named(element, &["regular", "normal", "standard"])
+            && let Some((next, reduced)) = prices.find(|(_, other)| other.amount != first.amount)
+            && is_named(next, &["sale", "special", "now", "current", "final"])
+        {
+            return Some(reduced);
+        }
+        return Some(first);
+    }
     // Some pages put the price before the name. That is safe to take only if it is the page's one price.
-    first.or_else(|| {
-        let mut all = root
-            .elements()
-            .filter(|element| is_called_a_price(*element))
-            .filter_map(|element| price_in(element, heading));
-        let first = all.next()?;
-        all.all(|other| other.amount == first.amount)
-            .then_some(first)
+    let named = root
+        .elements()
+        .filter(|element| is_called_a_price(*element));
+    let mut prices = named.filter_map(with_price);
+    let (element, first) = prices.next()?;
+    let is_the_only_one = prices.all(|(_, other)| other.amount == first.amount);
+    (is_the_only_one && !stands_apart(element, heading)).then_some(first)
+}
+
+/// Whether it is in the site's frame or among other products, and the heading is not.
+fn stands_apart(element: Node<'_>, heading: Node<'_>) -> bool {
+    let line = |node| successors(Some(node), |inner: &Node<'_>| inner.parent());
+    let around_heading: Vec<_> = line(heading).collect();
+    let mut around = line(element).take_while(|outer| !around_heading.contains(outer));
+    around.any(|outer| {
+        is_elsewhere(outer) || outer.name() == "header" || is_named(outer, &["cart", "basket"])
     })
+}
+
+/// The few words that stand just before an element, in lower case.
+fn label_before(element: Node<'_>) -> String {
+    let earlier = successors(element.previous(), |node| node.previous()).take(2);
+    let mut texts = earlier.map(|node| node.raw_text().trim().to_lowercase());
+    let label = texts.find(|text| !text.is_empty()).unwrap_or_default();
+    if label.len() > LONGEST_PRICE || label.contains(char::is_numeric) {
+        String::new()
+    } else {
+        label
+    }
 }
 
 /// Whether it is in a small box with a linked picture, as the products in a list are.
@@ -182,6 +212,16 @@ fn price_in(element: Node<'_>, heading: Node<'_>) -> Option<ShownPrice> {
         return None;
     };
     let first_digit = text.find(char::is_numeric)?;
+    let lead = format!(
+        "{} {}",
+        label_before(element),
+        text[..first_digit].to_lowercase()
+    );
+    let is_the_first_number =
+        number::of_text(text[first_digit..].split(' ').next()?) == Price::Is(amount.clone());
+    if is_the_first_number && number::names_another_price(&lead) {
+        return None;
+    }
     let last_digit = text.trim_end_matches(|c: char| !c.is_numeric()).len();
     let currency = currency_before(&text[..first_digit]).or(currency_after(&text[last_digit..]));
     let is_plausible = text.len() <= LONGEST_PRICE

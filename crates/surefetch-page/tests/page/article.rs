@@ -42,3 +42,11 @@ fn the_main_content_begins_with_its_title() {
     );
     assert!(converted(&page(), Markup::Text, false).starts_with("Home Sport\n\nBridge closed"));
 }
+
+#[test]
+fn a_section_whose_id_repeats_its_heading_is_kept() {
+    let page = html(format!(
+        "<article><p>{FIRST}<p>{FIRST}<section id=market-share><h2>Market share</h2><p>{SECOND}</section></article>"
+    ));
+    assert!(converted(&page, Markup::Text, true).ends_with(&format!("Market share\n\n{SECOND}")));
+}

@@ -22,6 +22,10 @@ fn every_value_of_a_table_stays_under_its_heading() {
             "| A | B | C |\n| --- | --- | --- |\n| ab | ab | c |\n| a\\| | b b | c |",
         ),
         (
+            "<tfoot><tr><td>Sum<td>9<td>9<thead><tr><th>A<th>B<th>C<tbody><tr><td><table><tr><td>x<td>y</table><td style=visibility:hidden>2<td>3",
+            "| A | B | C |\n| --- | --- | --- |\n| x y |  | 3 |\n| Sum | 9 | 9 |",
+        ),
+        (
             "<tr><th rowspan=2>Item<th colspan=2>Price<tr><th>Net<th>Gross<tr><td>Tea<td>5<td>6",
             "| Item | Price / Net | Price / Gross |\n| --- | --- | --- |\n| Tea | 5 | 6 |",
         ),

@@ -97,3 +97,54 @@ fn a_bar_code_with_a_wrong_check_digit_is_no_gtin() {
         Value::Null
     );
 }
+
+#[test]
+fn the_price_is_the_one_that_a_buyer_would_pay() {
+    let offers =
+        |offers: Value| ld(json!({"@type": "Product", "name": "Blue Kettle", "offers": offers}));
+    let shown = "<p class=price>$49.00</p>";
+    for rest in [
+        "<p class=price>Was $59.00</p><p class=price>Now $49.00</p>".into(),
+        "<p>RRP: <span class=price>£59.00</span><p>Our price: <span class=price>£49.00</span>"
+            .into(),
+        "<p class=regular-price>$59</p><p class=sale-price>$49</p>".into(),
+        format!("<p class=price-badge>Save $10</p>{shown}"),
+        format!("{shown}{}", offered("Tea Mug", "5")),
+        format!(
+            "{shown}{}{}",
+            offered("Blue Kettle Filter", "5"),
+            offered("Tea Mug", "3")
+        ),
+        offers(json!([{"price": 49}, {"price": 20, "itemCondition": "UsedCondition"}])),
+        offers(
+            json!([{"price": 49, "priceCurrency": "USD"}, {"price": 39, "priceCurrency": "GBP"}]),
+        ),
+    ] {
+        assert_eq!(price(&format!("<h1>Blue Kettle</h1>{rest}")), 49, "{rest}");
+    }
+    assert_eq!(
+        price("<header>Cart <b class=price>$12.00</b></header><h1>Blue Kettle</h1>"),
+        Value::Null
+    );
+    assert_eq!(
+        price("<h1>Blue Kettle</h1><div class=related><b class=price>$5.00</b></div>"),
+        Value::Null
+    );
+    assert_eq!(
+        price(&format!(
+            "<h1>Blue Kettle</h1><p>$19.990{}",
+            offered("Blue Kettle", "19.990")
+        )),
+        19990
+    );
+
+    let variants = offers(
+        json!([{"price": 20, "sku": "S", "url": "/k?variant=1"}, {"price": 30, "sku": "L", "url": "/k?variant=2"}]),
+    );
+    let found = fields_at(
+        "https://shop.example/k?variant=2&utm_source=x",
+        &html(variants),
+        &["p=product(price)", "s=product(sku)"],
+    );
+    assert_eq!(found, json!({"p": 30, "s": "L"}));
+}

@@ -66,6 +66,7 @@ fn every_source_and_step() {
         ("h1 -> html", json!("<h1> Blue <b>Kettle</b> XL</h1>")),
         ("h1 -> markdown", json!("# Blue **Kettle** XL")),
         ("h1 -> number", Value::Null),
+        ("h1 -> url", Value::Null),
     ] {
         assert_eq!(first(&html(PAGE), selector), expected, "{selector}");
     }
@@ -73,6 +74,9 @@ fn every_source_and_step() {
 
 #[test]
 fn an_empty_match_keeps_its_place_in_a_list() {
+    let links = html("<a href=1>a</a><a>b</a><a href=3>c</a>");
+    assert_eq!(all(&links, "a@href"), json!(["1", null, "3"]));
+    assert_eq!(all(&links, "a::attr(href)"), json!(["1", "3"]));
     assert_eq!(all(&html(PAGE), "td"), json!(["1.5 kg", "", "900 W"]));
     assert_eq!(all(&html(PAGE), "td -> number"), json!([1.5, null, 900]));
     assert_eq!(
@@ -165,7 +169,8 @@ fn a_bad_selector_is_refused_with_its_cause_and_its_place() {
         ("a[b=c]", "needs a name"),
         ("p@a/b=i", "bare host"),
         ("p=", "not valid CSS"),
-        ("p=div ..x", "not valid CSS at character 9, `x`"),
+        ("p=div ..x", "not valid CSS at character 7, `..x`"),
+        ("p=ul > h1:foo > b", "at character 8, `h1:foo > b`"),
         ("p=a::txt", "neither ::text nor ::attr(NAME)"),
         ("p=//div", "has a path where CSS is due"),
         ("p=xpath(//a[)", "not valid XPath"),
@@ -180,6 +185,7 @@ fn a_bad_selector_is_refused_with_its_cause_and_its_place() {
         let error = Selectors::parse(&[written.into()]).unwrap_err().to_string();
         assert!(error.contains(said), "{error}");
     }
+    assert!(parse(&["p=product(price)"]).for_each(Some("li")).is_err());
     let twice = Selectors::parse(&["p=a".into(), "p=b".into()]).unwrap_err();
     assert!(twice.to_string().contains("second time"));
 }

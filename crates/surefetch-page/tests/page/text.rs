@@ -14,6 +14,7 @@ fn words_part_where_a_browser_parts_them_and_digits_never_join() {
         ("one<br>two", "one two"),
         ("698<sup>10</sup> €", "698 10 €"),
         ("<del>19.99</del><ins>9.99</ins>", "19.99 9.99"),
+        ("K<dialog>Sign up</dialog><video>No video</video>", "K"),
         ("K<b>ett</b>le, m<sup>2</sup>", "Kettle, m2"),
         (" Blue&nbsp;\n ket&shy;tle ", "Blue kettle"),
         ("Kettle<noscript><img src=t.gif></noscript>", "Kettle"),
@@ -62,6 +63,10 @@ fn bytes_are_decoded_as_a_browser_decodes_them() {
         first(&html(encoding_rs::SHIFT_JIS.encode(&late).0), "h1"),
         "日本のやかん"
     );
+    let escaped = encoding_rs::ISO_2022_JP
+        .encode("<meta charset=iso-2022-jp><h1>日本語</h1>")
+        .0;
+    assert_eq!(first(&html(escaped), "h1"), "日本語");
     let russian = "Электрический чайник со скидкой";
     let undeclared = format!("<h1>{russian}</h1>");
     assert_eq!(
@@ -87,6 +92,7 @@ fn a_feed_is_read_as_xml() {
         assert_eq!(first(&feed, "item title"), "Tea & <cake>");
         assert_eq!(first(&feed, "item link"), "https://a.example/1?a=1&b=2");
         assert_eq!(first(&feed, "pubDate"), "Monday");
+        assert_eq!(first(&feed, "pubdate"), "Monday");
         assert_eq!(first(&feed, "xpath(//item/g:price) -> number"), 9.9);
     }
 }

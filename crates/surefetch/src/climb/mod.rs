@@ -3,6 +3,7 @@
 //! This only chooses what to buy next. Each purchase goes through the one loop.
 
 mod choose;
+mod climber;
 mod estimate;
 mod ladder;
 mod lesson;
@@ -12,10 +13,10 @@ mod place;
 use std::sync::Arc;
 
 pub(crate) use choose::Climb;
+pub(crate) use climber::{Climber, Move};
 pub use estimate::{Estimate, Estimator};
 pub(crate) use ladder::Ladder;
 pub use ladder::{Shortfall, Tried};
-pub(crate) use lessons::{Climber, Move};
 pub use lessons::{Lessons, Reopened};
 
 use crate::tier::Tier;
