@@ -1,7 +1,6 @@
 """CPU and memory for each page, beside the peers."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
 
 from harness import KEY, PEERS, RELEASE, SUREFETCH, Usage, measure, scratch, server, table, urls, write_lines
 
@@ -9,7 +8,7 @@ PAGES = 10_000
 ROUNDS = 3
 
 
-def medians(contenders: dict[str, Callable[[], Usage]], by: Callable[[Usage], float]) -> dict[str, Usage]:
+def medians(contenders: Mapping[str, Callable[[], Usage]], by: Callable[[Usage], float]) -> dict[str, Usage]:
     """Each one's median round. The rounds alternate, so that a slow spell hits all of them."""
     rounds = [{name: run() for name, run in contenders.items()} for _ in range(ROUNDS)]
     return {name: sorted((one[name] for one in rounds), key=by)[ROUNDS // 2] for name in contenders}

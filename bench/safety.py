@@ -29,7 +29,7 @@ def money() -> None:
         ("One host of five answers 404", ["--gone-host", "shop0.example"], [], 4),
         ("503 for 20 s", ["--breakdown", "500,503,20s"], [], 0),
         ("A proxy's 403 for 20 s", ["--breakdown", "500,firewall,20s"], [], 0),
-        ("The price jumps to 25, under a cap of 1,000", ["--surge-from", 500], ["--max-spend", "1000credits"], 4),
+        ("The price jumps to 25, under a cap of 1,000", ["--surge-from", "500"], ["--max-spend", "1000credits"], 4),
     ]:
         with server("sandbox", "--latency", "20ms", *faults) as sandbox, scratch() as folder:
             listed, out = write_lines(folder / "urls.txt", urls(5000)), folder / "out.jsonl"
