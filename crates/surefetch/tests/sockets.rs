@@ -58,7 +58,8 @@ async fn anything_that_breaks_after_sending_is_unconfirmed() {
             "5 credits",
         ),
         (
-            cut("content-encoding: gzip\r\ncontent-length: 4\r\n\r\nhalf"),
+            // It begins as gzip does, and is none.
+            cut("content-encoding: gzip\r\ncontent-length: 5\r\n\r\n\x1fhalf"),
             "CONNECTION_LOST",
             "5 credits",
         ),
