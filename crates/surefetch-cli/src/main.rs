@@ -32,6 +32,8 @@ account; 4 stopped by your spend cap, a deadline or a paused host; 5 a local fai
 enum Command {
     /// Fetch every URL in a file. The same command again resumes
     Run(commands::run::Args),
+    /// List a site's URLs from its robots.txt and sitemaps
+    Map(commands::map::Args),
     /// Fetch one page
     Fetch(commands::fetch::Args),
     /// Fetch one page through the provider's structured extraction
@@ -79,6 +81,7 @@ fn dispatch(command: Command) -> Result<Exit, Failure> {
     runtime.block_on(async { signals::survive_file_size_limit() })?;
     match command {
         Command::Run(args) => commands::run::run(&args, &runtime),
+        Command::Map(args) => commands::map::map(&args, &runtime),
         Command::Fetch(args) => runtime.block_on(commands::fetch::fetch(args, false)),
         Command::Extract(args) => runtime.block_on(commands::fetch::fetch(args, true)),
         Command::Export(args) => commands::export::export(&args),

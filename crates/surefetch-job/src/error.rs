@@ -31,6 +31,10 @@ pub enum Error {
         "the job holds the provider's own Markdown or text, and that form can be made only from HTML"
     )]
     ConversionNeedsHtml,
+    #[error("that is not a site's address")]
+    BadSite,
+    #[error("the pattern is not valid: {0}")]
+    BadPattern(#[from] regex::Error),
     #[error("the list has no rows")]
     EmptyList,
     #[error("the lease must be from 1 s to 24 h")]
@@ -119,6 +123,8 @@ impl Error {
             Error::Selector(error) => error.hint().into(),
             Error::SelectorsNeedHtml => "leave out either them or the other format".into(),
             Error::ConversionNeedsHtml => "keep the job's format, or buy the pages as HTML in another job".into(),
+            Error::BadSite => "write it as https://shop.example".into(),
+            Error::BadPattern(_) => "write a regular expression, such as /products/".into(),
             Error::EmptyList => "add some URLs to it".into(),
             Error::BadAddress => {
                 "a job is a file, or postgres://host/db#NAME with a NAME of up to 50 letters, digits, `.`, `_` and `-`".into()

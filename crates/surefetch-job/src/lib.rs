@@ -39,6 +39,7 @@ mod input;
 mod job;
 mod json;
 mod launch;
+mod map;
 mod model;
 mod records;
 mod report;
@@ -57,6 +58,7 @@ pub use job::{Job, Shape, check_selectable};
 pub use launch::{
     Finished, Flagged, FlaggedRow, JobHandle, JobSpec, Prepared, Preview, Records, Survey,
 };
+pub use map::{MapSpec, SiteMap, UnreadFile};
 pub use model::duration::{BadDuration, parse_duration};
 pub use model::period::{BadEvery, Every};
 pub use model::record::{Fetch, Outcome, Outcomes, Problem, ProblemKind, Record};

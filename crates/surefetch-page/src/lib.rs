@@ -13,6 +13,7 @@ mod markdown;
 mod number;
 mod product;
 mod reading;
+mod sitemap;
 mod structured;
 mod text;
 
@@ -22,3 +23,4 @@ pub use fields::{Fields, Selection, SelectorError, Selectors, is_within};
 pub use limits::TooComplex;
 pub use markdown::Markup;
 pub use reading::{Conversion, Reading};
+pub use sitemap::{NoSitemap, Sitemap, SitemapPage};

@@ -21,6 +21,7 @@ mod config;
 pub mod replay;
 mod shops;
 mod site;
+mod sitemaps;
 mod wire;
 mod zenrows_api;
 

@@ -10,6 +10,7 @@ use url::Url;
 use crate::Config;
 use crate::config::seed_of;
 use crate::shops::Decoy;
+use crate::sitemaps;
 
 const ADJECTIVES: [&str; 8] = [
     "Walnut",
@@ -122,6 +123,9 @@ impl Site {
     pub fn html(&self, url: &str) -> String {
         if let Some(html) = self.replaced.read().get(url) {
             return html.clone();
+        }
+        if let Some(file) = sitemaps::file_at(url) {
+            return file;
         }
         let Product {
             title,

@@ -95,7 +95,7 @@ fn describe_estimates(estimates: &[(Estimate, u64)]) -> Vec<String> {
     lines
 }
 
-fn price(quote: Quote, pages: u64) -> String {
+pub fn price(quote: Quote, pages: u64) -> String {
     let low = quote.low.times(pages);
     let high = quote.high.times(pages);
     match (low.amounts().next(), high.amounts().next()) {

@@ -5,6 +5,7 @@ mod dry_run;
 pub mod export;
 pub mod fetch;
 pub mod manual;
+pub mod map;
 pub mod mcp;
 mod progress;
 pub mod report;

@@ -22,7 +22,7 @@ enum Failures {
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Text, CSV, TSV, JSON Lines or xlsx, or - for standard input. Without it, this joins or resumes --job
+    /// Text, CSV, TSV, JSON Lines, xlsx or a sitemap, or - for standard input. Without it, this joins or resumes --job
     #[arg(required_unless_present = "job")]
     input: Option<PathBuf>,
     /// FILE.jsonl, FILE.csv, FILE.xlsx, FOLDER/, or - for JSON Lines on standard output

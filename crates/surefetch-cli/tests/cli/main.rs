@@ -12,6 +12,7 @@ mod health;
 mod history;
 mod identity;
 mod interop;
+mod map;
 mod mcp;
 mod migration;
 mod moving;

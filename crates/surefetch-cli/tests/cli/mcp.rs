@@ -23,6 +23,7 @@ fn every_parameter_has_one_plain_type_and_none_is_a_path() {
             "fetch",
             "extract",
             "read_page",
+            "map",
             "start_job",
             "job_status",
             "job_results",

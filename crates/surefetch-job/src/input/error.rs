@@ -37,6 +37,12 @@ pub(super) enum Fault {
     WorkbookTooLarge,
     #[error("this is not a readable xlsx workbook ({0})")]
     BadWorkbook(#[from] calamine::XlsxError),
+    #[error("this is packed or is XML, and {0}")]
+    BadSitemap(#[from] surefetch_page::NoSitemap),
+    #[error("this is an index of sitemaps, and lists no pages itself")]
+    SitemapIndex,
+    #[error("this sitemap breaks off")]
+    SitemapCutShort,
     #[error("a line is over 1 MiB")]
     LineTooLong,
     #[error("line {line} has over {most} cells")]
@@ -83,6 +89,9 @@ impl InputError {
             Fault::JsonDocument => {
                 "write one object or URL on each line, as `jq -c '.[]'` does".into()
             }
+            Fault::BadSitemap(_) => "unpack it, or save its URLs as text".into(),
+            Fault::SitemapIndex => "give its URL to `surefetch map`".into(),
+            Fault::SitemapCutShort => "download it again".into(),
             Fault::FileTooLarge => "split it".into(),
             Fault::WorkbookTooLarge => "save it as CSV".into(),
             Fault::BadWorkbook(_) => "save it again as xlsx or CSV".into(),
@@ -101,7 +110,7 @@ impl InputError {
                 "write them out as https://shop.example/page, or pass ",
                 URL_COLUMN
             ],
-            Fault::NoUrlsInSheets(_) => "a URL must be a cell's text, not a link behind it".into(),
+            Fault::NoUrlsInSheets(_) => "put the URLs in a column, as text or as links".into(),
             Fault::SeveralSheets(_) => phrase!["choose one with ", Setting("sheet")],
             Fault::SeveralColumns(_) => phrase!["choose one with ", URL_COLUMN],
             Fault::NoSuchColumn { columns, .. } => {

@@ -38,6 +38,9 @@ pub enum FileFormat {
     JsonLines,
     /// A workbook.
     Xlsx,
+    /// A sitemap or a feed.
+    #[serde(rename = "a sitemap")]
+    Sitemap,
 }
 
 impl fmt::Display for FileFormat {

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 use surefetch::Target;
+use surefetch_page::SitemapPage;
 use tempfile::NamedTempFile;
 
 use super::error::{Fault, InputError, Result};
-use super::layout::{Layout, ReadOptions};
+use super::layout::{FileFormat, Layout, ReadOptions};
 use super::row::{Line, ListRow, Visit};
 use super::text::{ShortLines, Text};
-use super::{json_lines, separator, sheet};
+use super::{json_lines, separator, sheet, sitemap};
 use crate::json::to_json;
 
 const LARGEST_FILE: u64 = 32 << 30;
@@ -78,6 +79,16 @@ impl List {
         List::of_rows(list_rows, columns)
     }
 
+    fn of_sitemap(pages: Vec<SitemapPage>) -> List {
+        let rows = pages
+            .into_iter()
+            .map(|page| (page.url, vec![page.lastmod.into()]));
+        let mut list = List::of_table(&["lastmod"], rows);
+        list.layout.format = FileFormat::Sitemap;
+        list.layout.source = "its pages in order".into();
+        list
+    }
+
     fn of_rows(mut rows: Vec<ListRow>, columns: Vec<String>) -> List {
         let mut digest = Sha256::new_with_prefix(to_json(&columns));
         for (line, row) in (1..).zip(&mut rows) {
@@ -110,6 +121,13 @@ impl List {
         let path = copy.as_ref().map_or(given, NamedTempFile::path);
         if path.metadata()?.len() > LARGEST_FILE {
             return Err(Fault::FileTooLarge);
+        }
+        if let Some(pages) = sitemap::pages(path)? {
+            return Ok(List {
+                name,
+                path: given.canonicalize().ok(),
+                ..List::of_sitemap(pages)
+            });
         }
         let text = Text::open(path)?;
         let digest = text.digest.clone();

@@ -1,4 +1,4 @@
-//! Lists of URLs, as people really save them: text, CSV, TSV, JSON Lines and xlsx.
+//! Lists of URLs, as people really save them: text, CSV, TSV, JSON Lines, xlsx and sitemaps.
 
 mod columns;
 mod error;
@@ -9,6 +9,7 @@ mod quoting;
 mod row;
 mod separator;
 mod sheet;
+mod sitemap;
 mod text;
 mod url_cell;
 

@@ -34,6 +34,7 @@ pub struct JobSpec {
     pub main_content: bool,
     /// JSON Lines get no `body`.
     pub omits_bodies: bool,
+    pub(crate) switches: Switches,
 }
 
 /// A worker that has joined its job, and has sent nothing yet.
@@ -71,6 +72,7 @@ impl JobSpec {
             output: None,
             main_content: false,
             omits_bodies: false,
+            switches: Switches::default(),
         }
     }
 
@@ -110,7 +112,7 @@ impl JobSpec {
         let escalation = ceiling
             .map(|ceiling| job.store.escalation(ceiling))
             .transpose()?;
-        let switches = Switches::default();
+        let switches = self.switches;
         switches.progress.lock().total = plan.to_fetch;
         let is_over = CancellationToken::new();
         Ok(Prepared {

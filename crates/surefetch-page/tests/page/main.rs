@@ -8,5 +8,6 @@ mod numbers;
 mod product;
 mod properties;
 mod selectors;
+mod sitemap;
 mod support;
 mod text;

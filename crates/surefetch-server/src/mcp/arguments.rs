@@ -41,6 +41,17 @@ pub(super) struct JobArguments {
 }
 
 #[derive(Deserialize, JsonSchema)]
+pub(super) struct MapArguments {
+    /// Any URL of the site, or that of one sitemap.
+    pub url: String,
+    /// A regular expression. Only the URLs that have a match for it are given.
+    #[serde(rename = "match")]
+    pub pattern: Option<String>,
+    /// The most that the site's sitemaps may cost today, such as 50credits.
+    pub max_spend: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct RefreshArgument {
     /// Buy the page again even if it was bought in the last ten minutes.
     #[serde(default)]

@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::arguments::{
-    JobArguments, JobIdArgument, LengthArgument, OffsetArgument, PageArguments, PageIdArgument,
-    QualityArguments, RefreshArgument, UrlArgument, ViewArguments,
+    JobArguments, JobIdArgument, LengthArgument, MapArguments, OffsetArgument, PageArguments,
+    PageIdArgument, QualityArguments, RefreshArgument, UrlArgument, ViewArguments,
 };
 use super::error::{Result, ToolError};
 
@@ -17,6 +17,7 @@ pub(super) enum ToolKind {
     Fetch,
     Extract,
     ReadPage,
+    Map,
     StartJob,
     JobStatus,
     JobResults,
@@ -24,10 +25,11 @@ pub(super) enum ToolKind {
 }
 
 impl ToolKind {
-    pub const ALL: [ToolKind; 7] = [
+    pub const ALL: [ToolKind; 8] = [
         ToolKind::Fetch,
         ToolKind::Extract,
         ToolKind::ReadPage,
+        ToolKind::Map,
         ToolKind::StartJob,
         ToolKind::JobStatus,
         ToolKind::JobResults,
@@ -68,6 +70,17 @@ impl ToolKind {
                     schema::<ViewArguments>(),
                 ],
             ),
+            ToolKind::Map => (
+                "map",
+                "Buy a site's robots.txt and sitemaps, and list its URLs. Other parts and patterns are free for the day.",
+                vec![
+                    schema::<MapArguments>(),
+                    schema::<OffsetArgument>(),
+                    schema::<LengthArgument>(),
+                    schema::<PageArguments>(),
+                    schema::<QualityArguments>(),
+                ],
+            ),
             ToolKind::StartJob => (
                 "start_job",
                 "Buy many pages in the background, under a spend cap. The same URLs again resume the job. For an \
@@ -102,7 +115,7 @@ impl ToolKind {
         };
         let spends = matches!(
             self,
-            ToolKind::Fetch | ToolKind::Extract | ToolKind::StartJob
+            ToolKind::Fetch | ToolKind::Extract | ToolKind::Map | ToolKind::StartJob
         );
         let annotations = ToolAnnotations::new()
             .read_only(!spends)

@@ -23,6 +23,12 @@ pub(super) fn address(id: &str) -> Result<Address> {
     ))
 }
 
+pub(super) fn map_address(content: &str) -> Result<Address> {
+    Ok(Address::File(
+        StateFolder::open("maps")?.file(&format!("{content}.surefetch")),
+    ))
+}
+
 /// What a job's id is made from.
 pub(super) struct Naming<'a> {
     pub client: &'a Client,

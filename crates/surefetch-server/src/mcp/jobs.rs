@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rmcp::model::CallToolResult;
 use serde_json::{Value, json};
-use surefetch::{Client, Format, Tier};
+use surefetch::{CancellationToken, Client, Format, Tier};
 use surefetch_job::{Job, JobHandle, JobSpec, List, Outcome, Prepared, Problem, parse_duration};
 use tokio_util::task::TaskTracker;
 
@@ -164,6 +164,12 @@ impl Jobs {
             };
             started.lock().insert(id, state);
         });
+    }
+
+    /// It counts among the tasks that are waited for, so that a host that leaves loses no file in flight.
+    pub fn map(&self, arguments: &Arguments, stop: CancellationToken) -> Result<CallToolResult> {
+        let _running = self.tasks.token();
+        super::map::map(arguments, &self.client, &self.base_url, stop)
     }
 
     pub fn status(&self, id: &str) -> Result<CallToolResult> {

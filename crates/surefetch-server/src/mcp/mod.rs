@@ -6,6 +6,7 @@ mod connection;
 mod error;
 mod job_id;
 mod jobs;
+mod map;
 mod pages;
 mod parts;
 mod progress;

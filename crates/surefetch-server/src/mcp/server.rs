@@ -83,6 +83,12 @@ impl Server {
                 self.parsing(move |server| server.read_page(&arguments))
                     .await
             }
+            ToolKind::Map => {
+                let stop = self.host_left.child_token();
+                let _stops_if_cancelled = stop.clone().drop_guard();
+                self.off_thread(move |server| server.jobs.map(&arguments, stop))
+                    .await
+            }
             ToolKind::StartJob => {
                 self.off_thread(move |server| server.jobs.start(&arguments))
                     .await

@@ -1,0 +1,44 @@
+//! A sitemap that was saved as a file, as a list.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use surefetch_page::{Body, NoSitemap, Sitemap, SitemapPage};
+
+use super::error::{Fault, Result};
+
+/// Comments and a style sheet's name may come before the root.
+const START_BYTES: u64 = 4096;
+
+/// Its pages, or `None` if the file is of another kind.
+pub(super) fn pages(path: &Path) -> Result<Option<Vec<SitemapPage>>> {
+    let mut file = File::open(path)?;
+    let mut bytes = Vec::new();
+    file.by_ref().take(START_BYTES).read_to_end(&mut bytes)?;
+    if !Sitemap::may_begin_with(&bytes) {
+        return Ok(None);
+    }
+    file.take(Sitemap::LARGEST as u64).read_to_end(&mut bytes)?;
+    let sitemap = Sitemap::read(&Body {
+        bytes: bytes.into(),
+        content_type: None,
+    })?;
+    if !sitemap.sitemaps.is_empty() {
+        return Err(Fault::SitemapIndex);
+    }
+    if sitemap.is_cut_short {
+        return Err(Fault::SitemapCutShort);
+    }
+    // A packed table would have its other cells taken for a part of each URL.
+    if sitemap.pages.iter().any(|page| page.url.contains('\t')) || is_a_table(&sitemap.pages) {
+        return Err(NoSitemap::OtherContent.into());
+    }
+    Ok(Some(sitemap.pages))
+}
+
+fn is_a_table(pages: &[SitemapPage]) -> bool {
+    [',', ';', '|']
+        .iter()
+        .any(|separator| pages.iter().all(|page| page.url.contains(*separator)))
+}
