@@ -5,6 +5,7 @@ import sys
 
 import accuracy
 import cost
+import crawling
 import escalation
 import fleet
 import interfaces
@@ -24,6 +25,8 @@ BENCHMARKS = {
     "scale": scale.long_lists,
     "refresh": scale.refreshes,
     "formats": scale.formats,
+    "crawl": crawling.large_shops,
+    "spider": crawling.beside_scrapy,
     "interfaces": interfaces.one_request,
     "callers": interfaces.waiting_callers,
     "fleet": fleet.fleet,

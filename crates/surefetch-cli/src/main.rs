@@ -31,7 +31,7 @@ account; 4 stopped by your spend cap, a deadline or a paused host; 5 a local fai
 #[derive(Subcommand)]
 enum Command {
     /// Fetch every URL in a file. The same command again resumes
-    Run(commands::run::Args),
+    Run(Box<commands::run::Args>),
     /// List a site's URLs from its robots.txt and sitemaps
     Map(commands::map::Args),
     /// Fetch one page
@@ -59,14 +59,22 @@ enum Command {
 }
 
 fn main() {
-    let cli = Cli::parse();
-    cli.logs.start();
-    let exit = dispatch(cli.command).unwrap_or_else(|failure| {
+    let exit = start().unwrap_or_else(|failure| {
         console::error(&failure.message);
         failure.exit
     });
     // This does not wait for a thread that is blocked on standard input.
     std::process::exit(exit as i32);
+}
+
+fn start() -> Result<Exit, Failure> {
+    let expanded = args::job_file::expand(Cli::command, std::env::args_os().collect())?;
+    let mut cli = Cli::parse_from(expanded.arguments);
+    if let Command::Run(args) = &mut cli.command {
+        args.hosts = expanded.hosts;
+    }
+    cli.logs.start();
+    dispatch(cli.command)
 }
 
 fn dispatch(command: Command) -> Result<Exit, Failure> {

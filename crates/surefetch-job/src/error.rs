@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use surefetch::{Phrase, Setting, phrase};
 use surefetch_page::SelectorError;
 
-use crate::input::InputError;
+use crate::input::{BadRowOption, InputError};
 use crate::model::when::When;
 
 const JOB: Setting = Setting("job");
@@ -35,6 +35,17 @@ pub enum Error {
     BadSite,
     #[error("the pattern is not valid: {0}")]
     BadPattern(#[from] regex::Error),
+    #[error(transparent)]
+    BadRowOption(#[from] BadRowOption),
+    #[error("the options for {host} cannot be used: {}", source.message())]
+    HostOptions {
+        host: String,
+        source: surefetch::Error,
+    },
+    #[error("links can be followed only with GETs of HTML")]
+    FollowNeedsHtml,
+    #[error("a site may have links without end")]
+    EndlessCrawl,
     #[error("the list has no rows")]
     EmptyList,
     #[error("the lease must be from 1 s to 24 h")]
@@ -117,7 +128,10 @@ impl Error {
     /// The next step.
     pub fn hint(&self) -> Option<Phrase> {
         let hint = match self {
-            Error::Client(error) => return error.hint().cloned(),
+            Error::Client(error) | Error::HostOptions { source: error, .. } => return error.hint().cloned(),
+            Error::BadRowOption(_) => "write country, render, premium, wait_for, method, body, headers or none".into(),
+            Error::FollowNeedsHtml => "leave out the other format or method".into(),
+            Error::EndlessCrawl => phrase!["give ", Setting("max_pages"), " or ", Setting("max_spend")],
             Error::BadLease | Error::UnknownOutput => return None,
             Error::Input(error) => error.hint(),
             Error::Selector(error) => error.hint().into(),

@@ -10,7 +10,7 @@ use crate::diff::{Diff, Differences};
 use crate::error::{Error, Result};
 use crate::export::{self, Export, Exported, Output};
 use crate::model::check::{CheckRules, Grounds};
-use crate::model::record::{Lens, Record};
+use crate::model::record::{Lens, Outcome, Record};
 use crate::model::when::When;
 use crate::records::{Entry, Reader, Versions};
 use crate::report::{self, Report, Status};
@@ -121,10 +121,15 @@ impl Job {
         })
     }
 
-    /// The hosts that have a selector of their own, and no row in the list.
+    /// The hosts that have a selector or options of their own, and no row in the list.
     pub fn unlisted_hosts(&mut self, selectors: &Selectors) -> Result<Vec<String>> {
         let mut unlisted = Vec::new();
-        for host in selectors.hosts().collect::<BTreeSet<_>>() {
+        let hosts: BTreeSet<_> = selectors
+            .hosts()
+            .chain(self.list.hosts.keys().map(String::as_str))
+            .collect();
+        // A crawl may yet find them.
+        for host in hosts.into_iter().filter(|_| self.list.follow.is_none()) {
             if !self.store.has_host(host)? {
                 unlisted.push(host.to_owned());
             }
@@ -188,6 +193,41 @@ impl Job {
     pub fn records(&mut self, after: u64, most: u64, selectors: &Selectors) -> Result<Vec<Record>> {
         let entries = self.entries(after, most)?;
         self.unpack(&entries, selectors)
+    }
+
+    /// The next few records after the row `after` that have one of these outcomes. There are none only at the list's end.
+    pub fn records_with(
+        &mut self,
+        outcomes: &[Outcome],
+        mut after: u64,
+        selectors: &Selectors,
+    ) -> Result<Vec<Record>> {
+        const RECORDS_AT_ONCE: usize = 20;
+        // Only the page can tell whether it lacks a field.
+        let may_have = |entry: &Entry| {
+            outcomes.contains(&entry.outcome)
+                || (entry.outcome == Outcome::Ok && outcomes.contains(&Outcome::ParseFailed))
+        };
+        loop {
+            let mut entries = self.entries(after, u64::MAX)?;
+            let Some(last) = entries.last() else {
+                return Ok(Vec::new());
+            };
+            after = last.row.number;
+            entries.retain(may_have);
+            for some in entries.chunks(RECORDS_AT_ONCE) {
+                let mut records = self.unpack(some, selectors)?;
+                records.retain(|record| outcomes.contains(&record.outcome));
+                if !records.is_empty() {
+                    return Ok(records);
+                }
+            }
+        }
+    }
+
+    /// The URL in its first row.
+    pub fn first_url(&mut self) -> Result<Option<String>> {
+        Ok(self.store.rows(0, 1)?.pop().map(|(row, _)| row.url))
     }
 
     pub(crate) fn entries(&mut self, after: u64, most: u64) -> Result<Vec<Entry>> {

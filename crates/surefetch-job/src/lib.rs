@@ -31,6 +31,7 @@
 //! # }
 //! ```
 
+mod crawl;
 mod diff;
 mod error;
 mod export;
@@ -49,11 +50,14 @@ mod store;
 
 pub use surefetch_page::{Fields, SelectorError, Selectors};
 
+pub use crawl::{CrawlStatus, Follow, LeftOut, Reason};
 pub use diff::{Change, Differences};
 pub use error::Error;
 pub use export::{CsvWriter, Exported, Output, Stdout};
 pub use import::Import;
-pub use input::{FileFormat, InputError, Layout, List, ListRow, ReadOptions, Separator};
+pub use input::{
+    BadRowOption, FileFormat, InputError, Layout, List, ListRow, ReadOptions, RowOptions, Separator,
+};
 pub use job::{Job, Shape, check_selectable};
 pub use launch::{
     Finished, Flagged, FlaggedRow, JobHandle, JobSpec, Prepared, Preview, Records, Survey,
@@ -62,6 +66,7 @@ pub use map::{MapSpec, SiteMap, UnreadFile};
 pub use model::duration::{BadDuration, parse_duration};
 pub use model::period::{BadEvery, Every};
 pub use model::record::{Fetch, Outcome, Outcomes, Problem, ProblemKind, Record};
+pub use model::requests::Overrides;
 pub use model::terms::{BadKeep, Halt, Keep, RetryFailed, Terms};
 pub use model::when::{BadWhen, When};
 pub use records::Versions;

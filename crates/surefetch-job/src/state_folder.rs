@@ -23,6 +23,25 @@ impl StateFolder {
         }
     }
 
+    /// The names of its files with this extension, without it, and the newest first.
+    pub fn names(&self, extension: &str) -> Result<Vec<String>> {
+        let mut files = Vec::new();
+        for entry in std::fs::read_dir(&self.0)? {
+            let path = entry?.path();
+            if let (Some(name), true) = (
+                path.file_stem(),
+                path.extension().is_some_and(|own| own == extension),
+            ) {
+                files.push((
+                    path.metadata().and_then(|file| file.modified()).ok(),
+                    name.to_string_lossy().into_owned(),
+                ));
+            }
+        }
+        files.sort();
+        Ok(files.into_iter().rev().map(|(_, name)| name).collect())
+    }
+
     /// The path of a file in the folder.
     pub fn file(&self, name: &str) -> PathBuf {
         self.0.join(name)

@@ -13,14 +13,16 @@ mod markdown;
 mod number;
 mod product;
 mod reading;
+mod robots;
 mod sitemap;
 mod structured;
 mod text;
 
 pub use body::Body;
 pub use check::{Flaw, FlawKind, PageCheck, is_telling_header};
-pub use fields::{Fields, Selection, SelectorError, Selectors, is_within};
+pub use fields::{Fields, LinkSelectors, Selection, SelectorError, Selectors, is_within};
 pub use limits::TooComplex;
 pub use markdown::Markup;
 pub use reading::{Conversion, Reading};
+pub use robots::Robots;
 pub use sitemap::{NoSitemap, Sitemap, SitemapPage};

@@ -1,4 +1,4 @@
-//! Sitemaps, as loosely as sites write them, and the `robots.txt` that names them.
+//! Sitemaps, as loosely as sites write them.
 
 use std::io::Read;
 
@@ -95,22 +95,6 @@ impl Sitemap {
             sitemaps: Vec::new(),
             is_cut_short,
         })
-    }
-
-    /// The sitemaps that a `robots.txt` names.
-    pub fn named_in_robots(robots: &Body) -> Vec<String> {
-        let named = |line: &str| {
-            // A provider's browser wraps plain text in a page of its own.
-            let (name, value) = line.split_once(':')?;
-            let name = name.rsplit('>').next()?.trim();
-            let url = value.trim().split([' ', '\t', '<', '#']).next()?;
-            (name.eq_ignore_ascii_case("sitemap") && !url.is_empty()).then(|| url.to_owned())
-        };
-        robots
-            .text()
-            .split(['\n', '\r'])
-            .filter_map(named)
-            .collect()
     }
 }
 

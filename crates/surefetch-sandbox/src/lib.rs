@@ -18,6 +18,7 @@
 
 mod account;
 mod config;
+mod mall;
 pub mod replay;
 mod shops;
 mod site;
@@ -100,6 +101,11 @@ impl Sandbox {
     /// Replaces the HTML at a URL, as when a shop changes a price.
     pub fn set_html(&self, url: &str, html: &str) {
         self.account.site.set_html(url, html);
+    }
+
+    /// Makes a URL redirect to another.
+    pub fn set_redirect(&self, url: &str, to: &str) {
+        self.account.site.set_redirect(url, to);
     }
 
     /// Decides what every request for a URL meets from now on, as when a product is taken down or comes back.

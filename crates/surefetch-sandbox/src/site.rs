@@ -1,5 +1,6 @@
 //! The made-up shop that every URL leads to.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt::Write;
 
@@ -9,6 +10,7 @@ use url::Url;
 
 use crate::Config;
 use crate::config::seed_of;
+use crate::mall::Mall;
 use crate::shops::Decoy;
 use crate::sitemaps;
 
@@ -46,6 +48,7 @@ pub(crate) struct Site {
     reviews: String,
     page_bytes: usize,
     replaced: RwLock<HashMap<String, String>>,
+    redirects: RwLock<HashMap<String, String>>,
 }
 
 pub(crate) struct Product {
@@ -96,6 +99,7 @@ impl Site {
             reviews,
             page_bytes: config.page_bytes,
             replaced: RwLock::default(),
+            redirects: RwLock::default(),
         }
     }
 
@@ -120,13 +124,37 @@ impl Site {
         self.replaced.write().insert(url.into(), html.into());
     }
 
+    pub fn set_redirect(&self, url: &str, to: &str) {
+        self.redirects.write().insert(url.into(), to.into());
+    }
+
+    /// Where redirects lead.
+    pub fn final_url(&self, url: &str) -> String {
+        if let Some(to) = self.redirects.read().get(url) {
+            return to.clone();
+        }
+        Mall::at(url).map_or(url.into(), |mall| mall.final_url())
+    }
+
     pub fn html(&self, url: &str) -> String {
+        let url = &self.final_url(url);
         if let Some(html) = self.replaced.read().get(url) {
             return html.clone();
         }
-        if let Some(file) = sitemaps::file_at(url) {
+        let mall = Mall::at(url);
+        if let Some(file) = sitemaps::file_at(url, mall.as_ref()) {
             return file;
         }
+        match mall {
+            None => self.product(url, None),
+            Some(mall) if mall.is_product() => {
+                self.product(url.split('?').next().unwrap_or(url), Some(&mall))
+            }
+            Some(mall) => mall.listing(),
+        }
+    }
+
+    fn product(&self, url: &str, mall: Option<&Mall>) -> String {
         let Product {
             title,
             price,
@@ -141,6 +169,16 @@ impl Site {
         let line_after = |at: usize| self.reviews[at..].find('\n').map_or(at, |end| at + end + 1);
         let start = number as usize * self.page_bytes / 50_000;
         let reviews = &self.reviews[line_after(start)..line_after(start + self.page_bytes)];
+        let (reviews, links) = match mall {
+            Some(mall) => (
+                reviews.replace("/reviews/", "#review-").into(),
+                mall.related() + &mall.navigation(),
+            ),
+            None => (
+                Cow::from(reviews),
+                format!(r#"<a class="next" href="/p/{number}">Next product</a>"#),
+            ),
+        };
         format!(
             r#"<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><title>{title} | Sandbox Shop</title></head>
@@ -149,7 +187,7 @@ impl Site {
 <p>Price: <span class="{price_class}">{price}</span></p>
 <ul class="tags"><li class="tag">home</li><li class="tag">new</li></ul>
 <ul class="reviews">{reviews}</ul>
-<a class="next" href="/p/{number}">Next product</a></main></body></html>
+{links}</main></body></html>
 "#
         )
     }

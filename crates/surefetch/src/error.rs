@@ -14,6 +14,8 @@ use crate::phrase::{Phrase, Setting};
 
 /// Our own error codes that a program may want to tell apart. Most other codes are the providers'.
 pub mod code {
+    /// An option cannot be used as it was given.
+    pub const BAD_OPTION: &str = "BAD_OPTION";
     /// The URL cannot be fetched by any provider.
     pub const BAD_URL: &str = "BAD_URL";
     /// The caller stopped the call.
@@ -199,7 +201,7 @@ impl Error {
 
     /// An option that cannot be honoured.
     pub fn bad_option(message: impl Into<Phrase>) -> Error {
-        Error::unsent(ErrorKind::Request, "BAD_OPTION", message)
+        Error::unsent(ErrorKind::Request, code::BAD_OPTION, message)
     }
 
     /// Sets the next step.

@@ -65,6 +65,17 @@ impl Tier {
         }
     }
 
+    /// The cheapest tier that is at least this one and `other`.
+    #[must_use]
+    pub fn with(self, other: Tier) -> Tier {
+        match (self, other) {
+            _ if self.covers(other) => self,
+            (Tier::Plain | Tier::Auto, _) => other,
+            (_, Tier::Auto) => self,
+            _ => Tier::RenderPremium,
+        }
+    }
+
     /// Whether this tier does all that `other` does, so that `other` cannot reach a page that this one failed on.
     pub fn covers(self, other: Tier) -> bool {
         self == other || self == Tier::RenderPremium || other == Tier::Plain

@@ -25,7 +25,7 @@ impl InputArgs {
     pub fn open(&self, path: &Path) -> Result<List, Failure> {
         if path.to_string_lossy().contains("://") {
             return Err(Failure::usage(
-                "this takes a file of URLs; for one URL use `fetch`, and name a job with --job",
+                "this takes a file of URLs; for one URL use `fetch` or add --follow, and name a job with --job",
             ));
         }
         let options = ReadOptions {

@@ -48,13 +48,9 @@ impl PageArgs {
             options.append_param(name, value);
         }
         for header in &self.headers {
-            // The message leaves the header out, since it may be a secret.
-            let (name, value) = header
-                .split_once(':')
-                .ok_or_else(|| Failure::usage("write a header as -H 'Name: value'"))?;
             options
                 .headers
-                .push((name.trim().into(), value.trim().into()));
+                .push(values::header(header).map_err(Failure::usage)?);
         }
         Ok(options)
     }

@@ -57,6 +57,14 @@ pub fn name_and_value(text: &str) -> Result<(String, String), String> {
     }
 }
 
+/// The message leaves the header out, since it may be a secret.
+pub fn header(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text
+        .split_once(':')
+        .ok_or("write a header as -H 'Name: value'")?;
+    Ok((name.trim().into(), value.trim().into()))
+}
+
 pub fn separator(text: &str) -> Result<Separator, String> {
     match text.as_bytes() {
         b"none" => Ok(Separator::None),

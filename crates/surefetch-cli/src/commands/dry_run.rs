@@ -16,6 +16,7 @@ pub fn show(spec: &mut JobSpec, client: &Client) -> Result<Exit, Failure> {
         plan,
         quotes,
         estimates,
+        prices,
         ..
     } = spec.preview(client)?;
     let mut lines = vec![describe_list(&survey)];
@@ -34,12 +35,34 @@ pub fn show(spec: &mut JobSpec, client: &Client) -> Result<Exit, Failure> {
     }
     lines.extend(plan.notices().iter().map(with_flags));
     lines.extend(describe_estimates(&estimates));
-    for (provider, quote) in quotes.into_iter().filter(|_| estimates.is_empty()) {
+    for (provider, quote, pages) in &prices {
+        lines.push(format!(
+            "Price of {} at {provider}: {}.",
+            count(*pages, "page"),
+            price(*quote, *pages)
+        ));
+    }
+    for (provider, quote) in quotes
+        .iter()
+        .filter(|_| estimates.is_empty() && prices.is_empty())
+    {
         lines.push(format!(
             "Price of {} at {provider}: {}.",
             count(plan.to_fetch, "page"),
-            price(quote, plan.to_fetch)
+            price(*quote, plan.to_fetch)
         ));
+    }
+    if let Some(follow) = &spec.follow {
+        lines.push(
+            "That is for the seeds. Which pages they lead to is known only as they come.".into(),
+        );
+        if let (Some(most), Some((provider, quote))) = (follow.max_pages, quotes.first()) {
+            lines.push(format!(
+                "Price of all {} that --max-pages allows at {provider}, at the first tier: {}.",
+                count(most, "page"),
+                price(*quote, most)
+            ));
+        }
     }
     if let Some(cap) = spec.terms.max_spend {
         let scope = if spec.terms.every.is_some() {

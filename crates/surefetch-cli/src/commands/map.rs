@@ -158,7 +158,7 @@ fn describe(map: &SiteMap, spec: &MapSpec, client: &Client) -> Result<String, Fa
         ));
     }
     if map.sitemaps == 0 && map.halt.is_none() {
-        lines.push("No sitemap was found. If you know where one is, give its URL.".into());
+        lines.push("No sitemap was found. If you know where one is, give its URL, or else use run --follow.".into());
     }
     lines.push(format!(
         "Today's charges for the map: {}.",

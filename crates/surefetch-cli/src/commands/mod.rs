@@ -1,5 +1,6 @@
 //! One module for each command.
 
+mod crawl_summary;
 pub mod diff;
 mod dry_run;
 pub mod export;

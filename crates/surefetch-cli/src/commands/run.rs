@@ -1,14 +1,20 @@
 //! `run`: every URL in a file.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use surefetch_job::{Address, Every, JobSpec, Keep, Output, RetryFailed, Terms};
+use surefetch::Target;
+use surefetch_job::{
+    Address, Every, JobSpec, Keep, List, Output, Overrides, RetryFailed, RowOptions, Terms,
+};
 use tokio::runtime::Runtime;
 use tokio::time::Instant;
 
 use super::{dry_run, progress, summary};
-use crate::args::{ClientArgs, InputArgs, PageArgs, QualityArgs, SelectArgs, ShapeArgs, values};
+use crate::args::{
+    ClientArgs, FollowArgs, InputArgs, PageArgs, QualityArgs, SelectArgs, ShapeArgs, values,
+};
 use crate::exit::{Exit, Failure, with_flags};
 use crate::{console, signals};
 
@@ -22,7 +28,8 @@ enum Failures {
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Text, CSV, TSV, JSON Lines, xlsx or a sitemap, or - for standard input. Without it, this joins or resumes --job
+    /// Text, CSV, TSV, JSON Lines, xlsx or a sitemap, or - for standard input. With --follow, also a URL. Without it,
+    /// this joins or resumes --job
     #[arg(required_unless_present = "job")]
     input: Option<PathBuf>,
     /// FILE.jsonl, FILE.csv, FILE.xlsx, FOLDER/, or - for JSON Lines on standard output
@@ -31,6 +38,15 @@ pub struct Args {
     /// Where the job is kept: a file, or postgres://host/db#NAME for a fleet [default: INPUT.surefetch]
     #[arg(long)]
     job: Option<String>,
+    /// A TOML file whose keys are these flags, with a [host."shop.example"] table for each host that differs. A flag wins
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[arg(skip)]
+    pub hosts: BTreeMap<String, Overrides>,
+    /// Take country, render, premium, wait_for, method, body or headers from each row. `none` says that other columns
+    /// with such names are only data
+    #[arg(long, value_name = "NAME[=COLUMN]", value_delimiter = ',')]
+    row_option: Vec<String>,
     #[command(flatten)]
     select: SelectArgs,
     #[command(flatten)]
@@ -57,6 +73,8 @@ pub struct Args {
     #[command(flatten)]
     reading: InputArgs,
     #[command(flatten)]
+    follow: FollowArgs,
+    #[command(flatten)]
     page: PageArgs,
     #[command(flatten)]
     quality: QualityArgs,
@@ -76,10 +94,22 @@ impl Args {
         spec.output = self.output.clone();
         spec.main_content = self.shape.main_content;
         spec.omits_bodies = self.shape.no_body;
-        if let Some(input) = &self.input {
+        spec.hosts = self.hosts.clone();
+        spec.row_options =
+            RowOptions::parse(&self.row_option).map_err(surefetch_job::Error::from)?;
+        spec.follow = self.follow.rules();
+        if let Some(seed) = self.seed() {
+            spec.list = Some(List::of_urls(vec![seed.url().to_string()]));
+        } else if let Some(input) = &self.input {
             spec.list = Some(self.reading.open(input)?);
         }
         Ok(spec)
+    }
+
+    /// The URL that a crawl is given in place of a list.
+    fn seed(&self) -> Option<Target> {
+        let input = self.input.as_ref()?.to_str()?;
+        List::target_of(input).filter(|_| input.contains("://") && self.follow.rules().is_some())
     }
 
     fn terms(&self) -> Terms {
@@ -104,6 +134,12 @@ impl Args {
     }
 
     fn address(&self) -> Result<Address, Failure> {
+        if let (None, Some(seed)) = (&self.job, self.seed()) {
+            let name = format!("{}.surefetch", seed.host().replace([':', '[', ']'], "-"));
+            return Ok(Address::File(
+                self.config.clone().unwrap_or_default().with_file_name(name),
+            ));
+        }
         match (&self.job, &self.input) {
             (Some(job), _) => Ok(job.parse()?),
             (None, Some(input)) if input.is_file() && !input.starts_with("/dev") => {

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use surefetch::{ErrorKind, code};
 use surefetch_job::{FailedRows, Halt, Outcome, Output, Plan, Problem, Progress, Status};
 
+use super::crawl_summary;
 use crate::console::{self, count};
 use crate::exit::Exit;
 use crate::report::cost::Cost;
@@ -28,7 +29,10 @@ impl Summary<'_> {
     pub fn tell(&self) -> Exit {
         let outcomes = self.status.outcomes;
         let mut lines = vec![
-            format!("{}: {outcomes}.", count(outcomes.rows(), "row")),
+            match outcomes.rows() {
+                0 => "No rows.".into(),
+                rows => format!("{}: {outcomes}.", count(rows, "row")),
+            },
             self.work(),
             self.charges(),
             self.results(),
@@ -51,10 +55,24 @@ impl Summary<'_> {
         if let rows @ 1.. = self.rows(Outcome::Invalid) {
             lines.push(format!("{rows} invalid: nothing was sent for them. --dry-run lists their lines; fix those and run again."));
         }
+        if let rows @ 1.. = self.status.actions_in_doubt {
+            lines.push(format!("{rows} of those may have made the site act, as a POST does, so no option sends them again. Check at the site, and send them in another job."));
+        }
+        let crawl = self.status.crawl.as_ref();
+        lines.extend(
+            crawl
+                .into_iter()
+                .flat_map(|crawl| crawl_summary::describe(crawl, outcomes.rows())),
+        );
         console::say(lines.join("\n"));
 
         let Some(halt) = self.halt else {
-            return Exit::of_outcomes(&outcomes);
+            let lacks_pages = crawl.is_some_and(|crawl| !crawl.is_whole() || outcomes.rows() == 0);
+            return if lacks_pages {
+                Exit::NotAllOk
+            } else {
+                Exit::of_outcomes(&outcomes)
+            };
         };
         console::announce(self.stopped(halt));
         Exit::of_kind(halt.kind)
@@ -224,7 +242,12 @@ impl Summary<'_> {
             (_, code::PRICE_UNKNOWN) => "Add --price and run again",
             _ => "Run the same command",
         };
-        let mut left = format!("{} pending", self.rows(Outcome::Pending));
+        let listings = self
+            .status
+            .crawl
+            .as_ref()
+            .map_or(0, |crawl| crawl.listings.of(Outcome::Pending));
+        let mut left = format!("{} pending", self.rows(Outcome::Pending) + listings);
         if let Some(rows) = self.status.stale.get(Problem::NOT_REFRESHED) {
             left += &format!(" and {rows} not refreshed");
         }
@@ -236,7 +259,7 @@ impl Summary<'_> {
     }
 }
 
-fn commonest(codes: &BTreeMap<String, u64>) -> String {
+pub(super) fn commonest(codes: &BTreeMap<String, u64>) -> String {
     let mut by_count: Vec<_> = codes.keys().map(String::as_str).collect();
     by_count.sort_by_key(|code| Reverse(codes[*code]));
     by_count.truncate(CODES_NAMED);

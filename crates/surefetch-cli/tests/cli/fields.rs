@@ -173,7 +173,7 @@ fn mistakes_are_named_before_any_spending() {
     dry_run
         .says("3 pages")
         .says("look like an earlier row")
-        .says("A selector is for shpo.example");
+        .says("is for shpo.example");
     assert_eq!(sandbox.bill().credits, 0);
 }
 

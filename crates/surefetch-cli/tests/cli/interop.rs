@@ -95,7 +95,7 @@ fn the_official_mcp_client_lists_and_calls_every_tool() {
         "mcp_client.py",
         &[env!("CARGO_BIN_EXE_surefetch")],
     )
-    .says("8 tools called");
+    .says("9 tools called");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod crashes;
+mod crawl;
 mod escalation;
 mod fetch;
 mod fields;
@@ -12,6 +13,7 @@ mod health;
 mod history;
 mod identity;
 mod interop;
+mod job_file;
 mod map;
 mod mcp;
 mod migration;
@@ -19,6 +21,7 @@ mod moving;
 mod outputs;
 mod policy;
 mod refreshes;
+mod row_options;
 mod run;
 mod servers;
 mod soak;

@@ -25,6 +25,7 @@ fn every_parameter_has_one_plain_type_and_none_is_a_path() {
             "read_page",
             "map",
             "start_job",
+            "list_jobs",
             "job_status",
             "job_results",
             "spend"

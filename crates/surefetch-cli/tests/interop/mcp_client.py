@@ -28,6 +28,7 @@ async def main():
         while (await call("job_status", job_id=job))["state"] == "running":
             await asyncio.sleep(0.05)
         assert [record["outcome"] for record in (await call("job_results", job_id=job))["records"]] == ["ok", "ok"]
+        assert [listed["job_id"] for listed in (await call("list_jobs"))["jobs"]] == [job]
         assert len((await call("map", url=URL, max_spend="5credits"))["urls"]) == 30
         assert (await call("spend"))["providers"][0]["charged"]["credits"] == "8"
         assert called == {tool.name for tool in (await client.list_tools()).tools}

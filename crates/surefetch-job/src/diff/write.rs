@@ -133,13 +133,16 @@ impl<'a> Diff<'a> {
         if let Output::Folder(_) = output {
             return Err(Error::DiffToFolder);
         }
-        store.expect_rows(self.list.rows)?;
+        store.expect_rows()?;
         let at_once = rows_with_histories(&store.view(self.list.options.tier())?);
         write_to(Some(output), |out| {
             let mut table = Table::of(Some(output), &self.list.layout, COLUMNS)?;
             let mut counts = Differences::default();
-            for after in (0..self.list.rows).step_by(at_once as usize) {
+            let mut after = 0;
+            loop {
                 let rows = store.rows(after, at_once)?;
+                let Some((last, _)) = rows.last() else { break };
+                after = last.number;
                 let findings = self.compare(store, &rows)?;
                 for (row, page) in &rows {
                     let Some(page) = page else { continue };

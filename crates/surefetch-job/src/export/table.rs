@@ -112,11 +112,12 @@ pub(crate) fn row(
     cells
 }
 
-pub(super) fn result_columns(selectors: &Selectors) -> impl Iterator<Item = &str> {
+pub(super) fn result_columns(selectors: &Selectors, is_crawl: bool) -> impl Iterator<Item = &str> {
     selectors
         .names()
         .chain(RESULT_COLUMNS)
         .chain(selectors.each().map(|_| "item"))
+        .chain(["depth", "found_on"].into_iter().filter(move |_| is_crawl))
 }
 
 pub(super) fn result_cells(selectors: &Selectors, record: &Record) -> Vec<Cell> {
@@ -147,6 +148,12 @@ pub(super) fn result_cells(selectors: &Selectors, record: &Record) -> Vec<Cell> 
                 .each()
                 .map(|_| Cell::Number(or_empty(record.item))),
         )
+        .chain(record.depth.into_iter().flat_map(|depth| {
+            [
+                Cell::Number(depth.to_string()),
+                Cell::Text(or_empty(record.found_on.as_ref())),
+            ]
+        }))
         .collect()
 }
 

@@ -49,7 +49,7 @@ struct Rendered {
 
 impl Export<'_> {
     pub fn write(&self, store: &mut Store) -> Result<Exported> {
-        store.expect_rows(self.list.rows)?;
+        store.expect_rows()?;
         let reader = Reader::new(store, self.list, self.versions, 0)?;
         write_to(self.output, |out| self.write_records(store, reader, out))
     }
@@ -63,7 +63,7 @@ impl Export<'_> {
         let mut table = Table::of(
             self.output,
             &self.list.layout,
-            table::result_columns(self.lens.check.fields()),
+            table::result_columns(self.lens.check.fields(), self.list.follow.is_some()),
         )?;
         let (sender, batches) = mpsc::sync_channel(0);
         std::thread::scope(|scope| {

@@ -15,7 +15,7 @@ use crate::model::goal::Setback;
 use crate::model::page::Verdict;
 use crate::model::record::{Fetch, Outcome, Problem};
 use crate::store::{
-    Access, Address, Ended, Imported, Labels, ListInfo, Source, Store, imported_key,
+    Access, Address, Ended, Imported, KeyedRow, Labels, ListInfo, Source, Store, imported_key,
 };
 
 const DOWNLOADS_AT_ONCE: usize = 8;
@@ -143,9 +143,9 @@ impl Import {
             ..ListInfo::default()
         };
         if let Some(list) = &self.list {
-            return self
-                .store
-                .load(list, info, |target| imported_key(target, 0));
+            return self.store.load(list, info, |row| {
+                KeyedRow::new(row, |target| imported_key(target, 0))
+            });
         }
         let rows = listing
             .results
@@ -153,8 +153,8 @@ impl Import {
             .map(|result| (result.url.clone(), result.ids.clone()));
         let mut keys = Keys::default();
         self.store
-            .load(&List::of_table(listing.id_columns, rows), info, |target| {
-                keys.next(target)
+            .load(&List::of_table(listing.id_columns, rows), info, |row| {
+                KeyedRow::new(row, |target| keys.next(target))
             })
     }
 

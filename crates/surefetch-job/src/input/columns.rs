@@ -230,7 +230,7 @@ pub(super) fn choose_url_column(
     }
 }
 
-fn find_column(columns: &[String], wanted: &str) -> Result<usize> {
+pub(super) fn find_column(columns: &[String], wanted: &str) -> Result<usize> {
     if let Some(column) = columns
         .iter()
         .position(|name| name.to_lowercase() == wanted.to_lowercase())

@@ -6,6 +6,7 @@ use surefetch::{Phrase, Setting, phrase};
 
 const SEPARATOR: Setting = Setting("separator");
 const URL_COLUMN: Setting = Setting("url_column");
+const ROW_OPTION: Setting = Setting("row_option");
 const NAMES_SHOWN: usize = 30;
 
 /// A list that cannot be read, or that could be read in more than one way.
@@ -61,6 +62,15 @@ pub(super) enum Fault {
     SeveralSheets(Vec<String>),
     #[error("the columns {} could each be the URLs", listed(.0, " and "))]
     SeveralColumns(Vec<String>),
+    #[error(
+        "lines {first} and {second} have the same URL and differ in `{column}`, which may be an option or only data"
+    )]
+    AmbiguousRows {
+        first: u64,
+        second: u64,
+        column: String,
+        option: &'static str,
+    },
     #[error("there is no column `{wanted}`")]
     NoSuchColumn {
         wanted: String,
@@ -113,6 +123,13 @@ impl InputError {
             Fault::NoUrlsInSheets(_) => "put the URLs in a column, as text or as links".into(),
             Fault::SeveralSheets(_) => phrase!["choose one with ", Setting("sheet")],
             Fault::SeveralColumns(_) => phrase!["choose one with ", URL_COLUMN],
+            Fault::AmbiguousRows { option, .. } => phrase![
+                "pass ",
+                ROW_OPTION,
+                format!(" {option} to send each row with its own, or "),
+                ROW_OPTION,
+                " none to fetch the URL once"
+            ],
             Fault::NoSuchColumn { columns, .. } => {
                 format!("choose from {}", listed(columns, ", ")).into()
             }

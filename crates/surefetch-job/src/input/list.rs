@@ -157,6 +157,13 @@ impl List {
         })
     }
 
+    pub(super) fn error(&self, fault: Fault) -> InputError {
+        InputError {
+            name: self.name.clone(),
+            fault,
+        }
+    }
+
     /// How the file is read.
     pub fn layout(&self) -> &Layout {
         &self.layout
@@ -180,10 +187,7 @@ impl List {
             }
         });
         visited?;
-        Ok(read.map_err(|fault| InputError {
-            name: self.name.clone(),
-            fault,
-        })?)
+        Ok(read.map_err(|fault| self.error(fault))?)
     }
 
     fn read_unnumbered(&self, visit: Visit<'_, ListRow>) -> Result<Layout> {

@@ -64,6 +64,7 @@ impl JobHandle {
             handle: self.clone(),
             ready: Vec::new().into_iter(),
             last_row: 0,
+            has_ended: false,
         })
     }
 }
@@ -74,6 +75,7 @@ pub struct Records {
     handle: JobHandle,
     ready: std::vec::IntoIter<Record>,
     last_row: u64,
+    has_ended: bool,
 }
 
 impl Records {
@@ -81,10 +83,12 @@ impl Records {
     fn read_more(&mut self) -> Result<()> {
         let is_over = self.handle.is_over.is_cancelled();
         let mut entries = self.job.entries(self.last_row, RECORDS_AT_ONCE)?;
+        // A crawl may add rows until it is over.
+        self.has_ended = entries.is_empty() && (is_over || self.job.list.follow.is_none());
         if !is_over && let Some(awaited) = entries.iter().position(Entry::is_awaited) {
             entries.truncate(awaited);
         }
-        if entries.is_empty() {
+        if entries.is_empty() && !self.has_ended {
             std::thread::sleep(PAUSE_FOR_A_ROW);
         }
         self.ready = self
@@ -99,13 +103,13 @@ impl Iterator for Records {
     type Item = Result<Record>;
 
     fn next(&mut self) -> Option<Result<Record>> {
-        while self.last_row < self.job.list.rows {
+        while !self.has_ended {
             if let Some(record) = self.ready.next() {
                 self.last_row = record.row;
                 return Some(Ok(record));
             }
             if let Err(error) = self.read_more() {
-                self.last_row = self.job.list.rows;
+                self.has_ended = true;
                 return Some(Err(error));
             }
         }

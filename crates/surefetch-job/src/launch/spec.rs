@@ -1,19 +1,24 @@
 //! From a description of a job to a worker that has joined it.
 
-use surefetch::{CancellationToken, Client, Format, Name, PageOptions, Quote, Request, Variant};
+use std::collections::BTreeMap;
+
+use surefetch::{CancellationToken, Client, Format, Name, PageOptions, Quote, Request};
 use surefetch_page::{Conversion, Selectors};
 use tokio::runtime::Handle;
 use tokio_util::sync::DropGuard;
 
 use super::handle::JobHandle;
+use crate::crawl::{Follow, Rules};
 use crate::error::{Error, Result};
 use crate::export::Output;
-use crate::input::List;
+use crate::input::{List, RowOptions};
 use crate::job::{Job, Shape, check_selectable};
+use crate::model::demand::Role;
+use crate::model::requests::{Overrides, Requests};
 use crate::model::terms::{Halt, Terms};
 use crate::records::Versions;
 use crate::runner::{self, Assignment, Progress, Switches};
-use crate::store::{Access, Address, ListInfo, Plan, Source, Store};
+use crate::store::{Access, Address, KeyedRow, ListInfo, Plan, Source, Store};
 
 /// A job as its user describes it.
 #[non_exhaustive]
@@ -24,6 +29,12 @@ pub struct JobSpec {
     pub list: Option<List>,
     /// Which page to get for each URL, and at which tier.
     pub options: PageOptions,
+    /// Other options for some hosts, each with its subdomains.
+    pub hosts: BTreeMap<String, Overrides>,
+    /// The options that each row gives for itself.
+    pub row_options: RowOptions,
+    /// The links to follow. That needs [`Follow::max_pages`] or a spend cap.
+    pub follow: Option<Follow>,
     /// The fields to take from each page.
     pub selectors: Selectors,
     /// What it may spend, and what it buys again.
@@ -67,6 +78,9 @@ impl JobSpec {
             address,
             list,
             options: PageOptions::default(),
+            hosts: BTreeMap::new(),
+            row_options: RowOptions::default(),
+            follow: None,
             selectors: Selectors::default(),
             terms: Terms::default(),
             output: None,
@@ -107,6 +121,10 @@ impl JobSpec {
             })?;
 
         plan.unlisted_hosts = job.unlisted_hosts(&selectors)?;
+        if !inherits_terms {
+            plan.option_like_columns = job.list.row_options.undecided_in(&job.list.layout);
+        }
+        let requests = job.list.requests();
         let (grounds, ceiling) = job.store.grounds_and_ceiling()?;
         let check = grounds.rules.with_fields(&selectors)?;
         let escalation = ceiling
@@ -121,7 +139,7 @@ impl JobSpec {
             handle: JobHandle::new(&switches, self.address, selectors, is_over.clone()),
             assignment: Assignment {
                 client: client.clone(),
-                options,
+                requests,
                 check,
                 escalation,
                 deadline: self.terms.deadline,
@@ -166,27 +184,70 @@ impl JobSpec {
             &self.options,
         )?;
         quotes(client, &self.options)?;
+        let requests = Requests::new(&self.options, &self.hosts);
+        for host in self.hosts.keys() {
+            let quoted =
+                client.quotes(&requests.of(&format!("https://{host}/"), host, None, Role::Record));
+            quoted.map_err(|source| Error::HostOptions {
+                host: host.clone(),
+                source,
+            })?;
+        }
+        if let Some(follow) = &self.follow {
+            self.check_crawl(follow)?;
+        }
         if let Some(cap) = self.terms.max_spend {
             client.check_cap(cap)?;
         }
         Ok(())
     }
 
-    fn load(&self, list: &List, conversion: Option<Conversion>, client: &Client) -> Result<Job> {
-        if let Some(output) = &self.output {
-            output.check(list.path.as_deref())?;
+    fn check_crawl(&self, follow: &Follow) -> Result<()> {
+        Rules::of(follow)?;
+        if self.options.format != Format::Html
+            || self.options.extract
+            || !any_request(&self.options).is_get()
+        {
+            return Err(Error::FollowNeedsHtml);
         }
-        let wanted = ListInfo {
+        if self.list.is_some() && follow.max_pages.is_none() && self.terms.max_spend.is_none() {
+            return Err(Error::EndlessCrawl);
+        }
+        Ok(())
+    }
+
+    /// What the job would know of its list before reading it.
+    pub(super) fn list_info(
+        &self,
+        list: &List,
+        conversion: Option<Conversion>,
+        client: &Client,
+    ) -> ListInfo {
+        ListInfo {
+            fingerprint: list.fingerprint.clone(),
             options: self.options.clone(),
             source: Source::of(client),
             selectors: self.selectors.written().into(),
             each: self.selectors.each().map(Into::into),
             conversion,
+            hosts: self.hosts.clone(),
+            row_options: self.row_options.clone(),
+            follow: self.follow.clone(),
             ..ListInfo::default()
-        };
-        let variant = Variant::of(&self.options);
+        }
+    }
+
+    fn load(&self, list: &List, conversion: Option<Conversion>, client: &Client) -> Result<Job> {
+        if let Some(output) = &self.output {
+            output.check(list.path.as_deref())?;
+        }
+        let wanted = self.list_info(list, conversion, client);
+        let columns = self.row_options.columns_in(list)?;
+        let requests = wanted.requests();
         let mut store = Store::open(&self.address, Access::Create, self.terms.lease)?;
-        let list = store.load(list, wanted, |target| variant.key(target))?;
+        let list = store.load(list, wanted, |row| {
+            KeyedRow::with_options(row, &columns, &requests)
+        })?;
         Ok(Job::of_writer(store, self.address.clone(), list))
     }
 
@@ -200,7 +261,10 @@ impl JobSpec {
         }
         let gives_other_options =
             self.options != list.options && self.options != PageOptions::default();
-        if gives_other_options || list.source != Source::of(client) {
+        let gives_other_rules = (self.follow.is_some() && self.follow != list.follow)
+            || (!self.hosts.is_empty() && self.hosts != list.hosts)
+            || (!self.row_options.is_empty() && self.row_options != list.row_options);
+        if gives_other_options || gives_other_rules || list.source != Source::of(client) {
             return Err(Error::OtherOptions);
         }
         Ok(Job::of_writer(store, self.address.clone(), list))

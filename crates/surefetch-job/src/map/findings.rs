@@ -7,6 +7,7 @@ use serde::Serialize;
 use surefetch::{PageKey, PageOptions, Spend, Target, Variant};
 use surefetch_page::is_within;
 
+use crate::crawl::site_of;
 use crate::model::terms::Halt;
 
 const OTHER_HOSTS_NAMED: usize = 20;
@@ -79,8 +80,7 @@ impl Sieve {
 
     /// Counts this host as the site's, with or without `www`, and its subdomains too.
     pub fn add_host(&mut self, host: &str) {
-        self.domains
-            .push(host.strip_prefix("www.").unwrap_or(host).into());
+        self.domains.push(site_of(host).into());
     }
 
     /// Counts the URL in the map, as given or as left out.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use regex::Regex;
 use surefetch::{CancellationToken, Client, Format, PageOptions, Target};
-use surefetch_page::{Selectors, Sitemap};
+use surefetch_page::{Robots, Selectors, Sitemap};
 use tokio::runtime::Handle;
 use url::Url;
 
@@ -129,7 +129,7 @@ impl Walk<'_> {
                 match &robots.body {
                     Some(body) if robots.outcome == Outcome::Ok => {
                         named.extend(
-                            Sitemap::named_in_robots(body)
+                            Robots::sitemaps_in(body)
                                 .iter()
                                 .map(|url| resolve(&base, url)),
                         );

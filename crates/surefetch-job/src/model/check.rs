@@ -25,6 +25,11 @@ pub struct Grounds {
 }
 
 impl Grounds {
+    /// The verdicts must be worked out again, as when pages have changed their roles.
+    pub fn withdraw(&mut self) {
+        self.built_in_rules = 0;
+    }
+
     pub fn of(check: &PageCheck) -> Grounds {
         Grounds {
             rules: CheckRules::of(check),

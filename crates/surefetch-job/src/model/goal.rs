@@ -3,6 +3,7 @@
 use surefetch::Tier;
 
 use super::Millis;
+use super::demand::{Demand, Role};
 use super::page::{Attainment, PageState, Verdict, Version};
 use super::record::Outcome;
 
@@ -42,6 +43,17 @@ pub struct Shown {
 }
 
 impl Standard {
+    pub fn for_page(self, demand: Demand) -> Standard {
+        Standard {
+            tier: demand.own_tier.unwrap_or(self.tier),
+            fresh_since: if demand.is_ever_due() {
+                self.fresh_since
+            } else {
+                0
+            },
+        }
+    }
+
     pub fn is_met(&self, page: &PageState) -> bool {
         let is_fresh = page
             .version_for(self.tier)
@@ -123,9 +135,25 @@ pub struct Goal {
 }
 
 impl Goal {
-    pub fn need_or_climb(&self, page: &PageState, attainment: Attainment) -> Option<Need> {
-        self.need(page)
-            .or(self.may_climb(page, attainment).then_some(Need::Climb))
+    pub fn need_or_climb(
+        &self,
+        page: &PageState,
+        attainment: Attainment,
+        demand: Demand,
+    ) -> Option<Need> {
+        let goal = Goal {
+            standard: self.standard.for_page(demand),
+            due_before: self.due_before.filter(|_| demand.is_ever_due()),
+            ..*self
+        };
+        if demand.role == Role::Action {
+            // An action's verdict is free only where its request cannot have reached the site.
+            return goal
+                .need(page)
+                .filter(|_| page.verdict.is_none_or(Verdict::is_free));
+        }
+        goal.need(page)
+            .or(goal.may_climb(page, attainment).then_some(Need::Climb))
     }
 
     fn may_climb(&self, page: &PageState, attainment: Attainment) -> bool {

@@ -40,7 +40,7 @@ pub enum Verdict {
     Transient,
     /// It failed for free, and would fail again.
     Refused,
-    /// It failed, and was or may have been charged.
+    /// It failed, and was or may have been charged. So too an action that may have reached its site.
     Charged,
     Unconfirmed,
 }

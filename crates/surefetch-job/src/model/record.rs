@@ -70,6 +70,21 @@ impl Outcome {
     }
 }
 
+impl<'de> Deserialize<'de> for Outcome {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Outcome, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        let named = Outcome::ALL
+            .into_iter()
+            .find(|outcome| outcome.as_str() == name);
+        named.ok_or_else(|| {
+            serde::de::Error::custom(format!(
+                "write one of {}",
+                Outcome::ALL.map(Outcome::as_str).join(", ")
+            ))
+        })
+    }
+}
+
 impl Serialize for Outcome {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.as_str())
@@ -258,6 +273,7 @@ pub(crate) fn page_to_keep<'a>(result: Result<&'a Page, &'a surefetch::Error>) -
 }
 
 /// How stored pages are read.
+#[derive(Clone)]
 pub(crate) struct Lens {
     /// Its fields are those that records get.
     pub check: PageCheck,
@@ -287,6 +303,12 @@ pub struct Record {
     pub line: Option<u64>,
     /// The URL.
     pub url: String,
+    /// In a crawl, how many links lie between a seed and this page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub depth: Option<u64>,
+    /// In a crawl, the page that links to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found_on: Option<String>,
     /// How it ended.
     pub outcome: Outcome,
     /// Who served it and what it cost.

@@ -8,6 +8,7 @@ use surefetch::{Body, Charge};
 
 use crate::error::Result;
 use crate::input::{Layout, parse_cells};
+use crate::model::demand::Role;
 use crate::model::page::Stage;
 use crate::model::record::{Fetch, Lens, Outcome, Problem, Record};
 use crate::store::{Attempt, BodyRow, Details, ListedPage, StoredRow, unpack};
@@ -64,6 +65,8 @@ impl Entry {
             row: self.row.number,
             line: (self.outcome == Outcome::Invalid).then_some(self.row.line),
             url: self.row.url.clone(),
+            depth: self.row.depth,
+            found_on: self.row.found_on.clone(),
             outcome: self.outcome,
             fetch: self.fetch.clone(),
             input: input_of(&self.row, layout)?,
@@ -84,7 +87,22 @@ impl Entry {
             }
         }
         let headers = self.body.as_ref().map(|body| &body.headers[..]);
-        record.read(lens, headers.unwrap_or_default());
+        if lens.judges_again
+            && self
+                .page
+                .is_some_and(|page| page.work.demand.role == Role::Action)
+        {
+            // Only a GET is checked.
+            record.read(
+                &Lens {
+                    judges_again: false,
+                    ..lens.clone()
+                },
+                &[],
+            );
+        } else {
+            record.read(lens, headers.unwrap_or_default());
+        }
         Ok(record)
     }
 }

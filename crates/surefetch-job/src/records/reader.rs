@@ -132,7 +132,7 @@ impl Reader {
             // The list may have asked for another tier then.
             let standard = Standard {
                 tier: state.tier.unwrap_or_default(),
-                ..self.view.standard
+                ..self.view.standard.for_page(page.work.demand)
             };
             sketch.shown = standard.show(&state, Activity::Resting);
         }
@@ -231,7 +231,11 @@ impl Attempts {
         if let Some(why) = &row.problem {
             fetch.error = Some(Problem::of_call(
                 ErrorKind::Request,
-                code::BAD_URL,
+                if row.has_bad_option {
+                    code::BAD_OPTION
+                } else {
+                    code::BAD_URL
+                },
                 format!("line {}: {why}", row.line),
             ));
         }

@@ -22,6 +22,7 @@ pub(crate) fn report(
     let mut total = Tally::default();
     let status = status(store, view, list, |page, outcome| {
         let is_shown = page.copies > 0 && matches!(outcome, Outcome::Ok | Outcome::ParseFailed);
+        let rows = page.rows();
         let state = page.work.state;
         let tier = state
             .tier
@@ -31,7 +32,7 @@ pub(crate) fn report(
             let host = tallies.entry(page.host);
             host_of_page.push((page.id, host.index()));
             let tally = host.or_default();
-            tally.outcomes.add(outcome, page.copies);
+            tally.outcomes.add(outcome, rows);
             tally.add_page(tier);
         }
     })?;

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use surefetch::{Charge, Spend};
 
+use crate::crawl::CrawlStatus;
 use crate::model::record::Outcomes;
 
 /// Percentiles of the time that answers took, in milliseconds, to three digits.
@@ -128,6 +129,11 @@ pub struct Status {
     /// What counts against the cap: the spend in the last run's period, or else in all runs.
     #[serde(skip)]
     pub spend: Vec<Spend>,
+    /// Rows such as POSTs that failed or are unconfirmed, and may have reached their sites. They are never sent again.
+    pub actions_in_doubt: u64,
+    /// How its crawl stands, if it follows links.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crawl: Option<CrawlStatus>,
 }
 
 /// A job's report.

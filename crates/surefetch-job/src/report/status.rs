@@ -1,9 +1,11 @@
 //! Counts a job's rows in one pass over its pages.
 
 use super::figures::Status;
+use crate::crawl::CrawlStatus;
 use crate::error::Result;
 use crate::model::Millis;
-use crate::model::goal::Setback;
+use crate::model::demand::Role;
+use crate::model::goal::{Setback, Shown};
 use crate::model::page::Verdict;
 use crate::model::record::{Outcome, Problem};
 use crate::model::when::whole_seconds;
@@ -34,9 +36,18 @@ pub(crate) fn status(
         {
             let code = attempts
                 .remove(&attempt)
-                .and_then(|attempt| attempt.end.code);
-            counter.add_code(&code.unwrap_or_default(), outcome, rows);
+                .and_then(|attempt| attempt.end.code)
+                .unwrap_or_default();
+            if rows == 0 {
+                *counter.crawl.listing_errors.entry(code).or_default() += 1;
+            } else {
+                counter.add_code(&code, outcome, rows);
+            }
         }
+    }
+    if list.follow.is_some() {
+        store.count_links(&mut counter.crawl)?;
+        counter.status.crawl = Some(counter.crawl);
     }
     Ok(Status {
         runs: view.runs(),
@@ -51,12 +62,14 @@ pub(crate) fn status(
 struct ShownFailure {
     attempt: i64,
     outcome: Outcome,
+    /// 0 for a listing.
     rows: u64,
 }
 
 #[derive(Default)]
 struct Counter {
     status: Status,
+    crawl: CrawlStatus,
     failures: Vec<ShownFailure>,
     oldest: Option<Millis>,
     newest: Option<Millis>,
@@ -64,7 +77,7 @@ struct Counter {
 
 impl Counter {
     fn add_page(&mut self, page: &CountedPage, view: &View) -> Outcome {
-        let rows = page.copies;
+        let rows = page.rows();
         let shown = view.show(&page.work);
         let outcome = if shown.outcome == Outcome::Ok && page.work.attainment.lacks_field {
             Outcome::ParseFailed
@@ -72,6 +85,9 @@ impl Counter {
             shown.outcome
         };
         if rows == 0 {
+            if page.copies > 0 {
+                self.add_page_without_rows(page, shown);
+            }
             return outcome;
         }
         self.status.outcomes.add(outcome, rows);
@@ -84,8 +100,34 @@ impl Counter {
         }
         if let Some(setback) = shown.setback {
             self.add_setback(setback, outcome, rows);
+            let may_have_acted = page
+                .work
+                .state
+                .verdict
+                .is_some_and(|verdict| !verdict.is_free());
+            if page.work.demand.role == Role::Action
+                && (may_have_acted || outcome == Outcome::Unconfirmed)
+            {
+                self.status.actions_in_doubt += rows;
+            }
         }
         outcome
+    }
+
+    fn add_page_without_rows(&mut self, page: &CountedPage, shown: Shown) {
+        if page.work.demand.role == Role::Robots {
+            self.crawl.unconfirmed_robots += u64::from(shown.outcome == Outcome::Unconfirmed);
+            return;
+        }
+        self.crawl.listings.add(shown.outcome, 1);
+        if let Some(Setback::Failure { attempt, .. }) = shown.setback {
+            self.crawl.broken_links += u64::from(page.work.state.is_gone && page.is_found());
+            self.failures.push(ShownFailure {
+                attempt,
+                outcome: shown.outcome,
+                rows: 0,
+            });
+        }
     }
 
     fn add_setback(&mut self, setback: Setback, outcome: Outcome, rows: u64) {

@@ -75,6 +75,24 @@ impl Backlog {
         }
     }
 
+    /// A host has new pending pages. If too many are being served, a later walk finds them.
+    pub fn add(&mut self, name: Arc<str>, wave: i64) {
+        if !self.hosts.contains_key(&name) {
+            if self.hosts.len() + self.untried.len() >= MOST_READY {
+                return;
+            }
+            let untried = self.untried.values().filter(|host| **host == name).count();
+            self.hosts.insert(
+                name.clone(),
+                Host {
+                    untried,
+                    ..Host::default()
+                },
+            );
+        }
+        self.hosts[&name].waves.insert(wave);
+    }
+
     /// Whether the last walk has left nothing to claim.
     pub fn is_exhausted(&self) -> bool {
         matches!(self.walk, Walk::Ended) && self.hosts.is_empty()
@@ -269,8 +287,8 @@ mod tests {
                 let mut store = open(address);
                 let variant = surefetch::Variant::of(&Default::default());
                 store
-                    .load(&List::of_urls(urls), ListInfo::default(), |target| {
-                        variant.key(target)
+                    .load(&List::of_urls(urls), ListInfo::default(), |row| {
+                        crate::store::KeyedRow::new(row, |target| variant.key(target))
                     })
                     .unwrap();
                 store

@@ -7,14 +7,16 @@ use std::sync::mpsc::Sender;
 use futures_util::future::BoxFuture;
 use surefetch::{
     Attempt, Body, Call, CancellationToken, Clearance, Client, Error, ErrorKind, Fleet, Gate, Hold,
-    Intent, Observer, Page, PageOptions, Request, Tried, code,
+    Intent, Observer, Page, PageCheck, Tried, code,
 };
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::first_pages::FirstPages;
+use crate::model::demand::Role;
 use crate::model::page::Verdict;
 use crate::model::record::{Fetch, page_to_keep};
+use crate::model::requests::Requests;
 use crate::store::{Claim, Ended, Labels};
 
 /// Leave for an attempt that is on record as sending.
@@ -52,8 +54,9 @@ pub(super) struct Message {
 /// What all calls of a run share.
 pub(super) struct Caller {
     pub client: Client,
-    pub options: PageOptions,
+    pub requests: Requests,
     pub call: Call,
+    pub listing_check: Arc<PageCheck>,
     pub abort: CancellationToken,
     pub first_pages: FirstPages,
     pub runner: Sender<Message>,
@@ -64,7 +67,8 @@ impl Caller {
     pub fn fetch(self: Arc<Self>, claim: Claim, tried: Vec<Tried>) -> impl Future<Output = ()> {
         let reporter = Arc::new(Reporter {
             page: claim.page,
-            url: claim.url,
+            url: claim.url.clone(),
+            is_action: claim.role == Role::Action,
             runner: self.runner.clone(),
         });
         let ending = CallEnding {
@@ -73,11 +77,10 @@ impl Caller {
         };
         async move {
             // Thousands of these wait at once, and an unpinned future would take up its room twice.
-            let fetching =
-                pin!(
-                    self.clone()
-                        .fetch_and_check(reporter, claim.host, claim.is_gone, tried)
-                );
+            let fetching = pin!(
+                self.clone()
+                    .fetch_and_check(reporter, Box::new(claim), tried)
+            );
             let fetched = self.abort.run_until_cancelled(fetching).await;
             ending.report(fetched);
         }
@@ -86,18 +89,28 @@ impl Caller {
     async fn fetch_and_check(
         self: Arc<Self>,
         reporter: Arc<Reporter>,
-        host: Arc<str>,
-        was_gone: bool,
+        claim: Box<Claim>,
         tried: Vec<Tried>,
     ) -> Result<(), Error> {
-        let request = Request::get(&reporter.url).options(self.options.clone());
+        let request = self
+            .requests
+            .of(&claim.url, &claim.host, claim.own.as_ref(), claim.role);
+        // Another row may want the same page at a dearer tier.
+        let request = request.at_tier(claim.own_tier.unwrap_or(self.requests.tier()));
         let mut call = self.call.clone();
-        call.expects_gone = was_gone;
+        call.expects_gone = claim.is_gone || claim.role == Role::Robots;
+        if !claim.role.has_rows() {
+            call.check = Some(self.listing_check.clone());
+        }
         call.tried = tried;
         call.gate = Some(reporter.clone());
         call.observer = Some(reporter);
         let page = self.client.fetch_with(&request, &call).await?;
-        self.first_pages.check(host, request.url, page.body).await;
+        if claim.role.has_rows() {
+            self.first_pages
+                .check(claim.host, request.url, page.body)
+                .await;
+        }
         Ok(())
     }
 }
@@ -135,6 +148,7 @@ impl Drop for CallEnding {
 struct Reporter {
     page: i64,
     url: String,
+    is_action: bool,
     runner: Sender<Message>,
 }
 
@@ -193,7 +207,13 @@ impl Observer for Reporter {
             ended.end.is_gone = error.is_gone();
         }
         // A free failure may still be retried, so it gets its verdict only if the call ends with it.
-        let verdict = Verdict::of(attempt.result.map(drop));
+        let mut verdict = Verdict::of(attempt.result.map(drop));
+        if self.is_action
+            && verdict.is_free()
+            && attempt.result.is_err_and(Error::may_have_reached_target)
+        {
+            verdict = Verdict::Charged;
+        }
         if !verdict.is_free() {
             ended.end.verdict = Some(verdict);
         }

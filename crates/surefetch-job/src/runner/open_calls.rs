@@ -8,12 +8,13 @@ use surefetch::{Body, Error, Hold, Intent, Name, Tier, code};
 use crate::error::Result;
 use crate::model::page::Verdict;
 use crate::store::{
-    AttemptEnding, Changes, Departure, Ended, PackedBody, Release, Released, Settled, Usage,
+    AttemptEnding, Changes, Claim, Departure, Ended, PackedBody, Release, Released, Settled, Usage,
 };
 
 #[derive(Default)]
 struct OpenCall {
     host: Arc<str>,
+    own_tier: Option<Tier>,
     in_flight: Option<InFlight>,
     last_ended: Option<EndedAttempt>,
     /// An attempt that may have been charged has given the page a verdict.
@@ -76,11 +77,12 @@ impl OpenCalls {
         self.by_page.contains_key(&page)
     }
 
-    pub fn open(&mut self, page: i64, host: Arc<str>) {
+    pub fn open(&mut self, claim: &Claim) {
         self.by_page.insert(
-            page,
+            claim.page,
             OpenCall {
-                host,
+                host: claim.host.clone(),
+                own_tier: claim.own_tier,
                 ..OpenCall::default()
             },
         );
@@ -219,7 +221,7 @@ impl OpenCalls {
                 verdict,
             },
             _ => Release::Unsent {
-                tier: self.tier,
+                tier: call.own_tier.unwrap_or(self.tier),
                 ended: Box::new(Ended::unsent(error.into(), verdict)),
             },
         }

@@ -45,7 +45,7 @@ fn client(sandbox: &Sandbox) -> Builder {
 fn assignment(client: Builder) -> Assignment {
     Assignment {
         client: client.build().unwrap(),
-        options: PageOptions::default(),
+        requests: crate::store::ListInfo::default().requests(),
         check: Default::default(),
         escalation: None,
         deadline: None,
@@ -252,7 +252,9 @@ fn a_call_that_sends_nothing_still_has_a_verdict() {
     let sandbox = sandbox(40, 0);
     let (store, _folder) = in_a_file("a");
     let mut refused = assignment(client(&sandbox));
-    refused.options.country = Some("no country".into());
+    let mut options = PageOptions::default();
+    options.country = Some("no country".into());
+    refused.requests = crate::model::requests::Requests::new(&options, &Default::default());
     let (mut store, _) = start(store, refused).wait();
     assert_eq!(
         (attempts(&mut store).as_str(), sandbox.bill().requests),
@@ -302,12 +304,13 @@ fn a_file_that_fails_stops_the_spending() {
 fn a_call_that_panics_or_is_dropped_is_still_heard_of() {
     let (runner, messages) = std::sync::mpsc::channel();
     let Assignment {
-        client, options, ..
+        client, requests, ..
     } = assignment(client(&sandbox(1, 0)));
     let first_pages = FirstPages::new(Default::default());
     let caller = Arc::new(Caller {
         client,
-        options,
+        requests,
+        listing_check: Default::default(),
         call: Default::default(),
         abort: Default::default(),
         first_pages,
@@ -319,6 +322,9 @@ fn a_call_that_panics_or_is_dropped_is_still_heard_of() {
                 page: 1,
                 host: "a".into(),
                 url: "https://a.example/".into(),
+                own: None,
+                role: Default::default(),
+                own_tier: None,
                 checked_at: None,
                 is_gone: false,
             },

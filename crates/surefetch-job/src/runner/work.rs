@@ -9,8 +9,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use surefetch::{
-    Call, CancellationToken, Client, ErrorKind, Escalation, PageCheck, PageOptions, Quote, Spend,
-    code,
+    Call, CancellationToken, Client, ErrorKind, Escalation, PageCheck, Quote, Spend, code,
 };
 use tokio::runtime::Handle;
 use tokio::time::Instant;
@@ -23,8 +22,11 @@ use super::open_calls::OpenCalls;
 use super::progress::Switches;
 use crate::error::{Error, Result};
 use crate::model::page::Verdict;
+use crate::model::requests::Requests;
 use crate::model::terms::Halt;
-use crate::store::{AttemptEnding, Departure, PAUSED_HOSTS_NAMED, Patience, Release, Store};
+use crate::store::{
+    AttemptEnding, Departure, Follower, PAUSED_HOSTS_NAMED, Patience, Release, Store, Whose,
+};
 
 /// How often the runner looks at the store when no call speaks.
 const TICK: Duration = Duration::from_millis(100);
@@ -38,7 +40,7 @@ const CLAIM_LOST: &str = "CLAIM_LOST";
 /// What a worker fetches with, and until when.
 pub(crate) struct Assignment {
     pub client: Client,
-    pub options: PageOptions,
+    pub requests: Requests,
     pub check: PageCheck,
     pub escalation: Option<Escalation>,
     pub deadline: Option<Instant>,
@@ -52,7 +54,11 @@ pub(crate) fn run(
     runtime: &Handle,
 ) -> Result<Option<Halt>> {
     store.set_patience(Patience::Limited);
-    let halt = Runner::new(store, assignment, runtime).work()?;
+    let follower = match store.list()? {
+        Some(list) => store.follower(&list)?,
+        None => None,
+    };
+    let halt = Runner::new(store, assignment, follower, runtime).work()?;
     store.set_patience(Patience::Unlimited);
     store.prune()?;
     Ok(halt)
@@ -82,6 +88,9 @@ struct Runner<'a> {
     caller: Arc<Caller>,
     messages: Receiver<Message>,
     backlog: Backlog,
+    follower: Option<Follower>,
+    /// The crawl may have unread pages, so there is no time to wait.
+    has_links_to_read: bool,
     order: Order,
     calls: OpenCalls,
     asks: Vec<Ask>,
@@ -96,7 +105,12 @@ struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    fn new(store: &'a mut Store, assignment: &'a Assignment, runtime: &'a Handle) -> Runner<'a> {
+    fn new(
+        store: &'a mut Store,
+        assignment: &'a Assignment,
+        follower: Option<Follower>,
+        runtime: &'a Handle,
+    ) -> Runner<'a> {
         let now = Instant::now();
         let mut call = Call::default();
         call.bulk = true;
@@ -111,7 +125,8 @@ impl<'a> Runner<'a> {
         let (sender, messages) = mpsc::channel();
         let caller = Caller {
             client: assignment.client.clone(),
-            options: assignment.options.clone(),
+            requests: assignment.requests.clone(),
+            listing_check: Arc::new(assignment.check.for_listings()),
             call,
             abort: assignment.switches.abort.clone(),
             first_pages: FirstPages::new(assignment.check.fields().clone()),
@@ -124,9 +139,11 @@ impl<'a> Runner<'a> {
             caller: Arc::new(caller),
             messages,
             backlog: Backlog::new(),
+            follower,
+            has_links_to_read: false,
             order: Order::Strict,
             calls: OpenCalls::new(
-                assignment.options.tier(),
+                assignment.requests.tier(),
                 assignment
                     .escalation
                     .as_ref()
@@ -216,6 +233,7 @@ impl<'a> Runner<'a> {
         if self.store.is_shared() {
             self.tend_the_fleet()?;
         }
+        self.follow_links()?;
         if self.stop().is_cancelled() {
             return Ok(self.calls.is_empty());
         }
@@ -229,6 +247,27 @@ impl<'a> Runner<'a> {
             self.share_lessons()?;
         }
         Ok(!self.store.has_work()?)
+    }
+
+    fn follow_links(&mut self) -> Result<()> {
+        let Some(follower) = &mut self.follower else {
+            return Ok(());
+        };
+        let is_busy_in_a_fleet = self.store.is_shared() && !self.calls.is_empty();
+        let growth = self.store.follow(
+            follower,
+            if is_busy_in_a_fleet {
+                Whose::Own
+            } else {
+                Whose::Anyone
+            },
+        )?;
+        self.has_links_to_read = growth.has_more_to_read;
+        self.assignment.switches.progress.lock().total += growth.pages;
+        for (host, wave) in growth.hosts {
+            self.backlog.add(host, wave);
+        }
+        Ok(())
     }
 
     fn share_lessons(&mut self) -> Result<()> {
@@ -258,7 +297,7 @@ impl<'a> Runner<'a> {
             for claim in claims {
                 // A page that was lost and claimed again may still have its first call.
                 if !self.calls.has(claim.page) {
-                    self.calls.open(claim.page, claim.host.clone());
+                    self.calls.open(&claim);
                     let tried = tried.remove(&claim.page).unwrap_or_default();
                     self.runtime.spawn(self.caller.clone().fetch(claim, tried));
                 }
@@ -269,7 +308,12 @@ impl<'a> Runner<'a> {
 
     /// Waits a tick for a message, and takes all that have come.
     fn receive(&mut self) -> Result<()> {
-        let mut next = self.messages.recv_timeout(TICK).ok();
+        let patience = if self.has_links_to_read {
+            Duration::ZERO
+        } else {
+            TICK
+        };
+        let mut next = self.messages.recv_timeout(patience).ok();
         while let Some(message) = next {
             self.take(message)?;
             next = self.messages.try_recv().ok();
@@ -441,6 +485,7 @@ impl<'a> Runner<'a> {
 
     /// Nothing new leaves while the store fails, and the pages in hand are kept for when it works again.
     fn ride_out(&mut self, error: Error) -> Result<()> {
+        self.has_links_to_read = false;
         if !self.store.is_shared() {
             self.stop().cancel();
         } else if self.outage.is_none() {

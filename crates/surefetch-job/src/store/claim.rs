@@ -2,12 +2,17 @@
 
 use std::sync::Arc;
 
+use surefetch::Tier;
+
 use super::commit::HELD;
+use super::crawl::UNREAD;
 use super::db::{columns, values};
 use super::handle::Store;
 use crate::error::Result;
 use crate::model::Millis;
+use crate::model::demand::Role;
 use crate::model::page::Stage;
+use crate::model::requests::Overrides;
 
 /// Pages that wait for a worker. This is the condition of the index `pages_pending`.
 pub(super) const PENDING: &str = "stage = 'pending' AND copies > 0";
@@ -36,6 +41,9 @@ columns! {
         page: i64,
         host: Arc<str>,
         url: String,
+        own: Option<Overrides>,
+        role: Role,
+        own_tier: Option<Tier>,
         checked_at: Option<Millis>,
         is_gone: bool,
     }
@@ -80,12 +88,7 @@ impl Store {
             store.db.update(&holders)?;
             Ok(claims)
         };
-        // Only other workers need to see a claim at once. In a file it shares the next commit's sync.
-        if self.is_shared() {
-            self.transaction(claim)
-        } else {
-            self.in_transaction(claim)
-        }
+        self.by_the_next_sync(claim)
     }
 
     /// Takes a host's pending pages out of this run's queue. The next command that is alone queues them again.
@@ -107,8 +110,12 @@ impl Store {
         self.db.all(&sql, values![self.worker])
     }
 
-    /// Whether any worker holds a page, or any is pending.
+    /// Whether any worker holds a page, or any is pending or has links to be read.
     pub fn has_work(&mut self) -> Result<bool> {
-        Ok(self.db.exists(&format!("pages WHERE {HELD}"), &[])? || self.wave_after(-1)?.is_some())
+        // A page goes from held to unread, and its links become pending, so this order misses none that is on its way.
+        Ok(self.db.exists(&format!("pages WHERE {HELD}"), &[])?
+            || self.db.exists(&format!("pages WHERE {UNREAD}"), &[])?
+            || self.wave_after(-1)?.is_some()
+            || self.db.exists(&format!("pages WHERE {HELD}"), &[])?)
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use surefetch::money::Books;
 use surefetch::{Amount, Name, Tier};
 
+use super::crawl::Tallies;
 use crate::model::Millis;
 use crate::model::check::Grounds;
 use crate::model::terms::{Halt, Keep};
@@ -45,6 +46,9 @@ pub(crate) struct Control {
     pub kept_through: i64,
     /// Some pages still have their format 1 keys, and wait for a list with their options.
     pub has_format_1_keys: bool,
+    pub crawl: Tallies,
+    /// Some list has given pages options of their own.
+    pub has_had_overrides: bool,
     #[serde(skip)]
     pub books_since: Millis,
     /// The database's clock when this was read.

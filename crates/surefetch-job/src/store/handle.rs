@@ -50,6 +50,18 @@ impl Store {
         })
     }
 
+    /// Work that only other workers need to see at once. In a file it shares the next commit's sync.
+    pub(super) fn by_the_next_sync<T>(
+        &mut self,
+        work: impl FnOnce(&mut Store) -> Result<T>,
+    ) -> Result<T> {
+        if self.is_shared() {
+            self.transaction(work)
+        } else {
+            self.in_transaction(work)
+        }
+    }
+
     /// Work that is rolled back if it fails, and otherwise left for the next transaction to commit.
     pub(super) fn in_transaction<T>(
         &mut self,

@@ -23,7 +23,7 @@ const PAGES_AT_ONCE: i64 = 10_000;
 /// with all its fields unless those may be missing (`$5`).
 const UNDECIDED: &str = "WHERE id > $3 AND copies > 0 AND (
         stage = 'pending' AND last_attempt IS NOT NULL
-        OR stage = 'idle' AND (verdict = 'good' AND newest_at >= $1 AND ($2 = 0 OR rendered = newest) AND lacks_field <= $5) IS NOT TRUE
+        OR stage = 'idle' AND (verdict = 'good' AND newest_at >= $1 AND ($2 = 0 AND own_tier IS NULL OR rendered = newest) AND lacks_field <= $5) IS NOT TRUE
     ) ORDER BY id LIMIT $4";
 
 columns! {
@@ -107,7 +107,7 @@ impl Store {
                 || terms.resend_unconfirmed
                 || terms.retry_failed != RetryFailed::Transient;
             plan.joined_too_late = reopens && !arrival.is_alone;
-            store.count_queued(options, &arrival, &mut plan)?;
+            store.count_queued(&arrival, &mut plan)?;
 
             control.last_worker += 1;
             store.worker = control.last_worker;
@@ -142,7 +142,7 @@ impl Store {
             let pages: Vec<WithId<PageWork>> = self.db.select(UNDECIDED, params)?;
             let mut changes = Vec::new();
             for WithId { id, row: page } in &pages {
-                let stage = match goal.need_or_climb(&page.state, page.attainment) {
+                let stage = match page.need(goal) {
                     Some(need) => {
                         plan.count(need);
                         Stage::Pending

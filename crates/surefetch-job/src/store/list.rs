@@ -1,23 +1,28 @@
 //! Giving a job its list. Pages from earlier lists stay, so an edited list never buys one again.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::sync::mpsc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use surefetch::{Client, PageKey, PageOptions, SANDBOX, Target, Variant};
+use surefetch::{Client, PageKey, PageOptions, SANDBOX, Target, Tier, Variant};
 
 use surefetch_page::Conversion;
 
+use super::bodies::distinct;
 use super::claim::PENDING;
 use super::control::Control;
 use super::db::{WithId, columns, values};
 use super::handle::Store;
 use super::tables::StoredRow;
+use crate::crawl::Follow;
 use crate::error::{Error, Result};
-use crate::input::{Layout, List, ListRow};
+use crate::input::{Layout, List, ListRow, OptionColumns, RowOptions, check_repeats};
 use crate::json::to_json;
+use crate::model::demand::{Demand, Role};
+use crate::model::requests::{Overrides, Requests, Sought};
 
 const BATCH_ROWS: usize = 2048;
 const BATCH_BYTES: usize = 2 << 20;
@@ -59,37 +64,82 @@ pub(crate) struct ListInfo {
     /// What its pages are turned into when they are written.
     #[serde(default)]
     pub conversion: Option<Conversion>,
+    #[serde(default)]
+    pub hosts: BTreeMap<String, Overrides>,
+    #[serde(default)]
+    pub row_options: RowOptions,
+    #[serde(default)]
+    pub follow: Option<Follow>,
+    /// The input's rows. A crawl finds more.
     pub rows: u64,
     pub invalid: u64,
 }
 
-/// A row and, if it is valid, its page's host.
-pub(super) struct KeyedRow {
-    row: StoredRow,
-    host: Option<String>,
+impl ListInfo {
+    pub fn requests(&self) -> Requests {
+        Requests::new(&self.options, &self.hosts)
+    }
+
+    pub(super) fn has_overrides(&self) -> bool {
+        !self.hosts.is_empty() || !self.row_options.is_empty()
+    }
+
+    /// Whether both name the same pages in the same rows.
+    pub(super) fn has_same_rows(&self, other: &ListInfo) -> bool {
+        // Pages with a tier of their own are stored with how it stands to the list's.
+        let may_change_tier = !self.has_overrides() && self.follow.is_none();
+        self.fingerprint == other.fingerprint
+            && self.source == other.source
+            && Variant::of(&self.options) == Variant::of(&other.options)
+            && (&self.hosts, &self.row_options, &self.follow)
+                == (&other.hosts, &other.row_options, &other.follow)
+            && (may_change_tier || self.options.tier() == other.options.tier())
+    }
+}
+
+/// A row and, if it is valid, its page.
+pub(crate) struct KeyedRow {
+    pub row: StoredRow,
+    pub page: Option<Sought>,
 }
 
 impl KeyedRow {
     pub fn new(row: ListRow, key_of: impl FnOnce(&Target) -> PageKey) -> KeyedRow {
-        let ListRow {
-            number,
-            line,
-            url,
-            target,
-            cells,
-        } = row;
-        let key = target.as_ref().ok().map(key_of);
-        let host = target.as_ref().ok().map(|target| target.host().to_owned());
+        let page = row
+            .target
+            .as_ref()
+            .map(|target| Sought::plain(key_of(target), target));
+        let page = page.map_err(String::clone);
+        KeyedRow::of(row, page)
+    }
+
+    /// The row with the page that its options and its host's make of it.
+    pub fn with_options(row: ListRow, columns: &OptionColumns, requests: &Requests) -> KeyedRow {
+        let page = row
+            .target
+            .as_ref()
+            .map_err(String::clone)
+            .and_then(|target| {
+                let sought = requests.seek(target, columns.overrides(&row)?, Role::Record);
+                sought.map_err(|error| error.explanation().to_string())
+            });
+        KeyedRow::of(row, page)
+    }
+
+    fn of(row: ListRow, page: Result<Sought, String>) -> KeyedRow {
+        let stored = StoredRow {
+            number: row.number,
+            line: row.line,
+            key: page.as_ref().ok().map(|page| page.key),
+            url: row.url,
+            cells: row.cells,
+            problem: page.as_ref().err().cloned(),
+            has_bad_option: row.target.is_ok() && page.is_err(),
+            ..StoredRow::default()
+        };
         KeyedRow {
-            row: StoredRow {
-                number,
-                line,
-                key,
-                url,
-                cells,
-                problem: target.err(),
-            },
-            host,
+            row: stored,
+            page: page.ok(),
         }
     }
 }
@@ -103,6 +153,28 @@ columns! {
         variant: i64,
         first_row: u64,
         copies: u64,
+        own: Option<Overrides>,
+        demand: Demand,
+    }
+}
+
+impl NewPage {
+    /// Rows that differ only in their tier share one page, at a tier that serves them all.
+    fn serve_too(&mut self, other: Option<Tier>, list: &ListInfo) {
+        let usual = list.options.tier();
+        let tier = self
+            .demand
+            .own_tier
+            .unwrap_or(usual)
+            .with(other.unwrap_or(usual));
+        self.demand.own_tier = (tier != usual).then_some(tier);
+    }
+}
+
+columns! {
+    struct ListedTier in "pages" {
+        key: PageKey,
+        own_tier: Option<Tier>,
     }
 }
 
@@ -131,7 +203,7 @@ impl Store {
         &mut self,
         list: &List,
         wanted: ListInfo,
-        key_of: impl FnMut(&Target) -> PageKey + Send,
+        keyed: impl FnMut(ListRow) -> KeyedRow + Send,
     ) -> Result<ListInfo> {
         let mut info = ListInfo {
             fingerprint: list.fingerprint.clone(),
@@ -140,12 +212,13 @@ impl Store {
         };
         self.under_lock(|store, control| {
             let stored = store.list()?;
+            store.drop_the_dead(control);
+            let starts_over = control.crawl.is_outdated && control.workers.is_empty();
             let same_rows = stored
                 .as_ref()
-                .filter(|stored| has_same_rows(stored, &info));
+                .filter(|stored| stored.has_same_rows(&info) && !starts_over);
             let has_same_tier =
                 same_rows.is_some_and(|stored| stored.options.tier() == info.options.tier());
-            store.drop_the_dead(control);
             if !has_same_tier && !control.workers.is_empty() {
                 return Err(Error::OtherListIsRunning);
             }
@@ -166,12 +239,23 @@ impl Store {
                 store.release_absent_workers(control)?;
                 store.keep_practice_apart(
                     control,
-                    stored.map(|stored| stored.source),
+                    stored.as_ref().map(|stored| stored.source),
                     info.source,
                 )?;
+                control.has_had_overrides |= info.has_overrides();
                 let variant = store.variant_for(&info)?;
                 store.adopt(control, &info, variant)?;
-                store.replace_rows(|store| store.read_rows(list, key_of, variant, &mut info))?;
+                store.replace_rows(|store| {
+                    store.read_rows(list, keyed, variant, &mut info)?;
+                    if info.source != Source::Import {
+                        check_repeats(list, &info.layout, &info.row_options)?;
+                    }
+                    if info.follow.is_some() || stored.is_some_and(|stored| stored.follow.is_some())
+                    {
+                        store.start_crawl_over(control, &info)?;
+                    }
+                    Ok(())
+                })?;
             }
             store.save_list(&info)
         })?;
@@ -185,7 +269,7 @@ impl Store {
     ) -> Result<()> {
         self.db.expect_lookups(u64::MAX)?;
         // Building this index afterwards is faster than keeping it up row by row.
-        self.db.script("DROP INDEX IF EXISTS pages_pending; DELETE FROM list_rows; UPDATE pages SET copies = 0 WHERE copies > 0")?;
+        self.db.script("DROP INDEX IF EXISTS pages_pending; DELETE FROM list_rows; UPDATE pages SET copies = 0, depth = NULL WHERE copies > 0")?;
         insert(self)?;
         self.db.expect_lookups(0)?;
         self.db.script(&format!(
@@ -197,17 +281,17 @@ impl Store {
     fn read_rows(
         &mut self,
         list: &List,
-        key_of: impl FnMut(&Target) -> PageKey + Send,
+        keyed: impl FnMut(ListRow) -> KeyedRow + Send,
         variant: i64,
         info: &mut ListInfo,
     ) -> Result<()> {
         info.layout = std::thread::scope(|scope| {
             let (sender, batches) = mpsc::sync_channel(2);
-            let reader = scope.spawn(move || read_in_batches(list, key_of, &sender));
+            let reader = scope.spawn(move || read_in_batches(list, keyed, &sender));
             for batch in batches {
                 info.rows += batch.len() as u64;
-                info.invalid += batch.iter().filter(|keyed| keyed.host.is_none()).count() as u64;
-                self.insert_rows(batch, variant)?;
+                info.invalid += batch.iter().filter(|keyed| keyed.page.is_none()).count() as u64;
+                self.insert_rows(batch, variant, info)?;
             }
             reader
                 .join()
@@ -219,19 +303,30 @@ impl Store {
         Ok(())
     }
 
-    pub(super) fn insert_rows(&mut self, batch: Vec<KeyedRow>, variant: i64) -> Result<()> {
+    pub(super) fn insert_rows(
+        &mut self,
+        batch: Vec<KeyedRow>,
+        variant: i64,
+        list: &ListInfo,
+    ) -> Result<()> {
         self.db.insert(batch.iter().map(|keyed| &keyed.row), "")?;
         let mut id = self
             .db
             .one::<Option<i64>>("SELECT max(id) FROM pages", &[])?
             .unwrap_or(0);
         let mut pages = IndexMap::with_capacity(batch.len());
-        for KeyedRow { row, host } in batch {
-            let (Some(key), Some(host)) = (row.key, host) else {
+        for KeyedRow { row, page } in batch {
+            let Some(Sought {
+                key,
+                host,
+                own,
+                demand,
+            }) = page
+            else {
                 continue;
             };
             id += 1;
-            let page = NewPage {
+            let new = NewPage {
                 id,
                 key,
                 host,
@@ -239,13 +334,26 @@ impl Store {
                 variant,
                 first_row: row.number,
                 copies: 0,
+                own,
+                demand,
             };
-            pages.entry(key).or_insert(page).copies += 1;
+            let page = pages.entry(key).or_insert(new);
+            page.copies += 1;
+            page.serve_too(demand.own_tier, list);
+        }
+        if !list.row_options.is_empty() {
+            let listed: Vec<ListedTier> =
+                self.db
+                    .look_up_where("key", &distinct(pages.keys().copied()), "AND copies > 0")?;
+            for earlier in listed {
+                pages[&earlier.key].serve_too(earlier.own_tier, list);
+            }
         }
         self.db.insert(
             pages.values(),
             "ON CONFLICT (key) DO UPDATE SET copies = pages.copies + excluded.copies,
-                 first_row = CASE WHEN pages.copies = 0 THEN excluded.first_row ELSE pages.first_row END",
+             first_row = CASE WHEN pages.copies = 0 THEN excluded.first_row ELSE pages.first_row END,
+             variant = excluded.variant, own = excluded.own, role = excluded.role, own_tier = excluded.own_tier, is_dormant = 0",
         )
     }
 
@@ -335,15 +443,9 @@ impl Store {
     }
 }
 
-fn has_same_rows(stored: &ListInfo, wanted: &ListInfo) -> bool {
-    stored.fingerprint == wanted.fingerprint
-        && stored.source == wanted.source
-        && Variant::of(&stored.options) == Variant::of(&wanted.options)
-}
-
 fn read_in_batches(
     list: &List,
-    mut key_of: impl FnMut(&Target) -> PageKey,
+    mut keyed: impl FnMut(ListRow) -> KeyedRow,
     sender: &mpsc::SyncSender<Vec<KeyedRow>>,
 ) -> Result<Layout> {
     // The store stops taking rows only when it has failed, and its error is the one that is shown.
@@ -356,7 +458,7 @@ fn read_in_batches(
     let mut bytes = 0;
     let layout = list.read(|row| {
         bytes += row.url.len() + row.cells.as_ref().map_or(0, String::len);
-        batch.push(KeyedRow::new(row, &mut key_of));
+        batch.push(keyed(row));
         if batch.len() < BATCH_ROWS && bytes < BATCH_BYTES {
             return Ok(());
         }

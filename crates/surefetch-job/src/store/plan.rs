@@ -5,21 +5,24 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use surefetch::{PageKey, PageOptions, Phrase, Setting, Target, Tier, Variant, phrase};
+use surefetch::{PageKey, PageOptions, Phrase, Setting, Tier, Variant, phrase};
 
 use super::adopt::Format1Keys;
 use super::claim::PENDING;
 use super::commit::HELD;
 use super::control::Control;
-use super::db::{WithId, columns, values};
+use super::db::{columns, values};
+use super::elsewhere::{HeldElsewhere, HeldPage};
 use super::handle::Store;
 use super::journal::lost;
-use super::list::{IMPORTED, Source};
+use super::list::{ListInfo, Source};
 use super::tables::Attempt;
 use crate::error::{Error, Result};
 use crate::model::Millis;
+use crate::model::demand::{Demand, Role};
 use crate::model::goal::Need;
 use crate::model::page::{Attainment, PageState};
+use crate::model::requests::{Requests, Sought};
 use crate::model::run::{Arrival, Pages};
 use crate::model::terms::Terms;
 
@@ -41,8 +44,10 @@ pub struct Plan {
     pub nearly_due: u64,
     /// The command asked to buy pages again, but joined a run whose workers have decided that already.
     pub joined_too_late: bool,
-    /// The hosts that have a selector of their own, and no row.
+    /// The hosts that have a selector or options of their own, and no row.
     pub unlisted_hosts: Vec<String>,
+    /// The list's columns that are named like an option, and are taken for data.
+    pub option_like_columns: Vec<&'static str>,
     /// When the run's period ends, if it has one. The spend cap then covers that period alone.
     pub period_ends: Option<Timestamp>,
 }
@@ -96,6 +101,15 @@ impl Plan {
         for host in &self.unlisted_hosts {
             notices.push(Plan::about_unlisted(host).into());
         }
+        for option in &self.option_like_columns {
+            notices.push(phrase![
+                format!("The column `{option}` is only data. "),
+                Setting("row_option"),
+                format!(" {option} sends each row with its own, and "),
+                Setting("row_option"),
+                " none leaves this note out."
+            ]);
+        }
         if self.joined_too_late {
             notices.push("Other workers are running this job and have decided what it buys again, so this one reopens nothing.".into());
         }
@@ -104,7 +118,9 @@ impl Plan {
 
     /// The warning for a host in [`Plan::unlisted_hosts`].
     pub fn about_unlisted(host: &str) -> String {
-        format!("A selector is for {host}, but no row is on that host, so check its spelling.")
+        format!(
+            "A selector or an option is for {host}, but no row is on that host, so check its spelling."
+        )
     }
 
     pub(super) fn count(&mut self, need: Need) {
@@ -130,31 +146,6 @@ columns! {
     }
 }
 
-/// The pages that a job holds only under other options, by the keys that they would have under these.
-#[derive(Default)]
-pub(super) struct HeldElsewhere {
-    variant_of: HashMap<PageKey, Option<i64>>,
-    differences: HashMap<i64, Vec<Setting>>,
-}
-
-impl HeldElsewhere {
-    pub fn is_empty(&self) -> bool {
-        self.variant_of.is_empty()
-    }
-
-    /// Counts a page that is about to be bought for the first time.
-    pub fn count(&self, key: PageKey, plan: &mut Plan) {
-        let Some(variant) = self.variant_of.get(&key) else {
-            return;
-        };
-        let differences = variant.and_then(|variant| self.differences.get(&variant));
-        *plan
-            .under_other_options
-            .entry(differences.cloned().unwrap_or_default())
-            .or_default() += 1;
-    }
-}
-
 /// What a command would do with each page, worked out without changing the job.
 #[derive(Default)]
 pub(crate) struct Forecast {
@@ -162,30 +153,37 @@ pub(crate) struct Forecast {
     elsewhere: HeldElsewhere,
 }
 
+/// The new list has not been read yet, so this covers all that it may ask of the page.
 #[derive(Clone, Copy)]
 struct Prospect {
-    need: Option<Need>,
+    at_each_tier: [Option<Need>; Tier::ALL.len()],
+    as_action: Option<Need>,
     is_nearly_due: bool,
+}
+
+impl Prospect {
+    fn need(&self, demand: Demand, usual: Tier) -> Option<Need> {
+        if demand.role == Role::Action {
+            return self.as_action;
+        }
+        let tier = demand.own_tier.unwrap_or(usual);
+        self.at_each_tier[Tier::ALL.iter().position(|known| *known == tier)?]
+    }
 }
 
 impl Forecast {
     /// Adds one of the list's pages to the plan.
-    pub fn count(&self, key: PageKey, plan: &mut Plan) {
-        match self.tried.get(&key) {
-            None => {
+    pub fn count(&self, url: &str, page: &Sought, requests: &Requests, plan: &mut Plan) {
+        let Some(prospect) = self.tried.get(&page.key) else {
+            plan.to_fetch += 1;
+            return self.elsewhere.count(url, page.own.as_ref(), requests, plan);
+        };
+        match prospect.need(page.demand, requests.tier()) {
+            Some(need) => {
                 plan.to_fetch += 1;
-                self.elsewhere.count(key, plan);
+                plan.count(need);
             }
-            Some(Prospect {
-                need: Some(need), ..
-            }) => {
-                plan.to_fetch += 1;
-                plan.count(*need);
-            }
-            Some(Prospect {
-                need: None,
-                is_nearly_due,
-            }) => plan.nearly_due += u64::from(*is_nearly_due),
+            None => plan.nearly_due += u64::from(prospect.is_nearly_due),
         }
     }
 }
@@ -202,7 +200,10 @@ impl Pages for Store {
         let times = ["checked_at", "tried_at", version_at]
             .map(|time| format!("{time} >= $1 AND {time} < $2"));
         self.db.exists(
-            &format!("pages WHERE copies > 0 AND ({})", times.join(" OR ")),
+            &format!(
+                "pages WHERE copies > 0 AND role <> 'action' AND is_dormant = 0 AND ({})",
+                times.join(" OR ")
+            ),
             values![within.start, within.end],
         )
     }
@@ -234,12 +235,8 @@ pub(super) fn arrival<'a>(
 
 impl Store {
     /// What a command with these options and terms would find, if it were the only worker.
-    pub fn forecast(
-        &mut self,
-        options: &PageOptions,
-        source: Source,
-        terms: &Terms,
-    ) -> Result<Forecast> {
+    pub fn forecast(&mut self, list: &ListInfo, terms: &Terms) -> Result<Forecast> {
+        let (options, source) = (&list.options, list.source);
         let stored_source = self.list()?.map_or(source, |list| list.source);
         if (stored_source == Source::Sandbox) != (source == Source::Sandbox) {
             return Ok(Forecast::default());
@@ -257,7 +254,6 @@ impl Store {
         let nearly_due = arrival.nearly_due().unwrap_or_default();
 
         let variant = Variant::of(options);
-        let own_id = self.find_variant(options)?;
         let old_keys = Format1Keys::new(options, source);
         let flying: Vec<i64> = self.db.all(
             &format!("SELECT in_flight FROM pages WHERE {HELD} AND in_flight IS NOT NULL"),
@@ -285,8 +281,6 @@ impl Store {
                     };
                     key = variant.key(&target);
                     state = state.known_at(tier);
-                } else if page_variant != own_id {
-                    return Ok(());
                 }
                 // A request that is in flight, or was at a crash, will count as unconfirmed from when it left.
                 if let Some(attempt) = in_flight.and_then(|attempt| flying.get(&attempt))
@@ -298,14 +292,28 @@ impl Store {
                 {
                     state.apply(conclusion);
                 }
-                let need = goal.need_or_climb(&state, attainment);
+                let need_of = |role, own_tier| {
+                    goal.need_or_climb(
+                        &state,
+                        attainment,
+                        Demand {
+                            role,
+                            own_tier,
+                            is_dormant: false,
+                        },
+                    )
+                };
                 let is_nearly_due = state.checked_at.is_some_and(|at| nearly_due.contains(&at));
                 // Pages that format 1 kept apart become one, which is not bought if any of them would not be.
-                if tried.get(&key).is_none_or(|other| other.need.is_some()) {
+                if tried
+                    .get(&key)
+                    .is_none_or(|other| other.need(Demand::default(), options.tier()).is_some())
+                {
                     tried.insert(
                         key,
                         Prospect {
-                            need,
+                            at_each_tier: Tier::ALL.map(|tier| need_of(Role::Record, Some(tier))),
+                            as_action: need_of(Role::Action, None),
                             is_nearly_due,
                         },
                     );
@@ -315,46 +323,12 @@ impl Store {
         )?;
         Ok(Forecast {
             tried,
-            elsewhere: self.held_elsewhere(options)?,
+            elsewhere: self.held_elsewhere(list)?,
         })
     }
 
-    pub(super) fn held_elsewhere(&mut self, options: &PageOptions) -> Result<HeldElsewhere> {
-        let variant = Variant::of(options);
-        let mut elsewhere = HeldElsewhere::default();
-        let mut own_id = IMPORTED;
-        for WithId { id, row: stored } in self.variants()? {
-            if Variant::of(&stored) == variant {
-                own_id = id;
-            } else {
-                elsewhere
-                    .differences
-                    .insert(id, options.differences(&stored));
-            }
-        }
-        if elsewhere.differences.is_empty() && !self.peek()?.has_format_1_keys {
-            return Ok(elsewhere);
-        }
-        let others = "WHERE newest IS NOT NULL AND (variant IS NULL OR variant NOT IN ($1, $2))";
-        self.db
-            .scan(others, values![own_id, IMPORTED], |page: TriedPage| {
-                if let Ok(target) = Target::parse(&page.url) {
-                    elsewhere
-                        .variant_of
-                        .insert(variant.key(&target), page.variant);
-                }
-                Ok(())
-            })?;
-        Ok(elsewhere)
-    }
-
     /// Completes the plan of a run whose pages have been queued.
-    pub(super) fn count_queued(
-        &mut self,
-        options: &PageOptions,
-        arrival: &Arrival<'_>,
-        plan: &mut Plan,
-    ) -> Result<()> {
+    pub(super) fn count_queued(&mut self, arrival: &Arrival<'_>, plan: &mut Plan) -> Result<()> {
         plan.to_fetch = self
             .db
             .one(&format!("SELECT count(*) FROM pages WHERE {PENDING}"), &[])?;
@@ -362,18 +336,19 @@ impl Store {
             let sql = "SELECT count(*) FROM pages WHERE copies > 0 AND stage = 'idle' AND checked_at >= $1 AND checked_at < $2";
             plan.nearly_due = self.db.one(sql, values![time.start, time.end])?;
         }
-        let elsewhere = self.held_elsewhere(options)?;
+        let untried = format!("WHERE {PENDING} AND last_attempt IS NULL AND role <> 'action'");
+        let Some(list) = self.list()?.filter(|_| plan.to_fetch > 0) else {
+            return Ok(());
+        };
+        let elsewhere = self.held_elsewhere(&list)?;
         if elsewhere.is_empty() {
             return Ok(());
         }
-        self.db.scan(
-            &format!("WHERE {PENDING} AND last_attempt IS NULL"),
-            &[],
-            |page: TriedPage| {
-                elsewhere.count(page.key, plan);
-                Ok(())
-            },
-        )
+        let requests = list.requests();
+        self.db.scan(&untried, &[], |page: HeldPage| {
+            elsewhere.count(&page.url, page.own.as_ref(), &requests, plan);
+            Ok(())
+        })
     }
 }
 

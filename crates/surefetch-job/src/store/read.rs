@@ -42,7 +42,9 @@ impl View {
             }
             Stage::Pending | Stage::Claimed | Stage::Sending => Activity::Awaited,
         };
-        self.standard.show(&page.state, activity)
+        self.standard
+            .for_page(page.demand)
+            .show(&page.state, activity)
     }
 
     /// A worker that has joined since the reader began is live too.
@@ -57,6 +59,7 @@ columns! {
         id: i64,
         host: String,
         copies: u64,
+        depth: Option<u64>,
         work: PageWork,
     }
 }
@@ -78,6 +81,21 @@ columns! {
         code: Option<String>,
         timed_out: bool,
         took_ms: Option<u64>,
+    }
+}
+
+impl CountedPage {
+    /// Whether a crawl has found it, as against its being given.
+    pub fn is_found(&self) -> bool {
+        self.depth > Some(0)
+    }
+
+    pub fn rows(&self) -> u64 {
+        if self.work.demand.role.has_rows() {
+            self.copies
+        } else {
+            0
+        }
     }
 }
 
@@ -110,8 +128,17 @@ impl Store {
         })
     }
 
-    /// Prepares for reading so many rows.
-    pub fn expect_rows(&mut self, count: u64) -> Result<()> {
+    /// The number of the list's last row. A crawl adds rows, and may leave gaps.
+    pub fn last_row(&mut self) -> Result<u64> {
+        Ok(self
+            .db
+            .one::<Option<u64>>("SELECT max(number) FROM list_rows", &[])?
+            .unwrap_or(0))
+    }
+
+    /// Prepares for reading every row.
+    pub fn expect_rows(&mut self) -> Result<()> {
+        let count = self.last_row()?;
         self.db.expect_lookups(count)
     }
 

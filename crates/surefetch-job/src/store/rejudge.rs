@@ -13,6 +13,7 @@ use super::handle::Store;
 use super::tables::{Attempt, BodyRow, Details};
 use crate::error::Result;
 use crate::model::check::Grounds;
+use crate::model::demand::Role;
 use crate::model::page::{PageState, Verdict};
 
 const PAGES_AT_ONCE: i64 = 256;
@@ -21,13 +22,15 @@ columns! {
     struct TriedUrl in "pages" {
         id: i64,
         url: String,
+        role: Role,
     }
 }
 
 struct Judge<'a> {
     check: &'a PageCheck,
     escalates: bool,
-    urls: HashMap<i64, String>,
+    listing_check: PageCheck,
+    pages: HashMap<i64, TriedUrl>,
     details: HashMap<i64, Details>,
 }
 
@@ -45,7 +48,7 @@ impl Store {
         let mut after = 0;
         loop {
             let pages: Vec<TriedUrl> = self.db.select(
-                "WHERE id > $1 AND last_attempt IS NOT NULL ORDER BY id LIMIT $2",
+                "WHERE id > $1 AND last_attempt IS NOT NULL AND role <> 'action' ORDER BY id LIMIT $2",
                 values![after, PAGES_AT_ONCE],
             )?;
             let Some(last) = pages.last() else { break };
@@ -73,7 +76,8 @@ impl Store {
         let judge = Judge {
             check,
             escalates,
-            urls: pages.into_iter().map(|page| (page.id, page.url)).collect(),
+            listing_check: check.for_listings(),
+            pages: pages.into_iter().map(|page| (page.id, page)).collect(),
             details: self.details(attempts.iter().filter_map(|attempt| attempt.end.details))?,
         };
         let mut changed = Vec::new();
@@ -99,6 +103,7 @@ impl Store {
                 }
             }
         }
+        self.read_links_again(&changed)?;
         self.sum_up(changed)?;
         if !escalates {
             return Ok(());
@@ -173,10 +178,16 @@ impl Judge<'_> {
             content_type: details.content_type,
         };
         let final_url = details.final_url.as_deref().filter(|url| !url.is_empty());
-        let page = Reading::new(self.urls.get(&attempt.start.page)?, &body)
+        let TriedUrl { url, role, .. } = self.pages.get(&attempt.start.page)?;
+        let check = if role.has_rows() {
+            self.check
+        } else {
+            &self.listing_check
+        };
+        let page = Reading::new(url, &body)
             .found_at(final_url)
             .with_headers(&details.headers)
             .with_status(details.status);
-        Some(Shortfall::find(self.check, &page, self.escalates))
+        Some(Shortfall::find(check, &page, self.escalates))
     }
 }

@@ -7,10 +7,13 @@ use surefetch::{Charge, ErrorKind, Name, PageKey, Shortfall, Tier};
 
 use super::db::{columns, text_column};
 use crate::model::Millis;
+use crate::model::demand::{Demand, Role};
+use crate::model::goal::{Goal, Need};
 use crate::model::page::{Attainment, Conclusion, PageState, Phase, Stage, Verdict};
 use crate::model::run::Run;
 
 text_column!(Stage { Idle = "idle", Pending = "pending", Claimed = "claimed", Sending = "sending" });
+text_column!(Role { Record = "record", Action = "action", Listing = "listing", Robots = "robots" });
 text_column!(Phase { Sending = "sending", Ended = "ended", Lost = "lost", Withdrawn = "withdrawn", Unsent = "unsent" });
 text_column!(Verdict {
     Good = "good",
@@ -53,7 +56,7 @@ columns! {
 }
 
 columns! {
-    #[derive(Clone, Debug)]
+    #[derive(Clone, Debug, Default)]
     pub(crate) struct StoredRow in "list_rows" {
         number: u64,
         line: u64,
@@ -61,6 +64,9 @@ columns! {
         url: String,
         cells: Option<String>,
         problem: Option<String>,
+        has_bad_option: bool,
+        depth: Option<u64>,
+        found_on: Option<String>,
     }
 }
 
@@ -82,6 +88,14 @@ columns! {
 }
 
 columns! {
+    impl Demand in "pages" {
+        role: Role,
+        own_tier: Option<Tier>,
+        is_dormant: bool,
+    }
+}
+
+columns! {
     impl Attainment in "pages" {
         lacks_field: bool,
         climbed_to: Option<Tier>,
@@ -97,8 +111,15 @@ columns! {
         worker: Option<i64>,
         /// Its attempt, while it is sending.
         in_flight: Option<i64>,
+        demand: Demand,
         attainment: Attainment,
         state: PageState,
+    }
+}
+
+impl PageWork {
+    pub fn need(&self, goal: &Goal) -> Option<Need> {
+        goal.need_or_climb(&self.state, self.attainment, self.demand)
     }
 }
 

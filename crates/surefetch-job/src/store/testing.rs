@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use surefetch::{PageOptions, Variant};
 
-use super::{Access, Address, ListInfo, Plan, Store};
+use super::{Access, Address, KeyedRow, ListInfo, Plan, Store};
 use crate::error::Result;
 use crate::input::List;
 use crate::model::terms::Terms;
@@ -54,7 +54,7 @@ pub fn load(store: &mut Store, words: &str) -> Result<ListInfo> {
     store.load(
         &List::of_urls(words.split_whitespace().map(url).collect()),
         ListInfo::default(),
-        |target| variant.key(target),
+        |row| KeyedRow::new(row, |target| variant.key(target)),
     )
 }
 

@@ -123,6 +123,16 @@ impl PageCheck {
         PageCheck { fields, ..self }
     }
 
+    /// The check for a page that only leads to others, and so need not have what they must.
+    #[must_use]
+    pub fn for_listings(&self) -> PageCheck {
+        PageCheck {
+            is_off: self.is_off,
+            rejected: self.rejected.clone(),
+            ..PageCheck::default()
+        }
+    }
+
     /// The fields that are wanted.
     pub fn fields(&self) -> &Selectors {
         &self.fields

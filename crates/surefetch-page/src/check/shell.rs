@@ -87,7 +87,9 @@ fn sign(root: Node<'_>, suspect: &Suspect<'_>) -> Option<&'static str> {
     let says = |text: &str, phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
     let is_bare =
         |mount: Node<'_>| shown_text(mount).is_empty() && MEDIA.select(mount).next().is_none();
-    let is_mount = |element: &Node<'_>| element.name() != "main" || suspect.length < A_NOTICE;
+    // An empty `main` is common on plain pages too.
+    let may_fill_main = suspect.length < A_NOTICE && suspect.named("script").next().is_some();
+    let is_mount = |element: &Node<'_>| element.name() != "main" || may_fill_main;
     let has_bare_mount = || MOUNT.select(root).filter(is_mount).any(is_bare);
 
     if suspect.length == 0 && (MEDIA.select(root).next().is_none() || has_bare_mount()) {

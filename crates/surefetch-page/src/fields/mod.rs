@@ -1,6 +1,7 @@
 //! Named selectors that turn a page into fields.
 
 mod error;
+mod follow;
 mod rule;
 mod scan;
 mod syntax;
@@ -12,6 +13,7 @@ use crate::limits::{self, TooComplex};
 use crate::reading::Reading;
 use error::Fault;
 pub use error::SelectorError;
+pub use follow::LinkSelectors;
 use rule::{Found, Rule, Scope, Source};
 
 /// Each field's value, list of values, or null.

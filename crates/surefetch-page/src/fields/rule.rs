@@ -322,7 +322,7 @@ impl Step {
 }
 
 /// An element with no link may hold a URL as its text, as a sitemap's do. Other text is no address.
-fn address_of(element: Node<'_>) -> String {
+pub(super) fn address_of(element: Node<'_>) -> String {
     if let Some(link) = element.attribute("href").or(element.attribute("src")) {
         return link.into();
     }

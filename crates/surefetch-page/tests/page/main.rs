@@ -3,6 +3,7 @@
 mod article;
 mod check;
 mod limits;
+mod links;
 mod markdown;
 mod numbers;
 mod product;

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use surefetch_page::{NoSitemap, Sitemap};
+use surefetch_page::{NoSitemap, Robots, Sitemap};
 
 use crate::support::*;
 
@@ -72,7 +72,7 @@ fn what_is_no_sitemap_is_refused() {
 fn robots_names_its_sitemaps_in_any_spelling() {
     let robots = "<pre>Sitemap: https://a.example/1.xml\r# Sitemap: /old.xml\nUser-agent: *\n SITEMAP :/2.xml # new</pre>";
     assert_eq!(
-        Sitemap::named_in_robots(&html(robots)),
+        Robots::sitemaps_in(&html(robots)),
         ["https://a.example/1.xml", "/2.xml"]
     );
 }

@@ -89,7 +89,7 @@ pub(super) async fn firecrawl(
             let raw = String::from_utf8(page)
                 .unwrap_or_else(|binary| BASE64_STANDARD.encode(binary.as_bytes()));
             let metadata = json!({
-                "statusCode": status, "url": url, "sourceURL": url, "contentType": content_type,
+                "statusCode": status, "url": account.site.final_url(url), "sourceURL": url, "contentType": content_type,
                 "scrapeId": served.request_id, "creditsUsed": served.credits,
             });
             let screenshot = format!(
@@ -127,7 +127,7 @@ pub(super) async fn zyte(
             &json!({"type": kind, "status": status, "title": "The request failed"}),
         ),
         Ok(status) => {
-            let mut answer = json!({"url": url, "statusCode": status});
+            let mut answer = json!({"url": account.site.final_url(url), "statusCode": status});
             if request["screenshot"] == true {
                 answer["screenshot"] = BASE64_STANDARD.encode(site::PNG).into();
             } else if request["browserHtml"] == true {
@@ -182,7 +182,7 @@ pub(super) async fn scrapfly(
             let error = (status != 200)
                 .then(|| json!({"code": "ERR::SCRAPE::BAD_UPSTREAM_RESPONSE", "http_code": 200}));
             let result = json!({
-                "success": status == 200, "status": "DONE", "status_code": status, "reason": "", "url": url, "error": error,
+                "success": status == 200, "status": "DONE", "status_code": status, "reason": "", "url": account.site.final_url(url), "error": error,
                 "format": format, "content": content, "content_type": content_type, "duration": 0, "log_url": "",
                 "request_headers": {}, "response_headers": {"content-type": content_type},
             });

@@ -75,7 +75,7 @@ pub(super) async fn scrapingbee(
             is_on(&params, "screenshot"),
         )
         .header("spb-initial-status-code", 200)
-        .header("spb-resolved-url", url),
+        .header("spb-resolved-url", account.site.final_url(url)),
     };
     reply
         .header("spb-cost", served.credits)
@@ -111,7 +111,7 @@ pub(super) async fn scraperapi(
             false,
         )
         .header("sa-statuscode", 200)
-        .header("sa-final-url", url),
+        .header("sa-final-url", account.site.final_url(url)),
     };
     reply
         .maybe(

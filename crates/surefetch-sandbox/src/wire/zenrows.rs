@@ -106,7 +106,7 @@ pub(super) async fn fetch(
             };
             Reply::new(200, "text/plain; charset=utf-8", body)
                 .header("zr-content-type", content_type)
-                .header("zr-final-url", url)
+                .header("zr-final-url", account.site.final_url(url))
         },
         |problem| refuse(&problem),
     );

@@ -4,8 +4,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use surefetch::{Client, Format, PageCheck, PageOptions, Tier};
-use surefetch_job::Shape;
+use surefetch_job::{Follow, Outcome, Shape};
 use surefetch_page::{Conversion, SelectorError, Selectors};
+
+use super::error::ToolError;
 
 const DEFAULT_CHARS: usize = 20_000;
 const MOST_CHARS: usize = 200_000;
@@ -38,6 +40,53 @@ pub(super) struct JobArguments {
     pub job_id: Option<String>,
     /// Buy this job's stored pages again if they are older than this, such as 7d.
     pub refresh_older_than: Option<String>,
+}
+
+/// Which links a job follows.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct FollowArguments {
+    /// CSS selectors for links to follow from these URLs on the same site, such as a or a.next.
+    follow: Vec<String>,
+    /// With follow, a regular expression. Only the pages whose URL has a match get fields and a record.
+    #[serde(rename = "match")]
+    pattern: Option<String>,
+    /// With follow, how many links may lie between a given URL and a page.
+    max_depth: Option<u64>,
+    /// With follow, the most pages to take.
+    max_pages: Option<u64>,
+    /// With follow, also take the links that robots.txt disallows.
+    ignore_robots: bool,
+}
+
+impl FollowArguments {
+    pub fn rules(self) -> Result<Option<Follow>, ToolError> {
+        let mut follow = Follow::default();
+        follow.pattern = self.pattern;
+        follow.max_depth = self.max_depth;
+        follow.max_pages = self.max_pages;
+        follow.ignores_robots = self.ignore_robots;
+        if self.follow.is_empty() {
+            return if follow == Follow::default() {
+                Ok(None)
+            } else {
+                Err(ToolError::NothingToFollow)
+            };
+        }
+        follow.links = self.follow;
+        Ok(Some(follow))
+    }
+}
+
+/// Which records to give, and in which form.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct ResultsArguments {
+    /// Give a table of each row's URL, outcome and fields, in place of whole records. A row's page_id is job_id/row.
+    pub compact: bool,
+    /// Give only the rows with one of these outcomes: ok, parse_failed, stale, failed, unconfirmed, invalid, pending.
+    #[schemars(with = "Vec<String>")]
+    pub outcome: Vec<Outcome>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -7,8 +7,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::arguments::{
-    JobArguments, JobIdArgument, LengthArgument, MapArguments, OffsetArgument, PageArguments,
-    PageIdArgument, QualityArguments, RefreshArgument, UrlArgument, ViewArguments,
+    FollowArguments, JobArguments, JobIdArgument, LengthArgument, MapArguments, OffsetArgument,
+    PageArguments, PageIdArgument, QualityArguments, RefreshArgument, ResultsArguments,
+    UrlArgument, ViewArguments,
 };
 use super::error::{Result, ToolError};
 
@@ -19,18 +20,20 @@ pub(super) enum ToolKind {
     ReadPage,
     Map,
     StartJob,
+    ListJobs,
     JobStatus,
     JobResults,
     Spend,
 }
 
 impl ToolKind {
-    pub const ALL: [ToolKind; 8] = [
+    pub const ALL: [ToolKind; 9] = [
         ToolKind::Fetch,
         ToolKind::Extract,
         ToolKind::ReadPage,
         ToolKind::Map,
         ToolKind::StartJob,
+        ToolKind::ListJobs,
         ToolKind::JobStatus,
         ToolKind::JobResults,
         ToolKind::Spend,
@@ -87,10 +90,16 @@ impl ToolKind {
                  edited list, pass the earlier job_id, so that only new URLs are bought.",
                 vec![
                     schema::<JobArguments>(),
+                    schema::<FollowArguments>(),
                     schema::<ViewArguments>(),
                     schema::<PageArguments>(),
                     schema::<QualityArguments>(),
                 ],
+            ),
+            ToolKind::ListJobs => (
+                "list_jobs",
+                "The stored jobs, newest first. Free.",
+                vec![schema::<OffsetArgument>()],
             ),
             ToolKind::JobStatus => (
                 "job_status",
@@ -99,9 +108,10 @@ impl ToolKind {
             ),
             ToolKind::JobResults => (
                 "job_results",
-                "A job's records in input order, each with a page_id for read_page. Free.",
+                "A job's records in input order, each with a page_id for read_page. For fields alone, set compact. Free.",
                 vec![
                     schema::<JobIdArgument>(),
+                    schema::<ResultsArguments>(),
                     schema::<OffsetArgument>(),
                     schema::<LengthArgument>(),
                     schema::<ViewArguments>(),

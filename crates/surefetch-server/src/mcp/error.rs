@@ -23,6 +23,8 @@ pub(super) enum ToolError {
     BadDuration(#[from] surefetch_job::BadDuration),
     #[error("{0}; the page is kept, so read it without select, or with another")]
     TooComplex(#[from] surefetch_page::TooComplex),
+    #[error("those options are for following links; set `follow` too")]
+    NothingToFollow,
     #[error("`urls` must hold from 1 to 100,000 URLs")]
     UrlCount,
     #[error("there is no job with that job_id; use one from start_job")]

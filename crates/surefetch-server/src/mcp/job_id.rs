@@ -23,6 +23,10 @@ pub(super) fn address(id: &str) -> Result<Address> {
     ))
 }
 
+pub(super) fn all() -> Result<Vec<String>> {
+    Ok(StateFolder::open("jobs")?.names("surefetch")?)
+}
+
 pub(super) fn map_address(content: &str) -> Result<Address> {
     Ok(Address::File(
         StateFolder::open("maps")?.file(&format!("{content}.surefetch")),

@@ -7,16 +7,21 @@ use parking_lot::Mutex;
 use rmcp::model::CallToolResult;
 use serde_json::{Value, json};
 use surefetch::{CancellationToken, Client, Format, Tier};
-use surefetch_job::{Job, JobHandle, JobSpec, List, Outcome, Prepared, Problem, parse_duration};
+use surefetch_job::{
+    Follow, Job, JobHandle, JobSpec, List, Outcome, Prepared, Problem, Status, parse_duration,
+};
 use tokio_util::task::TaskTracker;
 
-use super::arguments::{JobArguments, PageArguments, QualityArguments, ViewArguments};
+use super::arguments::{
+    FollowArguments, JobArguments, PageArguments, QualityArguments, ViewArguments,
+};
 use super::catalog::Arguments;
 use super::error::{Result, ToolError};
 use super::job_id::{self, Naming, address};
 use super::parts::json_result;
 
 const MOST_URLS: usize = 100_000;
+const JOBS_AT_ONCE: usize = 20;
 const HOW_TO_RESUME: &str = "start_job with the same urls resumes it";
 
 /// What this process knows about a job that it has started.
@@ -26,6 +31,7 @@ enum Started {
         handle: Box<JobHandle>,
         content: String,
         tier: Tier,
+        follow: Option<Follow>,
     },
     Stopped {
         why: String,
@@ -106,6 +112,8 @@ impl Jobs {
         };
         let mut spec = JobSpec::new(address(&id)?, Some(List::of_urls(urls)));
         spec.options = options;
+        let follow = arguments.get::<FollowArguments>()?.rules()?;
+        spec.follow = follow.clone();
         spec.main_content = view
             .conversion()
             .is_some_and(|conversion| conversion.main_content);
@@ -124,9 +132,10 @@ impl Jobs {
             Some(Started::Running {
                 content: running,
                 tier: running_at,
+                follow: following,
                 ..
             }) => {
-                if *running != content || *running_at != tier {
+                if *running != content || *running_at != tier || *following != follow {
                     return Err(ToolError::JobIsRunning);
                 }
             }
@@ -140,6 +149,7 @@ impl Jobs {
                         handle: Box::new(prepared.handle()),
                         content,
                         tier,
+                        follow,
                     },
                 );
                 self.run_in_background(id.clone(), prepared);
@@ -176,25 +186,39 @@ impl Jobs {
         Ok(json_result(&self.describe(id)?))
     }
 
+    pub fn list(&self, offset: usize) -> Result<CallToolResult> {
+        let ids = job_id::all()?;
+        let mut jobs = Vec::new();
+        for id in ids.iter().skip(offset).take(JOBS_AT_ONCE) {
+            jobs.push(self.outline(id).unwrap_or_else(
+                |error| json!({"job_id": id, "error": error.explanation().to_string()}),
+            ));
+        }
+        let next_offset = Some(offset + jobs.len()).filter(|next| *next < ids.len());
+        Ok(json_result(
+            &json!({"jobs": jobs, "next_offset": next_offset}),
+        ))
+    }
+
+    fn outline(&self, id: &str) -> Result<Value> {
+        let started = self.started.lock().get(id).cloned();
+        let mut job = open(id)?;
+        let status = job.status()?;
+        Ok(json!({
+            "job_id": id,
+            "state": state_of(started, &status).0,
+            "first_url": job.first_url()?,
+            "outcomes": status.outcomes.to_string(),
+            "newest_page": status.newest_page,
+        }))
+    }
+
     fn describe(&self, id: &str) -> Result<Value> {
         let started = self.started.lock().get(id).cloned();
         let report = open(id)?.report(false)?;
         let total = &report.total;
-        let has_work = total.outcomes.of(Outcome::Pending) > 0
-            || report.status.stale.contains_key(Problem::NOT_REFRESHED);
-        let (state, note) = match started {
-            Some(Started::Running { .. }) => (
-                "running",
-                "Call job_status to follow it, then job_results.".into(),
-            ),
-            Some(Started::Stopped { why }) => (
-                "stopped",
-                format!("{why}; {HOW_TO_RESUME}, once that is fixed or max_spend is higher."),
-            ),
-            _ if has_work => ("stopped", format!("It was interrupted; {HOW_TO_RESUME}.")),
-            _ => ("finished", "Call job_results.".into()),
-        };
-        Ok(json!({
+        let (state, note) = state_of(started, &report.status);
+        let mut description = json!({
             "job_id": id,
             "state": state,
             "note": note,
@@ -203,7 +227,33 @@ impl Jobs {
             "charged": total.spent.charged,
             "unconfirmed": total.spent.unconfirmed,
             "oldest_page": report.status.oldest_page,
-        }))
+        });
+        if let Some(crawl) = &report.status.crawl {
+            description["crawl"] = json!(crawl);
+        }
+        Ok(description)
+    }
+}
+
+/// A job's state, and what to do next.
+fn state_of(started: Option<Started>, status: &Status) -> (&'static str, String) {
+    let has_work = status.outcomes.of(Outcome::Pending) > 0
+        || status.stale.contains_key(Problem::NOT_REFRESHED)
+        || status
+            .crawl
+            .as_ref()
+            .is_some_and(|crawl| crawl.listings.of(Outcome::Pending) > 0);
+    match started {
+        Some(Started::Running { .. }) => (
+            "running",
+            "Call job_status to follow it, then job_results.".into(),
+        ),
+        Some(Started::Stopped { why }) => (
+            "stopped",
+            format!("{why}; {HOW_TO_RESUME}, once that is fixed or max_spend is higher."),
+        ),
+        _ if has_work => ("stopped", format!("It was interrupted; {HOW_TO_RESUME}.")),
+        _ => ("finished", "Call job_results.".into()),
     }
 }
 

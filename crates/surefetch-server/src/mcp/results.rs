@@ -4,16 +4,20 @@ use std::sync::Arc;
 
 use rmcp::model::CallToolResult;
 use serde_json::{Value, json};
-use surefetch_job::{Record, Selectors};
+use surefetch::Body;
+use surefetch_job::{Outcome, Record, Selectors};
 
-use super::arguments::{JobIdArgument, LengthArgument, OffsetArgument, ViewArguments};
+use super::arguments::{
+    JobIdArgument, LengthArgument, OffsetArgument, ResultsArguments, ViewArguments,
+};
 use super::catalog::Arguments;
 use super::error::{Result, ToolError};
 use super::jobs::open;
 use super::pages::Fetched;
 use super::parts::{Converter, json_result, summary, take_found};
 
-const RECORDS_AT_ONCE: u64 = 20;
+const FIRST_COLUMNS: [&str; 3] = ["row", "url", "outcome"];
+const TOO_LONG: &str = "too long to show here; call read_page with this page_id and select";
 const EXCERPT_CHARS: usize = 1000;
 
 /// As many records as fit in `max_chars`, and at least one.
@@ -26,32 +30,52 @@ pub(super) fn results(arguments: &Arguments, converter: &Converter) -> Result<Ca
     job.shape.conversion = None;
     let selectors = job.selectors_or_last(view.selectors()?)?;
 
+    let ResultsArguments {
+        compact,
+        outcome: mut outcomes,
+    } = arguments.get()?;
+    if outcomes.is_empty() {
+        outcomes = Outcome::ALL.into();
+    }
+    let finish = |shown: Vec<Value>, next_offset: Option<u64>| {
+        let mut result = json!({"next_offset": next_offset});
+        if compact {
+            result["columns"] = columns(&selectors).into();
+        }
+        result[if compact { "rows" } else { "records" }] = shown.into();
+        Ok(json_result(&result))
+    };
+    let text_of = |url: &str, body: &Body| {
+        selectors
+            .is_empty()
+            .then(|| converter.text(url, body, view.conversion()))
+            .flatten()
+    };
+
     let mut shown = Vec::new();
     let mut room = max_chars;
     let mut last_row = offset as u64;
     loop {
-        let records = job.records(last_row, RECORDS_AT_ONCE, &selectors)?;
+        let records = job.records_with(&outcomes, last_row, &selectors)?;
         if records.is_empty() {
-            return Ok(json_result(&json!({"records": shown, "next_offset": null})));
+            return finish(shown, None);
         }
         for record in records {
             let row = record.row;
-            let mut entry = entry(record, &job_id, |url, body| {
-                if selectors.is_empty() {
-                    converter.text(url, body, view.conversion())
-                } else {
-                    None
-                }
-            });
+            let mut entry = if compact {
+                cells(record, &selectors)
+            } else {
+                entry(record, &job_id, text_of)
+            };
             if !selectors.is_empty() && entry.to_string().len() > max_chars {
-                entry["fields"] =
-                    "too long to show here; call read_page with this page_id and select".into();
+                match &mut entry {
+                    Value::Array(cells) => cells[FIRST_COLUMNS.len()..].fill(TOO_LONG.into()),
+                    entry => entry["fields"] = TOO_LONG.into(),
+                }
             }
             let size = entry.to_string().chars().count() + 1;
             if size > room && !shown.is_empty() {
-                return Ok(json_result(
-                    &json!({"records": shown, "next_offset": last_row}),
-                ));
+                return finish(shown, Some(last_row));
             }
             room = room.saturating_sub(size);
             last_row = row;
@@ -60,11 +84,40 @@ pub(super) fn results(arguments: &Arguments, converter: &Converter) -> Result<Ca
     }
 }
 
+fn columns(selectors: &Selectors) -> Vec<&str> {
+    match selectors.each() {
+        Some(_) => [&FIRST_COLUMNS[..], &["items"]].concat(),
+        None => FIRST_COLUMNS.into_iter().chain(selectors.names()).collect(),
+    }
+}
+
+/// A record as a row of the compact table. A failure's code follows its outcome.
+fn cells(mut record: Record, selectors: &Selectors) -> Value {
+    let outcome = match &record.fetch.error {
+        Some(problem) => format!("{}: {}", record.outcome.as_str(), problem.code),
+        None => record.outcome.as_str().into(),
+    };
+    let mut cells = vec![
+        record.row.into(),
+        record.url.as_str().into(),
+        outcome.into(),
+    ];
+    match selectors.each() {
+        Some(_) => cells.push(take_found(&mut record).into()),
+        None => cells.extend(
+            selectors
+                .names()
+                .map(|name| record.fields.swap_remove(name).unwrap_or_default()),
+        ),
+    }
+    Value::Array(cells)
+}
+
 /// A record with its page's id, and the start of the page's text if `text_of` gives one.
 fn entry(
     mut record: Record,
     job_id: &str,
-    text_of: impl Fn(&str, &surefetch::Body) -> Option<Arc<str>>,
+    text_of: impl Fn(&str, &Body) -> Option<Arc<str>>,
 ) -> Value {
     let body = record.body.take();
     let found = take_found(&mut record);
@@ -95,7 +148,8 @@ pub(super) fn page(job_id: &str, row: &str) -> Result<Fetched> {
         .or(ViewArguments::default().conversion());
     let record = job
         .records(row.saturating_sub(1), 1, &Selectors::default())?
-        .pop();
+        .pop()
+        .filter(|record| record.row == row);
     let Some(Record {
         url,
         fetch,

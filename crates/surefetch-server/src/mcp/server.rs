@@ -93,6 +93,11 @@ impl Server {
                 self.off_thread(move |server| server.jobs.start(&arguments))
                     .await
             }
+            ToolKind::ListJobs => {
+                let OffsetArgument { offset } = arguments.get()?;
+                self.off_thread(move |server| server.jobs.list(offset))
+                    .await
+            }
             ToolKind::JobStatus => {
                 let JobIdArgument { job_id } = arguments.get()?;
                 self.off_thread(move |server| server.jobs.status(&job_id))

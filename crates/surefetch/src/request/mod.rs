@@ -138,7 +138,8 @@ impl Request {
         self
     }
 
-    pub(crate) fn at_tier(&self, tier: Tier) -> Request {
+    /// The same page, reached at this tier.
+    pub fn at_tier(&self, tier: Tier) -> Request {
         let mut request = self.clone();
         if tier != self.options.tier() {
             request.options.auto = tier == Tier::Auto;
@@ -197,7 +198,7 @@ impl Request {
     }
 
     /// Checks what is wrong for every provider, and returns the target.
-    pub(crate) fn check(&self) -> Result<Target, Error> {
+    pub fn check(&self) -> Result<Target, Error> {
         let target = Target::parse(&self.url)?;
         self.header_map()?;
         if let Some(country) = &self.options.country

@@ -85,6 +85,17 @@ impl Target {
     }
 }
 
+impl TryFrom<Url> for Target {
+    type Error = Error;
+
+    fn try_from(url: Url) -> Result<Target, Error> {
+        if matches!(url.scheme(), "http" | "https") && url.as_str().len() <= LONGEST_URL {
+            return Ok(Target(url));
+        }
+        Target::parse(url.as_str())
+    }
+}
+
 impl From<Target> for Url {
     fn from(target: Target) -> Url {
         target.0

@@ -119,15 +119,15 @@ impl Session {
         let mut tasks = Vec::new();
         let list = args.reading.open(&args.input)?;
         let options = args.page.options()?;
-        let survey = Survey::of(&list, &options, |row, _| {
-            if row.url.len() > LONGEST_URL {
+        let survey = Survey::of(&list, &options, |number, url| {
+            if url.len() > LONGEST_URL {
                 return Err(format!(
                     "Batch takes URLs of up to {LONGEST_URL} characters"
                 ));
             }
             tasks.push(Task {
-                url: row.url.clone(),
-                external_id: Some(row.number.to_string()),
+                url: url.into(),
+                external_id: Some(number.to_string()),
             });
             Ok(())
         })?;

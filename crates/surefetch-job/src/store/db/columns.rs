@@ -5,7 +5,9 @@ use std::sync::Arc;
 use surefetch::{Charge, Decimal, Name, PageKey};
 
 use super::driver::{RawRow, Value};
+use crate::crawl::Alias;
 use crate::error::{Error, Result};
+use crate::model::requests::Overrides;
 
 /// A value that takes up one column or several.
 pub(crate) trait Columns: Sized {
@@ -172,6 +174,26 @@ impl Scalar for PageKey {
 
     fn value(key: Option<&PageKey>) -> Value<'_> {
         Value::Blob(key.map(|key| &key.0[..]))
+    }
+}
+
+impl Scalar for Alias {
+    fn read(row: &mut Cursor<'_>) -> Result<Option<Alias>> {
+        Ok(<[u8; 16] as Scalar>::read(row)?.map(Alias))
+    }
+
+    fn value(alias: Option<&Alias>) -> Value<'_> {
+        Value::Blob(alias.map(|alias| &alias.0[..]))
+    }
+}
+
+impl Scalar for Overrides {
+    fn read(row: &mut Cursor<'_>) -> Result<Option<Overrides>> {
+        Ok(row.text()?.map(serde_json::from_str).transpose()?)
+    }
+
+    fn value(own: Option<&Overrides>) -> Value<'_> {
+        Value::Text(own.map(|own| own.to_json().into()))
     }
 }
 

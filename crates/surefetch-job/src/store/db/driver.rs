@@ -64,7 +64,7 @@ pub(crate) struct Dialect {
     pub for_update: &'static str,
     /// What the schema's placeholders stand for.
     pub schema_words: &'static [(&'static str, &'static str)],
-    /// For each wave, host and count: locks the oldest pending pages, and gives `id, host, url, checked_at, is_gone`.
+    /// For each wave, host and count: locks the oldest pending pages, and gives the columns of a `Claim`.
     pub find_pending: &'static str,
     pub insert: fn(table: &str, columns: &[String]) -> String,
     /// The first column finds the row, and the others are set.

@@ -31,7 +31,7 @@ static DIALECT: Dialect = Dialect {
         ("{bodies_are_compressed}", "ALTER TABLE bodies ALTER compressed SET STORAGE EXTERNAL;"),
     ],
     find_pending: "SELECT found.* FROM unnest($1, $2, $3) AS wanted(wave, host, most), LATERAL (
-                       SELECT id, host, url, checked_at, is_gone FROM pages
+                       SELECT id, host, url, own, role, own_tier, checked_at, is_gone FROM pages
                        WHERE stage = 'pending' AND copies > 0 AND wave = wanted.wave AND host = wanted.host
                        ORDER BY checked_at, id LIMIT wanted.most FOR UPDATE SKIP LOCKED
                    ) found",

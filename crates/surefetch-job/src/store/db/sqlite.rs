@@ -37,7 +37,7 @@ static DIALECT: Dialect = Dialect {
         ("{clustered}", "WITHOUT ROWID"),
         ("{bodies_are_compressed}", ""),
     ],
-    find_pending: "SELECT id, host, url, checked_at, is_gone FROM pages
+    find_pending: "SELECT id, host, url, own, role, own_tier, checked_at, is_gone FROM pages
                    WHERE stage = 'pending' AND copies > 0 AND wave = ?1 AND host = ?2 ORDER BY checked_at, id LIMIT ?3",
     insert: |table, columns| {
         let params: Vec<_> = (1..=columns.len()).map(|number| format!("?{number}")).collect();

@@ -18,14 +18,17 @@ CREATE TABLE runs (
     edition TEXT
 );
 
--- The current input, row by row. An invalid row has a problem and no key.
+-- The current input, row by row, and then what a crawl has found. An invalid row has a problem and no key.
 CREATE TABLE list_rows (
     number {id},
     line BIGINT NOT NULL,
     key {bytes},
     url TEXT NOT NULL,
     cells TEXT,
-    problem TEXT
+    problem TEXT,
+    has_bad_option INTEGER NOT NULL DEFAULT 0,
+    depth BIGINT,
+    found_on TEXT
 );
 
 -- Each set of content options that a list has been loaded with.
@@ -33,7 +36,8 @@ CREATE TABLE variants (id {id}, options TEXT NOT NULL);
 
 -- One for each key, whether or not the current list names it (`copies` > 0). `variant` is 0 for a result that was
 -- bought elsewhere, and NULL for a page that still has its format 1 key. The columns from `last_attempt` on are the sum
--- of the page's attempts. Loading a list builds one more index, of the pending pages.
+-- of the page's attempts. Loading a list builds one more index, of the pending pages. `own` holds the options from its
+-- row. A page of a crawl has a `depth`, and its links have been read up to the attempt `followed`.
 CREATE TABLE pages (
     id {id},
     key {bytes} NOT NULL UNIQUE,
@@ -42,6 +46,13 @@ CREATE TABLE pages (
     variant INTEGER,
     first_row BIGINT,
     copies BIGINT NOT NULL DEFAULT 0,
+    own TEXT,
+    role TEXT NOT NULL DEFAULT 'record',
+    own_tier TEXT,
+    is_dormant INTEGER NOT NULL DEFAULT 0,
+    depth BIGINT,
+    site TEXT,
+    followed BIGINT NOT NULL DEFAULT 0,
     lacks_field INTEGER NOT NULL DEFAULT 0,
     climbed_to TEXT,
     stage TEXT NOT NULL DEFAULT 'pending',
@@ -61,6 +72,23 @@ CREATE TABLE pages (
     refresh_failed INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX pages_held ON pages (id) WHERE stage IN ('claimed', 'sending');
+CREATE INDEX pages_unread ON pages (depth, id) WHERE depth IS NOT NULL AND last_attempt <> followed;
+
+-- Every link that a crawl has met, under one alias for all its spellings, in the order of `place`. One that was taken
+-- leads to the page at `url`. One that waits is tried again, as found on the page `origin`, when `awaits` has news.
+CREATE TABLE links (
+    alias {bytes} PRIMARY KEY,
+    place BIGINT NOT NULL,
+    url TEXT NOT NULL,
+    fate TEXT NOT NULL,
+    depth BIGINT NOT NULL,
+    origin BIGINT,
+    awaits {bytes}
+) {clustered};
+CREATE INDEX links_waiting ON links (awaits, place) WHERE awaits IS NOT NULL;
+
+-- How many more queries of each path a crawl may take.
+CREATE TABLE families (name {bytes} PRIMARY KEY, room BIGINT NOT NULL) {clustered};
 
 -- Every request, in the order of sending. It is written before it leaves, and never reused.
 CREATE TABLE attempts (

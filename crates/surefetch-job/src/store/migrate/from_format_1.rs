@@ -381,8 +381,6 @@ fn move_list(
     };
     // With no fingerprint, the next run reads its file again.
     let mut list = ListInfo {
-        each: None,
-        conversion: None,
         fingerprint: String::new(),
         path,
         layout,
@@ -391,6 +389,7 @@ fn move_list(
         selectors,
         rows,
         invalid,
+        ..ListInfo::default()
     };
     let old_keys = Format1Keys::new(&list.options, source);
     if is_import {
@@ -422,6 +421,7 @@ fn move_list(
                     .map(|row| KeyedRow::new(list_row(row), key_of))
                     .collect(),
                 variant,
+                &list,
             )?;
         }
         Ok(())
