@@ -30,7 +30,7 @@ def crawl(sandbox: Server, products: int) -> Usage:
 def large_shops() -> None:
     rows = []
     for products in (47_600, 476_000):
-        with server("sandbox", "--cap", 50) as sandbox:
+        with server("sandbox", "--cap", 400, "--latency", 0) as sandbox:
             used = crawl(sandbox, products)
             credits = sandbox.bill()["credits"]
         distinct = products + products // 20 + OTHER_PAGES

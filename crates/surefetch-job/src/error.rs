@@ -77,6 +77,12 @@ pub enum Error {
     NoPostgres,
     #[error("workers of an older Surefetch are running this job")]
     OlderWorkers,
+    #[error("this job has a list of its own")]
+    HasList,
+    #[error(
+        "this job holds the pages that a server's callers asked for, and has no list to resume"
+    )]
+    OnDemand,
     #[error("this job holds results that were bought elsewhere")]
     Imported,
     #[error("the job's first run started after {0}")]
@@ -154,7 +160,9 @@ impl Error {
 Error::NewerFormat(_) => "upgrade".into(),
             Error::NoPostgres => "turn on the `postgres` feature of surefetch-job".into(),
 Error::OlderWorkers => "let them end or stop them, and it is upgraded once their leases are over".into(),
-Error::Imported => "download them again to get the rest".into(),
+Error::HasList => phrase!["name another ", JOB],
+            Error::OnDemand => "export it, or name a list".into(),
+            Error::Imported => "download them again to get the rest".into(),
 Error::BeforeFirstRun(_) => "give a later time".into(),
 Error::ClockIsBehind(_) => phrase!["set the clock right, or if it was wrong then, start another ", JOB],
 Error::DiffToFolder => "name a .jsonl, .csv or .xlsx file, or - for standard output".into(),

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 
+use rayon::prelude::*;
 use surefetch::{Format, PageOptions};
 use surefetch_page::{Conversion, Markup, PageCheck, Selectors};
 
 use crate::diff::{Diff, Differences};
 use crate::error::{Error, Result};
 use crate::export::{self, Export, Exported, Output};
+use crate::json::to_json;
 use crate::model::check::{CheckRules, Grounds};
 use crate::model::record::{Lens, Outcome, Record};
 use crate::model::when::When;
@@ -44,6 +46,23 @@ impl Shape {
             conversion: list.conversion,
             omits_bodies: false,
         }
+    }
+
+    /// A record as a line of JSON.
+    pub fn json_line(&self, record: &Record) -> Vec<u8> {
+        if self.omits_bodies {
+            format!("{}\n", to_json(record)).into()
+        } else {
+            record.json_line()
+        }
+    }
+
+    /// Has a single call buy HTML where its format is made here, and says what to make of that.
+    pub fn convert_here(options: &mut PageOptions, main_content: bool) -> Option<Conversion> {
+        let conversion =
+            Shape::conversion_to(options.format, main_content).filter(|_| !options.extract)?;
+        options.format = Format::Html;
+        Some(conversion)
     }
 
     /// What to make here for this format. The main content of a page with no format is given as Markdown.
@@ -245,7 +264,7 @@ impl Job {
             .store
             .bodies(entries.iter().filter_map(Entry::body_id))?;
         entries
-            .iter()
+            .par_iter()
             .map(|entry| entry.record(&self.list.layout, &lens, Some(&bodies)))
             .collect()
     }

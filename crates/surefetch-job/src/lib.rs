@@ -73,6 +73,6 @@ pub use records::Versions;
 pub use report::{
     FailedRows, Figures, HostFigures, Latency, ProviderFigures, Report, Spent, Status, Unconfirmed,
 };
-pub use runner::Progress;
+pub use runner::{Keeper, Progress, Served};
 pub use state_folder::StateFolder;
 pub use store::{Address, Plan};

@@ -42,11 +42,13 @@ pub(crate) struct Bought {
     result: Result<Page, Error>,
     pub body: Stashed,
     at: Instant,
+    /// How old it was then, if it came from a job.
+    first_age: Duration,
     is_delivered: AtomicBool,
 }
 
 impl Bought {
-    pub fn new(mut result: Result<Page, Error>, stash: &Stash) -> Bought {
+    pub fn new(mut result: Result<Page, Error>, age: Option<Duration>, stash: &Stash) -> Bought {
         let mut body = Stashed::Memory(Default::default());
         if let Some(page) = page_of(&mut result) {
             body = stash.put(std::mem::take(&mut page.body.bytes));
@@ -56,7 +58,8 @@ impl Bought {
             result,
             body,
             at: Instant::now(),
-            is_delivered: AtomicBool::new(false),
+            first_age: age.unwrap_or_default(),
+            is_delivered: AtomicBool::new(age.is_some()),
         }
     }
 
@@ -65,11 +68,12 @@ impl Bought {
     }
 
     /// Hands the result to one caller. Only the first is shown the charge, so that callers' own books add up.
-    pub fn deliver(self: Arc<Self>) -> Delivery {
+    pub fn deliver(self: Arc<Self>, may_be_anothers: bool) -> Delivery {
         let is_first = !self.is_delivered.swap(true, Ordering::Relaxed);
         Delivery {
-            age: (!is_first).then(|| self.at.elapsed()),
+            age: (!is_first).then(|| self.first_age + self.at.elapsed()),
             bought: self,
+            may_be_anothers,
         }
     }
 
@@ -78,14 +82,22 @@ impl Bought {
     }
 }
 
+/// A result for one caller.
 #[derive(Clone)]
-pub(crate) struct Delivery {
-    pub bought: Arc<Bought>,
+pub struct Delivery {
+    pub(crate) bought: Arc<Bought>,
     /// How long ago it was bought, if another caller has had it already.
     pub age: Option<Duration>,
+    /// Another call may have bought it, under a check of its own.
+    pub may_be_anothers: bool,
 }
 
 impl Delivery {
+    /// Its failure, without a body.
+    pub fn error(&self) -> Option<&Error> {
+        self.bought.error()
+    }
+
     /// The result with its body, which may have to be read from disk.
     pub fn open(&self) -> Result<Page, Error> {
         let mut result = self.bought.result.clone();

@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use surefetch::{Call, CancellationToken, Client, Error, ErrorKind, Request};
+use surefetch::{Amount, Call, CancellationToken, Client, Error, ErrorKind, Request, Spend};
+use surefetch_job::Keeper;
 use tokio::sync::SetOnce;
 use tokio_util::task::TaskTracker;
 
@@ -16,7 +17,7 @@ use crate::stash::Stash;
 
 /// Which results serve a request that comes after they have arrived.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reuse {
+pub enum Reuse {
     /// Only one that no caller has had.
     Undelivered,
     /// Any that is still kept.
@@ -37,9 +38,11 @@ struct State {
     kept: Kept,
 }
 
-pub(crate) struct Detached {
-    pub client: Client,
-    pub stash: Arc<Stash>,
+/// A client whose calls outlive their callers.
+pub struct Detached {
+    pub(crate) client: Client,
+    keeper: Option<Arc<Keeper>>,
+    pub(crate) stash: Arc<Stash>,
     tasks: TaskTracker,
     state: Arc<Mutex<State>>,
 }
@@ -65,8 +68,10 @@ impl Drop for Caller {
 }
 
 impl Detached {
-    pub fn new(client: Client) -> Detached {
+    /// With a `keeper`, its job holds the results and the cap, and every result that it holds is reused.
+    pub fn new(client: Client, keeper: Option<Keeper>) -> Detached {
         Detached {
+            keeper: keeper.map(Arc::new),
             client,
             stash: Arc::new(Stash::new()),
             tasks: TaskTracker::new(),
@@ -74,10 +79,28 @@ impl Detached {
         }
     }
 
+    /// The client.
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    pub(crate) fn has_job(&self) -> bool {
+        self.keeper.is_some()
+    }
+
+    /// What counts against the cap, and the cap.
+    pub fn spend(&self) -> (Vec<Spend>, Option<Amount>) {
+        match &self.keeper {
+            Some(keeper) => (keeper.spend(), keeper.max_spend()),
+            None => (self.client.spend(), self.client.max_spend()),
+        }
+    }
+
+    /// Fetches a page. Dropping this future is how a caller leaves.
     pub async fn fetch(&self, request: Request, call: Call, reuse: Reuse) -> Delivery {
         let purchase = Purchase::of(&request, call.escalation.is_some());
         loop {
-            let caller = {
+            let (caller, has_joined) = {
                 let mut state = self.state.lock();
                 let kept = match (reuse, purchase) {
                     (Reuse::Undelivered, Some(purchase)) => state.kept.take(purchase),
@@ -85,11 +108,14 @@ impl Detached {
                     _ => None,
                 };
                 if let Some(bought) = kept {
-                    return bought.deliver();
+                    return bought.deliver(true);
                 }
                 match purchase.and_then(|purchase| state.flights.get(&purchase)) {
-                    Some(flight) => Caller::of(flight),
-                    None => self.start(&mut state, purchase, request.clone(), call.clone()),
+                    Some(flight) => (Caller::of(flight), true),
+                    None => (
+                        self.start(&mut state, purchase, request.clone(), call.clone(), reuse),
+                        false,
+                    ),
                 }
             };
             let came_too_late = caller.0.stop.is_cancelled() && !call.stop.is_cancelled();
@@ -106,7 +132,7 @@ impl Detached {
             {
                 self.state.lock().kept.take(purchase);
             }
-            return bought.deliver();
+            return bought.deliver(has_joined);
         }
     }
 
@@ -116,12 +142,21 @@ impl Detached {
         self.tasks.wait().await;
     }
 
+    /// Leaves the job, if there is one. Calls that are still in flight become unconfirmed there.
+    pub async fn close(&self) -> Result<(), surefetch_job::Error> {
+        match &self.keeper {
+            Some(keeper) => keeper.close().await,
+            None => Ok(()),
+        }
+    }
+
     fn start(
         &self,
         state: &mut State,
         purchase: Option<Purchase>,
         request: Request,
         mut call: Call,
+        reuse: Reuse,
     ) -> Caller {
         call.stop = call.stop.child_token();
         let flight = Arc::new(Flight {
@@ -135,15 +170,21 @@ impl Detached {
         }
 
         let client = self.client.clone();
+        let keeper = self.keeper.clone();
         let stash = self.stash.clone();
         let state = self.state.clone();
         self.tasks.spawn(async move {
-            let result = client.fetch_with(&request, &call).await;
-            let bought = Arc::new(Bought::new(result, &stash));
+            let bought = Arc::new(match &keeper {
+                Some(keeper) => {
+                    let served = keeper.fetch(&request, &call, reuse == Reuse::Refresh).await;
+                    Bought::new(served.result, served.age, &stash)
+                }
+                None => Bought::new(client.fetch_with(&request, &call).await, None, &stash),
+            });
             if let Some(purchase) = purchase {
                 let mut state = state.lock();
                 state.flights.remove(&purchase);
-                if !bought.error().is_some_and(Error::is_free) {
+                if keeper.is_none() && !bought.error().is_some_and(Error::is_free) {
                     state.kept.insert(purchase, bought.clone());
                 }
             }

@@ -204,6 +204,24 @@ impl Error {
         Error::unsent(ErrorKind::Request, code::BAD_OPTION, message)
     }
 
+    /// A failure that was stored, with the target's status and page if those were.
+    pub fn restored(
+        kind: ErrorKind,
+        code: &str,
+        message: &str,
+        status: Option<u16>,
+        page: Option<Page>,
+        receipt: Receipt,
+    ) -> Error {
+        let mut error = Error::new(kind, receipt.billing, code, message);
+        error.0.diagnosis.may_have_reached_target = true;
+        error.0.status = status;
+        error.0.receipt = receipt;
+        error.0.has_target_page = page.is_some();
+        error.0.answer = page;
+        error
+    }
+
     /// Sets the next step.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Into<Phrase>) -> Error {
@@ -363,6 +381,15 @@ impl Error {
     /// Whether a page came and failed the page check. [`Error::target_page`] has it.
     pub fn is_bad_page(&self) -> bool {
         self.kind() == ErrorKind::Target && FlawKind::is_code(self.code())
+    }
+
+    /// The status that the target itself answered with, where that is what failed.
+    pub fn target_status(&self) -> Option<u16> {
+        let status = match self.answer() {
+            Some(answer) => answer.target_status,
+            None => self.status().filter(|status| matches!(status, 404 | 410)),
+        };
+        status.filter(|_| self.kind() == ErrorKind::Target)
     }
 
     /// Whether the target itself answered 404 or 410.

@@ -43,7 +43,7 @@ pub mod transport;
 pub mod zenrows;
 
 pub use bytes::Bytes;
-pub use http::{HeaderMap, Method};
+pub use http::{HeaderMap, HeaderName, Method};
 pub use rust_decimal::Decimal;
 pub use surefetch_page::{Body, PageCheck};
 pub use tokio_util::sync::CancellationToken;

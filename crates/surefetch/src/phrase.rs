@@ -30,6 +30,13 @@ macro_rules! phrase {
 }
 
 impl Phrase {
+    /// A setting whose name is known only as the program runs.
+    pub fn of_setting(name: &str) -> Phrase {
+        let mut phrase = Phrase::from(format!("`{name}`"));
+        phrase.settings.push(0..phrase.text.len());
+        phrase
+    }
+
     /// This phrase with more after it.
     #[must_use]
     pub fn then(mut self, more: impl Into<Phrase>) -> Phrase {
@@ -66,9 +73,7 @@ impl Phrase {
 
 impl From<Setting> for Phrase {
     fn from(setting: Setting) -> Phrase {
-        let mut phrase = Phrase::from(format!("`{}`", setting.0));
-        phrase.settings.push(0..phrase.text.len());
-        phrase
+        Phrase::of_setting(setting.0)
     }
 }
 

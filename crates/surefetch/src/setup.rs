@@ -9,9 +9,10 @@ use crate::provider::Provider;
 use crate::route::{Account, SANDBOX};
 use crate::transport::Reach;
 
+const API_KEY: Setting = Setting("api_key");
 const PROVIDER: Setting = Setting("provider");
 
-/// Which providers to use. It may hold a password in `base_url`, so it has no `Debug`.
+/// Which providers to use. It may hold a key, so it has no `Debug`.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Setup {
@@ -19,6 +20,8 @@ pub struct Setup {
     pub providers: Vec<String>,
     /// Where the one paid provider is.
     pub base_url: Option<String>,
+    /// Its key, in place of the one in its variable.
+    pub key: Option<String>,
     /// The most that a request costs, each as `AMOUNT` for all providers or `PROVIDER=AMOUNT`. The last that fits wins.
     pub prices: Vec<String>,
     /// Where a direct fetch may go.
@@ -54,6 +57,10 @@ impl Setup {
                 Error::bad_option(phrase![Setting("base_url"), " is for one paid provider"]);
             return Err(refusal.with_hint("for several, set SUREFETCH_<PROVIDER>_BASE_URL"));
         }
+        if self.key.is_some() && paid != 1 {
+            let refusal = Error::bad_option(phrase![API_KEY, " is for one paid provider"]);
+            return Err(refusal.with_hint("for several, set each one's variable"));
+        }
         let mut builder = Client::builder(self.account(choices[0])?);
         for choice in &choices[1..] {
             builder = builder.failover(self.account(*choice)?);
@@ -63,6 +70,9 @@ impl Setup {
 
     /// At least one choice.
     fn choices(&self) -> Result<Vec<Choice>, Error> {
+        if self.providers.is_empty() && self.key.is_some() {
+            return Err(Error::bad_option(phrase![API_KEY, " needs a ", PROVIDER]));
+        }
         if self.providers.is_empty() {
             return Ok(vec![Choice::Paid(the_provider_with_a_key()?)]);
         }
@@ -86,9 +96,10 @@ impl Setup {
     }
 
     fn paid_account(&self, provider: Provider) -> Result<Account, Error> {
-        let account = match Account::from_env(provider) {
-            Err(_) if self.is_for_quotes => Account::new(provider, "-"),
-            found => found?,
+        let account = match (&self.key, Account::from_env(provider)) {
+            (Some(key), _) => Account::new(provider, key).at_base_url_from_env(),
+            (None, Err(_)) if self.is_for_quotes => Account::new(provider, "-"),
+            (None, found) => found?,
         };
         match &self.base_url {
             Some(url) => Ok(account.base_url(url)),

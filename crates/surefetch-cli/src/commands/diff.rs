@@ -2,9 +2,9 @@
 
 use surefetch_job::{Differences, Job, Output, When};
 
-use crate::args::SelectArgs;
 use crate::console::{self, count};
 use crate::exit::{Exit, Failure};
+use surefetch_options::SelectArgs;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,14 +3,12 @@
 use std::io::Read;
 use std::path::PathBuf;
 
-use surefetch::{
-    Billing, Call, CancellationToken, Error, ErrorKind, Format, Method, Request, code,
-};
+use surefetch::{Billing, Call, CancellationToken, Error, ErrorKind, Method, Request, code};
 use surefetch_job::{Output, Record, Shape, check_selectable};
 
-use crate::args::{ClientArgs, PageArgs, QualityArgs, SelectArgs, ShapeArgs};
 use crate::exit::{Exit, Failure};
 use crate::{console, signals};
+use surefetch_options::{ClientArgs, PageArgs, QualityArgs, SelectArgs, ShapeArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,11 +48,7 @@ pub async fn fetch(args: Args, extract: bool) -> Result<Exit, Failure> {
         .options(args.page.options()?)
         .body(read_body(args.data)?);
     request.options.extract = extract;
-    let conversion =
-        Shape::conversion_to(request.options.format, args.shape.main_content).filter(|_| !extract);
-    if conversion.is_some() {
-        request.options.format = Format::Html;
-    }
+    let conversion = Shape::convert_here(&mut request.options, args.shape.main_content);
     let selectors = args.select.parse()?;
     let check = args.quality.check.parse()?.with_fields(selectors.clone());
     check_selectable(&check, &request.options)?;
@@ -64,10 +58,7 @@ pub async fn fetch(args: Args, extract: bool) -> Result<Exit, Failure> {
     if let Some(path) = &file {
         Output::check_file(path)?;
     }
-    let connected = args
-        .client
-        .connect_with(args.client.setup(), &args.quality)
-        .await?;
+    let connected = super::connect(&args.client, args.client.setup(), &args.quality).await?;
 
     let mut call = Call::default();
     call.check = Some(check.into());

@@ -9,12 +9,13 @@ use surefetch_job::{Address, MapSpec, Output, SiteMap};
 use tokio::runtime::Runtime;
 use tokio::time::Instant;
 
+use super::connect;
 use super::dry_run::price;
-use crate::args::{ClientArgs, PageArgs, QualityArgs, ReachArgs, values};
 use crate::console::{self, count};
 use crate::exit::{Exit, Failure};
 use crate::report::cost::Cost;
 use crate::signals;
+use surefetch_options::{ClientArgs, PageArgs, QualityArgs, ReachArgs, values};
 
 const FILES_NAMED: usize = 10;
 
@@ -91,7 +92,7 @@ pub fn map(args: &Args, runtime: &Runtime) -> Result<Exit, Failure> {
     let mut setup = for_client.setup();
     // The site says where its sitemaps are, so those URLs are not the user's own.
     setup.reach = args.reach.reach();
-    let connected = runtime.block_on(for_client.connect_with(setup, &QualityArgs::default()))?;
+    let connected = runtime.block_on(connect(&for_client, setup, &QualityArgs::default()))?;
     let stopping =
         "Stopping: waiting for the files in flight, which are being paid for. Again stops at once.";
     runtime.block_on(async {

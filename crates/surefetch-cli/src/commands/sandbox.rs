@@ -6,9 +6,9 @@ use std::time::Duration;
 use surefetch::CancellationToken;
 use surefetch_sandbox::{Breakdown, Config, Sandbox, Squeeze};
 
-use crate::args::values;
 use crate::exit::{Exit, Failure};
 use crate::{console, signals};
+use surefetch_options::values;
 
 #[derive(clap::Args)]
 #[command(

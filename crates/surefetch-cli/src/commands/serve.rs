@@ -5,9 +5,13 @@ use std::net::SocketAddr;
 use surefetch::CancellationToken;
 use surefetch_server::gateway::{Gateway, TOKEN_VARIABLE, Token};
 
-use crate::args::{ClientArgs, QualityArgs, ReachArgs, values};
+use surefetch_server::Detached;
+use tokio::task::block_in_place;
+
+use super::connect;
 use crate::exit::{Exit, Failure};
 use crate::{console, signals};
+use surefetch_options::{ClientArgs, KeepingArgs, QualityArgs, ReachArgs, values};
 
 #[derive(clap::Args)]
 #[command(
@@ -23,6 +27,8 @@ pub struct Args {
     #[command(flatten)]
     reach: ReachArgs,
     #[command(flatten)]
+    keeping: KeepingArgs,
+    #[command(flatten)]
     quality: QualityArgs,
     #[command(flatten)]
     client: ClientArgs,
@@ -31,18 +37,15 @@ pub struct Args {
 pub async fn serve(args: Args) -> Result<Exit, Failure> {
     let mut setup = args.client.setup();
     setup.reach = args.reach.reach();
-    let connected = args.client.connect_with(setup, &args.quality).await?;
+    let connected = connect(&args.keeping.for_client(&args.client), setup, &args.quality).await?;
+    let keeper = block_in_place(|| args.keeping.open(&args.client, &connected.client))?;
+    let calls = Detached::new(connected.client.clone(), keeper);
     let token = Token::choose(&connected.client).map_err(|cause| {
         Failure::usage(format!("cannot make a key: {cause}; set {TOKEN_VARIABLE}"))
     })?;
     let about_token = token.describe();
-    let gateway = Gateway::bind(
-        args.listen,
-        connected.client.clone(),
-        token,
-        args.max_queue as usize,
-    )
-    .map_err(|cause| Failure::cannot_listen(args.listen, &cause))?;
+    let gateway = Gateway::bind(args.listen, calls, token, args.max_queue as usize)
+        .map_err(|cause| Failure::cannot_listen(args.listen, &cause))?;
 
     let stop = CancellationToken::new();
     let abort = CancellationToken::new();

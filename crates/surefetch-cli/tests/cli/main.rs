@@ -14,6 +14,7 @@ mod history;
 mod identity;
 mod interop;
 mod job_file;
+mod keeping;
 mod map;
 mod mcp;
 mod migration;

@@ -93,6 +93,42 @@ const INTERFACES: [(&str, Interface); 7] = [
 
 #[test]
 fn every_interface_follows_the_one_policy() {
+    check_the_table(&INTERFACES);
+}
+
+fn through_a_package(base: &str, program: &str, way: &str) -> Got {
+    let script = if program == "node" {
+        "../../bench/peers/surefetch_one_page.js"
+    } else {
+        "tests/interop/one_page.py"
+    };
+    let script = format!("{}/{script}", env!("CARGO_MANIFEST_DIR"));
+    let said = User::of(base)
+        .start_program(program, [&script, way, URL])
+        .wait()
+        .expect(0)
+        .json();
+    got(&said[0], &said[1])
+}
+
+#[test]
+#[ignore = "needs the Python and Node packages, which .ci/packages.sh installs"]
+fn so_does_every_package() {
+    check_the_table(&[
+        ("Python", |base| through_a_package(base, "python", "client")),
+        ("asyncio", |base| through_a_package(base, "python", "async")),
+        ("Python's ZenRowsClient", |base| {
+            through_a_package(base, "python", "zenrows")
+        }),
+        ("Scrapy", |base| through_a_package(base, "python", "scrapy")),
+        ("Node", |base| through_a_package(base, "node", "client")),
+        ("Node's ZenRows", |base| {
+            through_a_package(base, "node", "zenrows")
+        }),
+    ]);
+}
+
+fn check_the_table(interfaces: &[(&str, Interface)]) {
     let pdf: Vec<u8> = b"%PDF-1.4".iter().copied().chain(0..=255).collect();
     let failure = |status, credits, body: &str| {
         Act::answer(
@@ -148,7 +184,7 @@ fn every_interface_follows_the_one_policy() {
         ),
     ];
     std::thread::scope(|scope| {
-        for (name, interface) in INTERFACES {
+        for (name, interface) in interfaces {
             let (cases, pdf) = (&cases, &pdf);
             scope.spawn(move || {
                 for (case, script, outcome, requests) in cases {

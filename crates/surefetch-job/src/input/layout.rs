@@ -76,6 +76,15 @@ pub struct Layout {
     pub(super) first_line: u64,
 }
 
+impl Layout {
+    pub(crate) fn of_urls() -> Layout {
+        Layout {
+            columns: vec!["url".into()],
+            ..Layout::default()
+        }
+    }
+}
+
 /// Adds a column under a name that is not taken.
 pub(crate) fn add_column(columns: &mut Vec<String>, name: &str) {
     let mut free_name = name.to_owned();

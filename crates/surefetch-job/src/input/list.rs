@@ -1,7 +1,7 @@
 //! A list: opening it, and streaming its rows.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
@@ -48,6 +48,29 @@ impl List {
             path.display().to_string()
         };
         List::inspect(path, name.clone(), options).map_err(|fault| InputError { name, fault })
+    }
+
+    /// A list from JSON Lines in memory: a URL as a string, or an object, on each line.
+    pub fn of_json_lines(lines: &str, options: &ReadOptions) -> Result<List, InputError> {
+        let name = "the list".to_owned();
+        let read = || {
+            let mut file = tempfile::Builder::new()
+                .suffix(".jsonl")
+                .tempfile()
+                .map_err(Fault::CannotCopy)?;
+            file.write_all(lines.as_bytes())
+                .map_err(Fault::CannotCopy)?;
+            let list = List::inspect(file.path(), name.clone(), options)?;
+            Ok(List {
+                path: None,
+                _copy: Some(file),
+                ..list
+            })
+        };
+        read().map_err(|fault| InputError {
+            name: name.clone(),
+            fault,
+        })
     }
 
     /// A list of these URLs.

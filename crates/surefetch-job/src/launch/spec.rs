@@ -256,6 +256,9 @@ impl JobSpec {
         let list = store
             .list()?
             .ok_or_else(|| Error::NoList(self.address.to_string()))?;
+        if list.is_on_demand {
+            return Err(Error::OnDemand);
+        }
         if list.source == Source::Import {
             return Err(Error::Imported);
         }

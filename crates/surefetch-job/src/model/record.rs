@@ -1,6 +1,7 @@
 //! The record: one for each input row, the same from every interface.
 
 use std::fmt;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
@@ -359,6 +360,13 @@ impl Record {
             &[],
         );
         record
+    }
+
+    /// Says that the page of a single call was bought this long before it.
+    pub fn date_back(&mut self, age: Option<Duration>) {
+        if let (Some(age), Some(at)) = (age, &mut self.fetch.fetched_at) {
+            *at -= Duration::from_secs(age.as_secs());
+        }
     }
 
     /// Fills in the fields. An `ok` page that lacks a required one becomes `parse_failed`.

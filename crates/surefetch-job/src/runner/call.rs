@@ -65,16 +65,13 @@ pub(super) struct Caller {
 impl Caller {
     /// The runner hears of the call's end even if this future is dropped, or panics.
     pub fn fetch(self: Arc<Self>, claim: Claim, tried: Vec<Tried>) -> impl Future<Output = ()> {
-        let reporter = Arc::new(Reporter {
-            page: claim.page,
-            url: claim.url.clone(),
-            is_action: claim.role == Role::Action,
-            runner: self.runner.clone(),
-        });
-        let ending = CallEnding {
-            reporter: reporter.clone(),
-            result: None,
-        };
+        let ending = CallEnding::new(
+            claim.page,
+            claim.url.clone(),
+            claim.role,
+            self.runner.clone(),
+        );
+        let reporter = ending.reporter.clone();
         async move {
             // Thousands of these wait at once, and an unpinned future would take up its room twice.
             let fetching = pin!(
@@ -88,7 +85,7 @@ impl Caller {
 
     async fn fetch_and_check(
         self: Arc<Self>,
-        reporter: Arc<Reporter>,
+        reporter: Arc<Reporter<Message>>,
         claim: Box<Claim>,
         tried: Vec<Tried>,
     ) -> Result<(), Error> {
@@ -119,18 +116,31 @@ pub(super) fn cancelled() -> Error {
     Error::unsent(ErrorKind::Cancelled, code::CANCELLED, "interrupted")
 }
 
-struct CallEnding {
-    reporter: Arc<Reporter>,
+/// Tells the worker of the call's end when it is dropped. `M` is what that worker hears.
+pub(super) struct CallEnding<M: From<Message>> {
+    pub reporter: Arc<Reporter<M>>,
     result: Option<Result<(), Error>>,
 }
 
-impl CallEnding {
-    fn report(mut self, result: Option<Result<(), Error>>) {
+impl<M: From<Message>> CallEnding<M> {
+    pub fn new(page: i64, url: String, role: Role, runner: Sender<M>) -> CallEnding<M> {
+        CallEnding {
+            reporter: Arc::new(Reporter {
+                page,
+                url,
+                is_action: role == Role::Action,
+                runner,
+            }),
+            result: None,
+        }
+    }
+
+    pub fn report(mut self, result: Option<Result<(), Error>>) {
         self.result = result;
     }
 }
 
-impl Drop for CallEnding {
+impl<M: From<Message>> Drop for CallEnding<M> {
     fn drop(&mut self) {
         let result = match self.result.take() {
             Some(result) => result,
@@ -145,24 +155,27 @@ impl Drop for CallEnding {
     }
 }
 
-struct Reporter {
+pub(super) struct Reporter<M> {
     page: i64,
     url: String,
     is_action: bool,
-    runner: Sender<Message>,
+    runner: Sender<M>,
 }
 
-impl Reporter {
+impl<M: From<Message>> Reporter<M> {
     fn tell(&self, event: Event) {
         // A runner that has failed has stopped its calls, and the next one books what they had in flight.
-        let _ = self.runner.send(Message {
-            page: self.page,
-            event,
-        });
+        let _ = self.runner.send(
+            Message {
+                page: self.page,
+                event,
+            }
+            .into(),
+        );
     }
 }
 
-impl Gate for Reporter {
+impl<M: From<Message> + Send> Gate for Reporter<M> {
     fn admit(&self, intent: Intent) -> BoxFuture<'_, Result<Clearance, Error>> {
         Box::pin(async move {
             loop {
@@ -186,7 +199,7 @@ impl Gate for Reporter {
     }
 }
 
-impl Observer for Reporter {
+impl<M: From<Message> + Send> Observer for Reporter<M> {
     fn attempt_ended(&self, attempt: Attempt<'_>) {
         let page = page_to_keep(attempt.result);
         let body = page.map(|page| page.body.clone());

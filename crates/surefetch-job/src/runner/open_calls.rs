@@ -8,13 +8,14 @@ use surefetch::{Body, Error, Hold, Intent, Name, Tier, code};
 use crate::error::Result;
 use crate::model::page::Verdict;
 use crate::store::{
-    AttemptEnding, Changes, Claim, Departure, Ended, PackedBody, Release, Released, Settled, Usage,
+    AttemptEnding, Changes, Departure, Ended, PackedBody, Release, Released, Settled, Usage,
 };
 
 #[derive(Default)]
 struct OpenCall {
     host: Arc<str>,
-    own_tier: Option<Tier>,
+    tier: Tier,
+    ceiling: Option<Tier>,
     in_flight: Option<InFlight>,
     last_ended: Option<EndedAttempt>,
     /// An attempt that may have been charged has given the page a verdict.
@@ -37,9 +38,8 @@ struct EndedAttempt {
     may_pass: bool,
 }
 
+#[derive(Default)]
 pub(super) struct OpenCalls {
-    tier: Tier,
-    ceiling: Option<Tier>,
     /// The run stopped in the middle of a page's climb.
     pub has_left_a_climb: bool,
     by_page: HashMap<i64, OpenCall>,
@@ -52,19 +52,6 @@ pub(super) struct OpenCalls {
 }
 
 impl OpenCalls {
-    pub fn new(tier: Tier, ceiling: Option<Tier>) -> OpenCalls {
-        OpenCalls {
-            tier,
-            ceiling,
-            has_left_a_climb: false,
-            by_page: HashMap::new(),
-            usage: BTreeMap::new(),
-            changes: Changes::default(),
-            holds: Vec::new(),
-            paused_hosts: HashSet::new(),
-        }
-    }
-
     pub fn len(&self) -> usize {
         self.by_page.len()
     }
@@ -77,12 +64,14 @@ impl OpenCalls {
         self.by_page.contains_key(&page)
     }
 
-    pub fn open(&mut self, claim: &Claim) {
+    /// `ceiling` is how far the call may climb from its `tier`.
+    pub fn open(&mut self, page: i64, host: Arc<str>, tier: Tier, ceiling: Option<Tier>) {
         self.by_page.insert(
-            claim.page,
+            page,
             OpenCall {
-                host: claim.host.clone(),
-                own_tier: claim.own_tier,
+                host,
+                tier,
+                ceiling,
                 ..OpenCall::default()
             },
         );
@@ -163,7 +152,7 @@ impl OpenCalls {
             Some(Verdict::Charged) => true,
             _ => false,
         };
-        ended.keeps_claim = self.ceiling.is_some() && may_climb;
+        ended.keeps_claim = call.ceiling.is_some() && may_climb;
         call.keeps_claim |= ended.keeps_claim;
         call.last_ended = Some(EndedAttempt {
             attempt,
@@ -186,6 +175,7 @@ impl OpenCalls {
         let is_finished =
             !was_stopped && !call.last_ended.as_ref().is_some_and(|last| last.may_pass);
         self.has_left_a_climb |= was_stopped && call.keeps_claim;
+        let climbed_to = call.ceiling.filter(|_| is_finished);
         let release = match result {
             Ok(()) if call.keeps_claim => Release::Decided,
             Ok(()) => return,
@@ -194,17 +184,17 @@ impl OpenCalls {
                 {
                     self.changes.paused_hosts.push(call.host.clone());
                 }
-                self.release_after(call, error)
+                Self::release_after(call, error)
             }
         };
         self.changes.released.push(Released {
             page,
             release,
-            climbed_to: self.ceiling.filter(|_| is_finished),
+            climbed_to,
         });
     }
 
-    fn release_after(&self, call: OpenCall, error: &Error) -> Release {
+    fn release_after(call: OpenCall, error: &Error) -> Release {
         if call.is_decided || error.code() == code::NO_BETTER_TIER {
             return Release::Decided;
         }
@@ -221,7 +211,7 @@ impl OpenCalls {
                 verdict,
             },
             _ => Release::Unsent {
-                tier: call.own_tier.unwrap_or(self.tier),
+                tier: call.tier,
                 ended: Box::new(Ended::unsent(error.into(), verdict)),
             },
         }

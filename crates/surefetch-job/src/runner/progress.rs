@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use surefetch::{CancellationToken, Spend};
 
 /// How far this worker has come.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize)]
 #[non_exhaustive]
 pub struct Progress {
     /// Pages that were pending when it began.

@@ -1,41 +1,29 @@
-//! The runner's loop. It commits in groups: everything that has ended, then the attempts that may leave, under one sync.
-//!
-//! An attempt's end always reaches the runner before its slot's next attempt, so no more pages are ever "sending" on
-//! disk than the account has slots.
+//! The runner's loop. It claims the list's pages, and starts a call for each.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use surefetch::{
-    Call, CancellationToken, Client, ErrorKind, Escalation, PageCheck, Quote, Spend, code,
-};
+use surefetch::{Call, CancellationToken, Client, ErrorKind, Escalation, PageCheck, code};
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
-use super::admission::{self, Ruling};
 use super::backlog::{Backlog, Order};
-use super::call::{self, Caller, Event, Grant, Message, Reply};
+use super::call::{self, Caller, Event, Message};
+use super::clerk::{CLAIM_LOST, Clerk, TICK};
 use super::first_pages::FirstPages;
-use super::open_calls::OpenCalls;
 use super::progress::Switches;
 use crate::error::{Error, Result};
 use crate::model::page::Verdict;
 use crate::model::requests::Requests;
 use crate::model::terms::Halt;
-use crate::store::{
-    AttemptEnding, Departure, Follower, PAUSED_HOSTS_NAMED, Patience, Release, Store, Whose,
-};
+use crate::store::{Follower, PAUSED_HOSTS_NAMED, Patience, Store, Whose};
 
-/// How often the runner looks at the store when no call speaks.
-const TICK: Duration = Duration::from_millis(100);
-const LONGEST_HEARTBEAT: Duration = Duration::from_secs(1);
 /// Calls that wait to retry hold memory too. Past this many in all, nothing more is claimed.
 const MOST_CALLS: usize = 12_000;
 /// A crash loses what was learnt in this time, and other workers hear of it this late.
 const SHARING_INTERVAL: Duration = Duration::from_millis(200);
-const CLAIM_LOST: &str = "CLAIM_LOST";
 
 /// What a worker fetches with, and until when.
 pub(crate) struct Assignment {
@@ -64,25 +52,8 @@ pub(crate) fn run(
     Ok(halt)
 }
 
-/// An attempt that holds a slot, and waits to be recorded as sending.
-struct Ask {
-    departure: Departure,
-    quote: Quote,
-    reply: Reply,
-}
-
-/// What a commit found under the job's lock.
-#[derive(Default)]
-struct Committed {
-    rulings: Vec<Ruling>,
-    spend: Vec<Spend>,
-    has_cap: bool,
-    paused_hosts: BTreeSet<Arc<str>>,
-    halt: Option<Halt>,
-}
-
 struct Runner<'a> {
-    store: &'a mut Store,
+    clerk: Clerk<'a>,
     assignment: &'a Assignment,
     runtime: &'a Handle,
     caller: Arc<Caller>,
@@ -92,14 +63,8 @@ struct Runner<'a> {
     /// The crawl may have unread pages, so there is no time to wait.
     has_links_to_read: bool,
     order: Order,
-    calls: OpenCalls,
-    asks: Vec<Ask>,
     paused_hosts: BTreeSet<Arc<str>>,
     halt: Option<Halt>,
-    /// The store's failure, while it lasts.
-    outage: Option<Error>,
-    next_heartbeat: Instant,
-    next_reap: Instant,
     next_sharing: Instant,
     slowest_page: Duration,
 }
@@ -133,7 +98,7 @@ impl<'a> Runner<'a> {
             runner: sender,
         };
         Runner {
-            store,
+            clerk: Clerk::new(store),
             assignment,
             runtime,
             caller: Arc::new(caller),
@@ -142,19 +107,8 @@ impl<'a> Runner<'a> {
             follower,
             has_links_to_read: false,
             order: Order::Strict,
-            calls: OpenCalls::new(
-                assignment.requests.tier(),
-                assignment
-                    .escalation
-                    .as_ref()
-                    .map(|escalation| escalation.ceiling),
-            ),
-            asks: Vec::new(),
             paused_hosts: BTreeSet::new(),
             halt: None,
-            outage: None,
-            next_heartbeat: now,
-            next_reap: now,
             next_sharing: now,
             slowest_page: Duration::ZERO,
         }
@@ -176,8 +130,8 @@ impl<'a> Runner<'a> {
             self.receive()?;
         }
         self.share_lessons()?;
-        self.store.leave()?;
-        if let Some(outage) = self.outage {
+        self.clerk.store.leave()?;
+        if let Some(outage) = self.clerk.outage {
             return Err(outage);
         }
         // A limit that was reached with the last page stopped nothing.
@@ -186,7 +140,7 @@ impl<'a> Runner<'a> {
             .deadline
             .is_some_and(|deadline| Instant::now() >= deadline);
         let was_cut_short =
-            is_past_deadline || self.calls.has_left_a_climb || self.store.has_work()?;
+            is_past_deadline || self.clerk.calls.has_left_a_climb || self.clerk.store.has_work()?;
         let halt = self
             .halt
             .filter(|halt| was_cut_short || halt.kind != ErrorKind::Limit);
@@ -211,7 +165,7 @@ impl<'a> Runner<'a> {
             self.halt(Halt::of(&call::cancelled()));
         }
         if self.stop().is_cancelled() {
-            self.asks.clear();
+            self.clerk.refuse_all(&call::cancelled());
         }
     }
 
@@ -223,22 +177,22 @@ impl<'a> Runner<'a> {
 
     /// Commits and claims. Returns whether this worker is done.
     fn step(&mut self) -> Result<bool> {
-        let has_news = !self.calls.changes.is_empty() || !self.asks.is_empty();
-        if has_news || self.outage.is_some() || Instant::now() >= self.next_heartbeat {
+        let has_news = self.clerk.has_news();
+        if self.clerk.must_commit() {
             self.commit()?;
         }
         if Instant::now() >= self.next_sharing {
             self.share_lessons()?;
         }
-        if self.store.is_shared() {
-            self.tend_the_fleet()?;
+        if self.clerk.store.is_shared() && self.clerk.tend_the_fleet()? {
+            self.backlog.look_again();
         }
         self.follow_links()?;
         if self.stop().is_cancelled() {
-            return Ok(self.calls.is_empty());
+            return Ok(self.clerk.calls.is_empty());
         }
         self.start_calls()?;
-        if !self.calls.is_empty() || !self.backlog.is_exhausted() {
+        if !self.clerk.calls.is_empty() || !self.backlog.is_exhausted() {
             return Ok(false);
         }
         // Another worker may still die, and leave pages to take over.
@@ -246,15 +200,15 @@ impl<'a> Runner<'a> {
         if has_news {
             self.share_lessons()?;
         }
-        Ok(!self.store.has_work()?)
+        Ok(!self.clerk.store.has_work()?)
     }
 
     fn follow_links(&mut self) -> Result<()> {
         let Some(follower) = &mut self.follower else {
             return Ok(());
         };
-        let is_busy_in_a_fleet = self.store.is_shared() && !self.calls.is_empty();
-        let growth = self.store.follow(
+        let is_busy_in_a_fleet = self.clerk.store.is_shared() && !self.clerk.calls.is_empty();
+        let growth = self.clerk.store.follow(
             follower,
             if is_busy_in_a_fleet {
                 Whose::Own
@@ -273,7 +227,7 @@ impl<'a> Runner<'a> {
     fn share_lessons(&mut self) -> Result<()> {
         self.next_sharing = Instant::now() + SHARING_INTERVAL;
         match &self.assignment.escalation {
-            Some(escalation) => self.store.share_lessons(&escalation.lessons),
+            Some(escalation) => self.clerk.store.share_lessons(&escalation.lessons),
             None => Ok(()),
         }
     }
@@ -286,18 +240,29 @@ impl<'a> Runner<'a> {
             .iter()
             .map(|load| load.target)
             .sum();
-        while self.calls.len() < MOST_CALLS {
-            let Some(claims) = self.backlog.claim_more(self.store, slots, self.order)? else {
+        while self.clerk.calls.len() < MOST_CALLS {
+            let Some(claims) = self
+                .backlog
+                .claim_more(self.clerk.store, slots, self.order)?
+            else {
                 break;
             };
             let mut tried = HashMap::new();
             if self.assignment.escalation.is_some() {
-                tried = self.store.tried(&claims)?;
+                tried = self.clerk.store.tried(&claims)?;
             }
             for claim in claims {
                 // A page that was lost and claimed again may still have its first call.
-                if !self.calls.has(claim.page) {
-                    self.calls.open(&claim);
+                if !self.clerk.calls.has(claim.page) {
+                    let tier = claim.own_tier.unwrap_or(self.assignment.requests.tier());
+                    let ceiling = self
+                        .assignment
+                        .escalation
+                        .as_ref()
+                        .map(|escalation| escalation.ceiling);
+                    self.clerk
+                        .calls
+                        .open(claim.page, claim.host.clone(), tier, ceiling);
                     let tried = tried.remove(&claim.page).unwrap_or_default();
                     self.runtime.spawn(self.caller.clone().fetch(claim, tried));
                 }
@@ -323,33 +288,14 @@ impl<'a> Runner<'a> {
 
     fn take(&mut self, Message { page, event }: Message) -> Result<()> {
         self.backlog.tried(page);
-        match event {
-            Event::Asked { intent, reply } => {
-                let departure = self.calls.asked(page, &intent);
-                self.asks.push(Ask {
-                    departure,
-                    quote: intent.quote,
-                    reply,
-                });
+        if let Event::AttemptEnded { ended, .. } = &event {
+            if let (Some(Verdict::Good), Some(took)) = (ended.end.verdict, ended.end.took_ms) {
+                self.slowest_page = self.slowest_page.max(Duration::from_millis(took));
             }
-            Event::Withdrew => self.calls.withdrew(page),
-            Event::AttemptEnded {
-                ended,
-                body,
-                hold,
-                may_pass,
-            } => {
-                if let (Some(Verdict::Good), Some(took)) = (ended.end.verdict, ended.end.took_ms) {
-                    self.slowest_page = self.slowest_page.max(Duration::from_millis(took));
-                }
-                self.assignment.switches.progress.lock().requests += 1;
-                self.calls
-                    .attempt_ended(page, ended, body, hold, may_pass)?;
-            }
-            Event::CallEnded(result) => {
-                self.calls.call_ended(page, result.as_ref().copied());
-                self.count_call(result);
-            }
+            self.assignment.switches.progress.lock().requests += 1;
+        }
+        if let Some(result) = self.clerk.take(page, event)? {
+            self.count_call(result);
         }
         Ok(())
     }
@@ -364,37 +310,13 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Stores what has ended, renews the lease, and answers the attempts that ask to leave.
     fn commit(&mut self) -> Result<()> {
-        let started = Instant::now();
-        let pages: Vec<_> = self.asks.iter().map(|ask| ask.departure.page).collect();
         let account_halt = self
             .halt
             .clone()
             .filter(|halt| halt.kind == ErrorKind::Account);
-        let mut committed = Committed::default();
-        let result = self.store.commit(&self.calls.changes, &pages, |cleared| {
-            // The workers share their account, so its failure stops them all.
-            if cleared.control.halt.is_none() {
-                cleared.control.halt = account_halt;
-            }
-            let asking = self.asks.iter().map(|ask| (&ask.departure, ask.quote));
-            committed = Committed {
-                rulings: admission::rule(cleared, asking, self.calls.usage.clone()),
-                spend: cleared.control.books.spend(),
-                paused_hosts: cleared.control.paused_hosts.clone(),
-                has_cap: cleared.control.cap.is_some(),
-                halt: cleared.control.halt.clone(),
-            };
-        });
-        if let Err(error) = result {
-            self.take_back(&committed.rulings);
-            return Err(error);
-        }
-
-        self.calls.committed();
+        let committed = self.clerk.commit(account_halt)?;
         self.paused_hosts = committed.paused_hosts;
-        self.next_heartbeat = started + self.heartbeat();
         self.assignment.switches.progress.lock().spend = committed.spend;
         let may_run_out = committed.has_cap || self.assignment.deadline.is_some();
         self.order = if may_run_out {
@@ -405,106 +327,31 @@ impl<'a> Runner<'a> {
         if let Some(halt) = committed.halt {
             self.halt(halt);
         }
-        self.answer(committed.rulings, started);
-        Ok(())
-    }
-
-    fn heartbeat(&self) -> Duration {
-        (self.store.lease() / 4).min(LONGEST_HEARTBEAT)
-    }
-
-    /// A commit that failed may have gone through unheard, so the next one withdraws the attempts that it recorded.
-    fn take_back(&mut self, rulings: &[Ruling]) {
-        for (ask, ruling) in self.asks.iter().zip(rulings) {
-            if let Ruling::Go { attempt, .. } = ruling {
-                self.calls
-                    .settle(ask.departure.page, *attempt, AttemptEnding::Withdrawn);
-            }
-        }
-    }
-
-    fn answer(&mut self, rulings: Vec<Ruling>, lease_renewed: Instant) {
-        let valid_until = self
-            .store
-            .is_shared()
-            .then(|| lease_renewed + self.store.lease() - self.heartbeat());
-        for (ask, ruling) in std::mem::take(&mut self.asks).into_iter().zip(rulings) {
-            let refusal = match ruling {
-                Ruling::Go { attempt, fleet } => {
-                    match ask.reply.send(Ok(Grant { fleet, valid_until })) {
-                        Ok(()) => self.calls.granted(ask.departure, attempt),
-                        Err(_) => {
-                            self.calls
-                                .settle(ask.departure.page, attempt, AttemptEnding::Withdrawn)
-                        }
-                    }
-                    continue;
-                }
-                Ruling::Wait => {
-                    self.asks.push(ask);
-                    continue;
-                }
-                Ruling::ClaimLost => surefetch::Error::unsent(
-                    ErrorKind::Cancelled,
-                    CLAIM_LOST,
-                    "another worker has the page",
-                ),
-                Ruling::OverCap(over) => over.into(),
-            };
-            // A call that is gone needs no refusal.
-            let _ = ask.reply.send(Err(refusal));
-        }
-    }
-
-    /// Ends an outage, now that a commit has gone through, or else takes over from workers that have died.
-    fn tend_the_fleet(&mut self) -> Result<()> {
-        if self.outage.is_some() {
-            return self.recover();
-        }
-        if Instant::now() >= self.next_reap {
-            self.store.reap()?;
-            self.backlog.look_again();
-            self.next_reap = Instant::now() + self.heartbeat();
-        }
-        Ok(())
-    }
-
-    fn recover(&mut self) -> Result<()> {
-        // A claim may have gone through unheard.
-        for page in self.store.claimed()? {
-            if !self.calls.has(page) {
-                self.calls.release(page, Release::Requeue);
-            }
-        }
-        // The other workers were cut off too, so they get a lease's time to come back.
-        self.next_reap = Instant::now() + self.store.lease();
-        self.outage = None;
-        tracing::warn!("the database is back");
         Ok(())
     }
 
     /// Nothing new leaves while the store fails, and the pages in hand are kept for when it works again.
     fn ride_out(&mut self, error: Error) -> Result<()> {
         self.has_links_to_read = false;
-        if !self.store.is_shared() {
+        if !self.clerk.store.is_shared() {
             self.stop().cancel();
-        } else if self.outage.is_none() {
+        } else if self.clerk.outage.is_none() {
             tracing::warn!("{error}. Nothing new is sent until it is back");
         }
         // A full disk gets its last try once nothing is in flight.
-        if self.calls.is_empty() && !self.waits_for_the_database() {
+        if self.clerk.calls.is_empty() && !self.waits_for_the_database() {
             return Err(error);
         }
-        self.outage = Some(error);
+        self.clerk.outage = Some(error);
         Ok(())
     }
 
     /// A database may come back at any time. After a stop, only a page in hand is worth the wait.
     fn waits_for_the_database(&self) -> bool {
-        if !self.store.is_shared() || self.assignment.switches.abort.is_cancelled() {
+        if !self.clerk.store.is_shared() || self.assignment.switches.abort.is_cancelled() {
             return false;
         }
-        self.calls.changes.has_answers() || !self.stop().is_cancelled()
+        self.clerk.calls.changes.has_answers() || !self.stop().is_cancelled()
     }
 }
 

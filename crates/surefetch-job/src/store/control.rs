@@ -10,7 +10,7 @@ use surefetch::{Amount, Name, Tier};
 use super::crawl::Tallies;
 use crate::model::Millis;
 use crate::model::check::Grounds;
-use crate::model::terms::{Halt, Keep};
+use crate::model::terms::{Halt, Keep, Terms};
 
 pub(crate) const PAUSED_HOSTS_NAMED: usize = 5;
 
@@ -74,6 +74,15 @@ pub(crate) struct Usage {
 }
 
 impl Control {
+    /// What a worker that comes does not give stays as it is.
+    pub fn take_terms(&mut self, terms: &Terms) {
+        self.cap = terms.max_spend.or(self.cap);
+        self.concurrency = terms.concurrency.or(self.concurrency);
+        self.keep = terms.keep.unwrap_or(self.keep);
+        self.ceiling = terms.ceiling().or(self.ceiling);
+        self.halt = None;
+    }
+
     pub fn note_paused(&mut self, host: &Arc<str>) {
         if self.paused_hosts.len() < PAUSED_HOSTS_NAMED {
             self.paused_hosts.insert(host.clone());

@@ -13,6 +13,7 @@ use crate::model::Millis;
 use crate::model::check::CheckRules;
 use crate::model::goal::Goal;
 use crate::model::page::{Phase, Stage};
+use crate::model::run::{Arrival, Decision};
 use crate::model::terms::{RetryFailed, Terms};
 use crate::model::when::{When, whole_seconds};
 
@@ -52,11 +53,7 @@ impl Store {
                 control.concurrency = None;
                 control.ceiling = None;
             }
-            control.cap = terms.max_spend.or(control.cap);
-            control.concurrency = terms.concurrency.or(control.concurrency);
-            control.keep = terms.keep.unwrap_or(control.keep);
-            control.halt = None;
-            control.ceiling = terms.ceiling().or(control.ceiling);
+            control.take_terms(terms);
             if arrival.is_alone {
                 let keeps_the_rules =
                     inherits && CheckRules::of(&terms.check) == CheckRules::default();
@@ -79,24 +76,11 @@ impl Store {
                 check_cap(cap)?;
             }
 
-            let last = store.last_run()?.map(|run| run.row);
-            if let Some(last) = last.as_ref().filter(|last| last.is_ahead_of(control.now)) {
-                return Err(Error::ClockIsBehind(When(last.started_at)));
-            }
-            let decision = arrival.decide(last, store)?;
-            store.count_books_since(control, decision.run.period_start.unwrap_or(0))?;
+            let decision = store.enter_run(control, &arrival)?;
             let mut plan = Plan {
                 period_ends: decision.run.period_end.map(whole_seconds),
                 ..Plan::default()
             };
-            if decision.is_new {
-                store.start_run(control, decision.run)?;
-            } else {
-                store.db.update([&WithId {
-                    id: control.run,
-                    row: decision.run,
-                }])?;
-            }
             if let Some(mut goal) = decision.goal {
                 goal.ceiling = control.ceiling;
                 control.wave += 1;
@@ -109,13 +93,41 @@ impl Store {
             plan.joined_too_late = reopens && !arrival.is_alone;
             store.count_queued(&arrival, &mut plan)?;
 
-            control.last_worker += 1;
-            store.worker = control.last_worker;
-            // Queueing a long list may have taken longer than a lease.
-            control.now = store.now()?;
-            store.renew_lease(control);
+            store.sign_on(control)?;
             Ok(plan)
         })
+    }
+
+    /// Starts a run or resumes the last, and counts the books from its period's start.
+    pub(super) fn enter_run(
+        &mut self,
+        control: &mut Control,
+        arrival: &Arrival<'_>,
+    ) -> Result<Decision> {
+        let last = self.last_run()?.map(|run| run.row);
+        if let Some(last) = last.as_ref().filter(|last| last.is_ahead_of(control.now)) {
+            return Err(Error::ClockIsBehind(When(last.started_at)));
+        }
+        let decision = arrival.decide(last, self)?;
+        self.count_books_since(control, decision.run.period_start.unwrap_or(0))?;
+        if decision.is_new {
+            self.start_run(control, decision.run.clone())?;
+        } else {
+            self.db.update([&WithId {
+                id: control.run,
+                row: decision.run.clone(),
+            }])?;
+        }
+        Ok(decision)
+    }
+
+    pub(super) fn sign_on(&mut self, control: &mut Control) -> Result<()> {
+        control.last_worker += 1;
+        self.worker = control.last_worker;
+        // Queueing a long list may have taken longer than a lease.
+        control.now = self.now()?;
+        self.renew_lease(control);
+        Ok(())
     }
 
     /// Stops working on the job. What this worker was still sending becomes unconfirmed.

@@ -10,6 +10,7 @@ use super::control::Control;
 use super::db::{columns, values};
 use super::handle::Store;
 use crate::error::Result;
+use crate::model::Millis;
 use crate::model::page::Verdict;
 
 columns! {
@@ -109,22 +110,36 @@ impl Store {
 
     /// The tiers that have been bought of each of these pages since it was last due, and are not to be bought again.
     pub fn tried(&mut self, claims: &[Claim]) -> Result<HashMap<i64, Vec<Tried>>> {
-        let mut tried = HashMap::new();
         if claims.iter().all(|claim| claim.checked_at.is_none()) {
-            return Ok(tried);
+            return Ok(HashMap::new());
         }
         let run = self.last_run()?.map(|run| run.row).unwrap_or_default();
         let begun = claims
             .iter()
             .filter(|claim| claim.checked_at.is_some_and(|at| at >= run.fresh_since));
-        for (page, mut attempts) in self.histories(begun.map(|claim| claim.page), 0)? {
+        self.tried_since(
+            begun.map(|claim| claim.page),
+            run.fresh_since,
+            run.retried_through,
+        )
+    }
+
+    /// Charged failures up to the attempt `retried_through` are to be bought again, so they do not count.
+    pub(super) fn tried_since(
+        &mut self,
+        pages: impl IntoIterator<Item = i64>,
+        fresh_since: Millis,
+        retried_through: i64,
+    ) -> Result<HashMap<i64, Vec<Tried>>> {
+        let mut tried = HashMap::new();
+        for (page, mut attempts) in self.histories(pages, 0)? {
             attempts.retain(|attempt| {
                 let stands = match attempt.end.verdict {
                     Some(Verdict::Good) => true,
-                    Some(Verdict::Charged) => attempt.id > run.retried_through,
+                    Some(Verdict::Charged) => attempt.id > retried_through,
                     _ => false,
                 };
-                stands && attempt.at() >= run.fresh_since
+                stands && attempt.at() >= fresh_since
             });
             let tries = attempts.into_iter().map(|attempt| Tried {
                 provider: attempt.start.provider,

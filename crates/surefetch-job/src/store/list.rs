@@ -70,6 +70,9 @@ pub(crate) struct ListInfo {
     pub row_options: RowOptions,
     #[serde(default)]
     pub follow: Option<Follow>,
+    /// It has no input. Its rows are the pages that a server's callers have asked for.
+    #[serde(default)]
+    pub is_on_demand: bool,
     /// The input's rows. A crawl finds more.
     pub rows: u64,
     pub invalid: u64,
@@ -403,7 +406,7 @@ impl Store {
     }
 
     /// Simulated charges must never be added to real ones, nor simulated pages serve a real run.
-    fn keep_practice_apart(
+    pub(super) fn keep_practice_apart(
         &mut self,
         control: &mut Control,
         before: Option<Source>,

@@ -35,8 +35,9 @@ impl Store {
             store.drop_the_dead(control);
             let Keep::Newest(most) = control.keep else { return Ok(()) };
             let most = i64::from(most.get());
-            // A wave brings a page one body at the most.
-            if control.wave <= most || !control.workers.is_empty() {
+            // A list's wave brings a page one body at the most.
+            let may_be_crowded = control.wave > most || store.list()?.is_some_and(|list| list.is_on_demand);
+            if !may_be_crowded || control.workers.keys().any(|worker| *worker != store.worker) {
                 return Ok(());
             }
             store.db.execute(CATCH_UP, values![control.kept_through])?;

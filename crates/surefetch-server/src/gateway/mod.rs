@@ -2,7 +2,6 @@
 
 mod connections;
 mod metrics;
-mod refusal;
 mod server;
 mod service;
 mod token;

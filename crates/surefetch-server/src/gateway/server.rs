@@ -5,16 +5,19 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::State;
-use axum::http::StatusCode;
-use axum::response::IntoResponse;
+use axum::extract::{Request, State};
+use axum::http::{Method, StatusCode};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use surefetch::{CancellationToken, Client};
+use hyper::ext::ReasonPhrase;
+use surefetch::CancellationToken;
 use tokio::net::{TcpListener, TcpSocket};
 
 use super::service::Service;
 use super::token::Token;
 use super::{connections, metrics, web_bypass, zenrows};
+use crate::Detached;
 
 /// Deep enough for thousands of callers that connect at once.
 const BACKLOG: u32 = 8192;
@@ -29,7 +32,7 @@ impl Gateway {
     /// Listens on `address`. At most `max_queue` calls may be queued or running, and more are refused with a 429.
     pub fn bind(
         address: SocketAddr,
-        client: Client,
+        calls: Detached,
         token: Token,
         max_queue: usize,
     ) -> io::Result<Gateway> {
@@ -43,7 +46,7 @@ impl Gateway {
         socket.bind(address)?;
         Ok(Gateway {
             listener: socket.listen(BACKLOG)?,
-            service: Arc::new(Service::new(client, token, max_queue)),
+            service: Arc::new(Service::new(calls, token, max_queue)),
         })
     }
 
@@ -53,10 +56,10 @@ impl Gateway {
     }
 
     /// Serves until `stop` is cancelled, and then finishes the calls that were accepted.
-    pub async fn serve(self, stop: CancellationToken) -> io::Result<()> {
+    pub async fn serve(self, stop: CancellationToken) -> Result<(), surefetch_job::Error> {
         connections::serve(self.listener, routes(self.service.clone()), stop).await;
         self.service.calls.drain().await;
-        Ok(())
+        self.service.calls.close().await
     }
 }
 
@@ -73,6 +76,25 @@ fn routes(service: Arc<Service>) -> Router {
         .route("/healthz", get(async || "ok\n"))
         .route("/metrics", get(show_metrics))
         .with_state(service)
+        .layer(middleware::from_fn(refuse_to_proxy))
+}
+
+/// A client that takes the gateway for a proxy names the site as the request's host.
+async fn refuse_to_proxy(request: Request, next: Next) -> Response {
+    let uri = request.uri();
+    let is_own =
+        matches!(uri.path(), "/v1" | "/v1/" | "/v1/fetch") && request.method() != Method::CONNECT;
+    if uri.authority().is_none() || is_own {
+        return next.run(request).await;
+    }
+    let advice = "This gateway is no proxy. Give its /v1/ as your scraping client's base URL, or call /v1/?apikey=KEY&url=URL. \
+                  In Python, surefetch.requests.Adapter takes the place of `proxies=`.\n";
+    let mut response = (StatusCode::BAD_REQUEST, advice).into_response();
+    // Of the answer to a CONNECT, clients show only the status line.
+    response.extensions_mut().insert(ReasonPhrase::from_static(
+        b"This gateway is no proxy; call its /v1/?apikey=KEY&url=URL",
+    ));
+    response
 }
 
 async fn show_metrics(State(service): State<Arc<Service>>) -> impl IntoResponse {

@@ -4,27 +4,22 @@ use std::hash::{BuildHasher, RandomState};
 use std::net::SocketAddr;
 
 use axum::body::Body;
-use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use surefetch::{Call, Client, Error, ErrorKind, Page, Provider, Receipt, Request};
+use surefetch::{Call, Error, ErrorKind, Page, Request};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::metrics::Metrics;
-use super::refusal;
 use super::token::Token;
 use super::uploads::Uploads;
+use crate::answer::{Answer, set_header, with_verdict};
 use crate::detached::{Detached, Reuse};
+use crate::refusal;
 use crate::stash::Stashed;
 
 /// Names a caller, where its address and user agent do not tell it from others.
 pub(super) const CALLER_HEADER: &str = "x-surefetch-caller";
-
-pub(super) struct Answer {
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-    pub body: Bytes,
-}
 
 pub(super) struct Service {
     pub calls: Detached,
@@ -36,10 +31,10 @@ pub(super) struct Service {
 }
 
 impl Service {
-    pub fn new(client: Client, token: Token, max_queue: usize) -> Service {
+    pub fn new(calls: Detached, token: Token, max_queue: usize) -> Service {
         Service {
-            metrics: Metrics::new(&client),
-            calls: Detached::new(client),
+            metrics: Metrics::new(&calls.client),
+            calls,
             token,
             places: Semaphore::new(max_queue),
             uploads: Uploads::new(),
@@ -90,30 +85,7 @@ impl Service {
         let delivery = self.calls.fetch(request, call, Reuse::Undelivered).await;
         let result = delivery.open();
         host.count_call(result.as_ref());
-        // A bad page goes to the caller as it came, since callers' own checks and retries expect that.
-        let verdict = match &result {
-            Ok(_) => Some("ok".to_owned()),
-            Err(error) => error.is_bad_page().then(|| error.code().to_owned()),
-        };
-        let result = result.or_else(|error| {
-            error
-                .target_page()
-                .filter(|_| error.is_bad_page())
-                .cloned()
-                .ok_or(error)
-        });
-        let mut answer = respond(result);
-        set_header(
-            &mut answer.headers,
-            "x-surefetch-verdict",
-            verdict.filter(|_| is_checked),
-        );
-        set_header(
-            &mut answer.headers,
-            "x-surefetch-shared",
-            delivery.age.map(|_| "true"),
-        );
-        self.send(answer)
+        self.send(with_verdict(result, &delivery, is_checked, respond))
     }
 
     /// A caller may be slow to read, so what it has yet to read counts against the stash's memory.
@@ -125,6 +97,9 @@ impl Service {
             body,
         }: Answer,
     ) -> Response {
+        // A page opened in a browser must not run scripts on the gateway's origin, where its URL holds the key.
+        set_header(&mut headers, "content-security-policy", Some("sandbox"));
+        set_header(&mut headers, "referrer-policy", Some("no-referrer"));
         if status == StatusCode::UNAUTHORIZED {
             set_header(&mut headers, "connection", Some("close"));
         }
@@ -137,45 +112,4 @@ impl Service {
         };
         (status, headers, body).into_response()
     }
-
-    /// Whether the answers of the account on this receipt are already in this protocol.
-    pub fn speaks(&self, receipt: &Receipt, protocol: Provider) -> bool {
-        let mut accounts = self.calls.client.accounts();
-        accounts
-            .any(|account| *account.name() == receipt.provider && account.provider() == protocol)
-    }
-}
-
-/// Sets a header, if there is a value and it is fit for one.
-pub(super) fn set_header(
-    headers: &mut HeaderMap,
-    name: &'static str,
-    value: Option<impl ToString>,
-) {
-    if let Some(value) = value
-        && let Ok(value) = HeaderValue::try_from(value.to_string())
-    {
-        headers.insert(name, value);
-    }
-}
-
-/// Adds what every answer of either protocol carries.
-pub(super) fn add_receipt(headers: &mut HeaderMap, receipt: &Receipt) {
-    set_header(headers, "x-request-cost", receipt.charge.usd);
-    set_header(headers, "x-request-credits", receipt.charge.credits);
-    set_header(headers, "x-request-id", receipt.request_id.as_ref());
-    set_header(
-        headers,
-        "x-surefetch-provider",
-        (receipt.attempts > 0).then_some(&receipt.provider),
-    );
-    set_header(
-        headers,
-        "x-surefetch-tier",
-        (receipt.attempts > 0).then_some(receipt.tier),
-    );
-    set_header(headers, "x-surefetch-attempts", Some(receipt.attempts));
-    // A page opened in a browser must not run scripts on the gateway's origin, where its URL holds the key.
-    set_header(headers, "content-security-policy", Some("sandbox"));
-    set_header(headers, "referrer-policy", Some("no-referrer"));
 }

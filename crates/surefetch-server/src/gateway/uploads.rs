@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::connections::PATIENCE;
-use super::refusal::bad_request;
+use crate::refusal::bad_request;
 use crate::stash::counted;
 
 const LARGEST: usize = 16 << 20;

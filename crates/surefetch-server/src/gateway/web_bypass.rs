@@ -12,8 +12,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 use surefetch::{Error, Page, Provider, Receipt, Request};
 
-use super::refusal::{self, Refusal};
-use super::service::{Answer, Service, add_receipt, set_header};
+use super::service::Service;
+use crate::answer::{Answer, add_receipt, set_header, speaks};
+use crate::refusal::{self, Refusal};
 
 pub(super) async fn fetch(
     State(service): State<Arc<Service>>,
@@ -84,7 +85,7 @@ fn refuse(service: &Service, error: &Error, is_repeatable: bool) -> Answer {
     let refusal = Refusal::new(
         error,
         is_repeatable,
-        service.speaks(error.receipt(), Provider::WEB_BYPASS),
+        speaks(&service.calls.client, error.receipt(), Provider::WEB_BYPASS),
     );
     let mut members = refusal.problem();
     members["error"] = json!({"code": error.code(), "message": &*error.explanation(), "kind": error.kind(), "free": error.is_free()});

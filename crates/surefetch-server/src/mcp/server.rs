@@ -6,8 +6,8 @@ use std::time::Duration;
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::json;
 use surefetch::{
-    Body, Call, CancellationToken, Charge, Client, Error, ErrorKind, Escalation, Page, PageCheck,
-    Request, Tier, Tried, code,
+    Body, Call, CancellationToken, Charge, Error, ErrorKind, Escalation, Page, PageCheck, Request,
+    Tier, Tried, code,
 };
 use surefetch_job::{Record, check_selectable};
 use surefetch_page::Conversion;
@@ -42,7 +42,7 @@ struct Asked {
 }
 
 pub(super) struct Server {
-    calls: Detached,
+    pub calls: Detached,
     pages: Pages,
     converter: Converter,
     parsers: Semaphore,
@@ -53,15 +53,16 @@ pub(super) struct Server {
 }
 
 impl Server {
-    pub fn new(client: Client, base_url: Option<String>) -> Server {
+    pub fn new(calls: Detached, base_url: Option<String>) -> Server {
+        let client = calls.client.clone();
         Server {
             escalation: client
                 .escalation()
                 .cloned()
                 .unwrap_or(Escalation::up_to(Tier::RenderPremium)),
             parsers: Semaphore::new(PAGES_PARSED_AT_ONCE),
-            jobs: Jobs::new(client.clone(), base_url),
-            calls: Detached::new(client),
+            jobs: Jobs::new(client, base_url),
+            calls,
             pages: Pages::default(),
             converter: Converter::default(),
             host_left: CancellationToken::new(),
@@ -108,11 +109,9 @@ impl Server {
                     .await
             }
             ToolKind::Spend => {
-                let client = &self.calls.client;
-                let cap = client.max_spend().map(|cap| cap.to_string());
-                Ok(json_result(
-                    &json!({"providers": client.spend(), "max_spend": cap}),
-                ))
+                let (spend, cap) = self.calls.spend();
+                let cap = cap.map(|cap| cap.to_string());
+                Ok(json_result(&json!({"providers": spend, "max_spend": cap})))
             }
         }
     }
@@ -183,7 +182,8 @@ impl Server {
         let mut delivery = self.calls.fetch(request.clone(), call.clone(), reuse).await;
 
         // A page that was bought for another call may fall short of this one, which then climbs on from it.
-        if asked.escalates && delivery.age.is_some() {
+        // A job does that by itself.
+        if asked.escalates && delivery.age.is_some() && !self.calls.has_job() {
             let (held, wanted) = (delivery.clone(), asked.clone());
             let (_, tried) = self
                 .parsing(move |server| server.open(&wanted, &held))
@@ -215,9 +215,7 @@ impl Server {
     fn show(&self, asked: &Asked, delivery: &Delivery) -> CallToolResult {
         let (result, _) = self.open(asked, delivery);
         let mut record = Record::of(&asked.url, result.as_ref(), asked.check.fields(), None);
-        if let (Some(age), Some(at)) = (delivery.age, &mut record.fetch.fetched_at) {
-            *at -= Duration::from_secs(age.as_secs());
-        }
+        record.date_back(delivery.age);
         let mut bytes = delivery.bought.body.clone();
         if asked.extract
             && let Some(data) = result.as_ref().ok().and_then(Page::extracted)
@@ -253,8 +251,7 @@ impl Server {
         if let Some(age) = age {
             head["age_seconds"] = age.as_secs().into();
             head["reused"] =
-                "This was bought a moment ago, and is free now. Set refresh to buy it again."
-                    .into();
+                "This was bought earlier, and is free now. Set refresh to buy it again.".into();
         }
         let Some(body) = body else {
             return json_result(&head);

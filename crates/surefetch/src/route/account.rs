@@ -63,12 +63,16 @@ impl Account {
                 || Error::bad_option(format!("set {variable} to your {} key", provider.name()));
             account = Account::new(provider, read_variable(variable).ok_or_else(missing)?);
         }
+        Ok(account.at_base_url_from_env())
+    }
+
+    pub(crate) fn at_base_url_from_env(mut self) -> Account {
         let variable = format!(
             "SUREFETCH_{}_BASE_URL",
-            provider.name().to_ascii_uppercase().replace('-', "_")
+            self.provider.name().to_ascii_uppercase().replace('-', "_")
         );
-        account.base_url = read_variable(&variable).map(Into::into);
-        Ok(account)
+        self.base_url = read_variable(&variable).map(Into::into);
+        self
     }
 
     /// Sends requests here, written as the vendor's SDKs take it: `http://127.0.0.1:8080/v1/`.

@@ -11,10 +11,10 @@ use surefetch_job::{List, Survey};
 use super::Session;
 use super::results::{self, DownloadArgs, Results, ResultsArgs};
 use super::submitted::Submitted;
-use crate::args::{InputArgs, PageArgs};
 use crate::commands::dry_run::describe_list;
 use crate::console::{self, count};
 use crate::exit::{Exit, Failure};
+use surefetch_options::{InputArgs, PageArgs};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

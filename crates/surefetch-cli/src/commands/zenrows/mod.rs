@@ -11,10 +11,10 @@ use serde_json::json;
 use surefetch::ErrorKind;
 use surefetch::zenrows::{Api, Domain};
 
-use crate::args::ClientArgs;
 use crate::console;
 use crate::exit::{Exit, Failure};
 use submitted::Submitted;
+use surefetch_options::ClientArgs;
 
 const FIRST_POLL: Duration = Duration::from_millis(250);
 const SLOWEST_POLL: Duration = Duration::from_secs(15);
@@ -71,7 +71,7 @@ pub async fn run(
     if client.provider.is_empty() {
         client.provider.push("zenrows".into());
     }
-    let connected = client.connect().await?;
+    let connected = super::connect(&client, client.setup(), &Default::default()).await?;
     let session = Session {
         api: Api::new(&connected.client)?,
         json,

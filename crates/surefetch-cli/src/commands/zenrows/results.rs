@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use surefetch_job::{Import, Output, Selectors, Versions};
 use tempfile::TempDir;
 
-use crate::args::{InputArgs, SelectArgs};
 use crate::commands::export;
 use crate::console;
 use crate::exit::{Exit, Failure};
+use surefetch_options::{InputArgs, SelectArgs};
 
 #[derive(clap::Args)]
 pub struct ResultsArgs {

@@ -5,10 +5,10 @@ use std::time::Duration;
 use surefetch::{Amount, Builder, Client, Reach, Setup};
 use surefetch_sandbox::{Config, Sandbox};
 
-use super::page::QualityArgs;
-use super::values;
-use crate::console;
-use crate::exit::Failure;
+use surefetch_job::Error;
+
+use crate::page::QualityArgs;
+use crate::values;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Provider and policy")]
@@ -84,19 +84,13 @@ impl ClientArgs {
         setup
     }
 
-    pub async fn connect(&self) -> Result<Connected, Failure> {
-        self.connect_with(self.setup(), &QualityArgs::default())
-            .await
-    }
-
-    pub async fn connect_with(
+    pub async fn connect(
         &self,
         mut setup: Setup,
         quality: &QualityArgs,
-    ) -> Result<Connected, Failure> {
+    ) -> Result<Connected, Error> {
         let mut sandbox = None;
         if setup.names_sandbox() {
-            console::announce("Using the sandbox: its pages and charges are made up.");
             let started = Sandbox::start(Config {
                 latency: Duration::from_millis(100),
                 ..Config::default()

@@ -3,8 +3,10 @@
 use surefetch::{Format, PageCheck, PageOptions, Tier};
 use surefetch_job::Selectors;
 
-use super::values;
-use crate::exit::Failure;
+use surefetch_job::Error;
+
+use crate::bad_option;
+use crate::values;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Page")]
@@ -36,7 +38,7 @@ pub struct PageArgs {
 }
 
 impl PageArgs {
-    pub fn options(&self) -> Result<PageOptions, Failure> {
+    pub fn options(&self) -> Result<PageOptions, Error> {
         let mut options = PageOptions::default();
         options.auto = self.auto;
         options.render = self.render;
@@ -50,7 +52,7 @@ impl PageArgs {
         for header in &self.headers {
             options
                 .headers
-                .push(values::header(header).map_err(Failure::usage)?);
+                .push(values::header(header).map_err(bad_option)?);
         }
         Ok(options)
     }
@@ -75,7 +77,7 @@ impl CheckArgs {
         self.no_page_check || !self.require.is_empty() || !self.reject.is_empty()
     }
 
-    pub fn parse(&self) -> Result<PageCheck, Failure> {
+    pub fn parse(&self) -> Result<PageCheck, Error> {
         Ok(PageCheck::of(
             !self.no_page_check,
             &self.require,
@@ -95,7 +97,7 @@ pub struct QualityArgs {
     pub check: CheckArgs,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct SelectArgs {
     /// A field to take from each page: price=.price, link=a.next@href (an attribute), tags[]=.tag (all matches),
     /// note?=.note (optional), price@shop.example=.amount (for one host), 'price=.price -> number', price=product(price).
@@ -108,7 +110,7 @@ pub struct SelectArgs {
 }
 
 impl SelectArgs {
-    pub fn parse(&self) -> Result<Selectors, Failure> {
+    pub fn parse(&self) -> Result<Selectors, Error> {
         Ok(Selectors::parse(&self.written)?.for_each(self.each.as_deref())?)
     }
 }

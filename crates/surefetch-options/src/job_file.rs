@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use clap::error::{ContextKind, ErrorKind};
+use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use surefetch::Body;
@@ -13,16 +13,17 @@ use surefetch_job::{List, Overrides, Selectors};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::values;
-use crate::exit::Failure;
+use surefetch_job::Error;
+
+use crate::bad_option;
+use crate::keywords::{NAMED_KEYS, key_of, may_stand_alone, nearest, why_invalid};
+use crate::values;
 
 const LARGEST: u64 = 16 << 20;
 const HOST_KEYS: [&str; 8] = [
     "auto", "render", "premium", "country", "wait-for", "header", "param", "select",
 ];
 const PATH_KEYS: [&str; 3] = ["input", "output", "job"];
-/// These hold named things, each with what parts its name from its value. A flag replaces only those that it names.
-const NAMED_KEYS: [(&str, &str); 3] = [("select", "="), ("param", "="), ("header", ": ")];
 const SECRET_WORDS: [&str; 4] = ["key", "token", "password", "secret"];
 
 /// A command line with its job file worked in.
@@ -34,7 +35,7 @@ pub struct Expanded {
 pub fn expand(
     command: impl FnOnce() -> Command,
     mut arguments: Vec<OsString>,
-) -> Result<Expanded, Failure> {
+) -> Result<Expanded, Error> {
     let mut hosts = BTreeMap::new();
     let names_a_file = arguments
         .iter()
@@ -70,16 +71,16 @@ pub fn expand(
     Ok(Expanded { arguments, hosts })
 }
 
-fn read(path: &Path) -> Result<String, Failure> {
+fn read(path: &Path) -> Result<String, Error> {
     let mut bytes = Vec::new();
     let read =
         std::fs::File::open(path).and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes));
     match read {
-        Err(cause) => Err(Failure::usage(format!(
-            "cannot read {}: {cause}; check the path after --config",
+        Err(cause) => Err(bad_option(format!(
+            "cannot read {}: {cause}; check its path",
             path.display()
         ))),
-        Ok(size) if size as u64 > LARGEST => Err(Failure::usage(format!(
+        Ok(size) if size as u64 > LARGEST => Err(bad_option(format!(
             "{} is over 16 MiB; put the URLs in a list of their own",
             path.display()
         ))),
@@ -122,12 +123,8 @@ fn settings<'a>(table: &'a DeTable<'a>) -> Vec<Setting<'a>> {
     settings
 }
 
-fn key_of(flag: &Arg) -> &str {
-    flag.get_long().unwrap_or(flag.get_id().as_str())
-}
-
 impl JobFile<'_> {
-    fn read(&self) -> Result<Expanded, Failure> {
+    fn read(&self) -> Result<Expanded, Error> {
         // The parser's own rendering would quote the line, which may hold a secret.
         let table = DeTable::parse(self.text).map_err(|error| {
             self.fault(error.span().map_or(0, |span| span.start), error.message())
@@ -148,14 +145,14 @@ impl JobFile<'_> {
         Ok(expanded)
     }
 
-    fn fault(&self, at: usize, why: impl std::fmt::Display) -> Failure {
+    fn fault(&self, at: usize, why: impl std::fmt::Display) -> Error {
         let line = 1 + self
             .text
             .bytes()
             .take(at)
             .filter(|byte| *byte == b'\n')
             .count();
-        Failure::usage(format!("{}, line {line}: {why}", self.path.display()))
+        bad_option(format!("{}, line {line}: {why}", self.path.display()))
     }
 
     fn flags(&self) -> impl Iterator<Item = &Arg> {
@@ -164,7 +161,7 @@ impl JobFile<'_> {
             .filter(|flag| !["config", "help", "verbose"].contains(&key_of(flag)))
     }
 
-    fn flag(&self, setting: &Setting<'_>) -> Result<&Arg, Failure> {
+    fn flag(&self, setting: &Setting<'_>) -> Result<&Arg, Error> {
         let flag = self.flags().find(|flag| key_of(flag) == setting.key);
         flag.ok_or_else(|| self.unknown(setting, self.flags().map(key_of).chain(["host"])))
     }
@@ -173,15 +170,11 @@ impl JobFile<'_> {
         &self,
         setting: &Setting<'_>,
         known: impl IntoIterator<Item = &'k str>,
-    ) -> Failure {
+    ) -> Error {
         if SECRET_WORDS.iter().any(|word| setting.key.contains(word)) {
             return self.fault(setting.at, "a job file never holds a key; set the provider's variable, such as ZENROWS_API_KEY");
         }
-        let likeness = |key: &str| strsim::jaro_winkler(key, &setting.key);
-        let nearest = known
-            .into_iter()
-            .max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
-            .unwrap_or_default();
+        let nearest = nearest(&setting.key, known);
         self.fault(
             setting.at,
             format!(
@@ -195,18 +188,11 @@ impl JobFile<'_> {
         self.given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
     }
 
-    fn add_flag(
-        &self,
-        setting: &Setting<'_>,
-        arguments: &mut Vec<OsString>,
-    ) -> Result<(), Failure> {
+    fn add_flag(&self, setting: &Setting<'_>, arguments: &mut Vec<OsString>) -> Result<(), Error> {
         let flag = self.flag(setting)?;
         let key = &setting.key;
-        let may_stand_alone = flag
-            .get_num_args()
-            .is_some_and(|count| count.min_values() == 0);
         let written: Vec<OsString> = match setting.value.get_ref() {
-            DeValue::Boolean(is_on) if may_stand_alone => {
+            DeValue::Boolean(is_on) if may_stand_alone(flag) => {
                 Vec::from_iter(is_on.then(|| format!("--{key}").into()))
             }
             _ if matches!(flag.get_action(), ArgAction::SetTrue) => {
@@ -235,27 +221,22 @@ impl JobFile<'_> {
     }
 
     /// Parses one key's arguments by themselves, to tell which line is wrong.
-    fn check_values(&self, setting: &Setting<'_>, written: &[OsString]) -> Result<(), Failure> {
+    fn check_values(&self, setting: &Setting<'_>, written: &[OsString]) -> Result<(), Error> {
         let alone = [&["run".into()], written].concat();
         let Err(error) = self.run.clone().try_get_matches_from(alone) else {
             return Ok(());
         };
-        let why = match (
-            error.kind(),
-            std::error::Error::source(&error),
-            error.get(ContextKind::ValidValue),
-        ) {
-            (ErrorKind::MissingRequiredArgument, ..) => return Ok(()),
-            (ErrorKind::ArgumentConflict, ..) => "give it one value".into(),
-            (_, Some(cause), _) => cause.to_string(),
-            (_, None, Some(valid)) => format!("write one of {valid}"),
-            (kind, None, None) => kind.to_string(),
-        };
-        Err(self.fault(setting.at, format!("`{}` is not valid: {why}", setting.key)))
+        if error.kind() == ErrorKind::MissingRequiredArgument {
+            return Ok(());
+        }
+        Err(self.fault(
+            setting.at,
+            format!("`{}` is not valid: {}", setting.key, why_invalid(&error)),
+        ))
     }
 
     /// A job file works from any folder, as under cron.
-    fn beside_the_file(&self, setting: &Setting<'_>) -> Result<PathBuf, Failure> {
+    fn beside_the_file(&self, setting: &Setting<'_>) -> Result<PathBuf, Error> {
         let text = self.scalar(setting.value)?;
         if let Some((_, address)) = text.split_once("://") {
             let has_password = address
@@ -277,7 +258,7 @@ impl JobFile<'_> {
         })
     }
 
-    fn table<'t>(&self, setting: &Setting<'t>) -> Result<&'t DeTable<'t>, Failure> {
+    fn table<'t>(&self, setting: &Setting<'t>) -> Result<&'t DeTable<'t>, Error> {
         let table = setting.value.get_ref().as_table();
         table.ok_or_else(|| {
             self.fault(
@@ -287,7 +268,7 @@ impl JobFile<'_> {
         })
     }
 
-    fn scalar(&self, value: &Spanned<DeValue<'_>>) -> Result<String, Failure> {
+    fn scalar(&self, value: &Spanned<DeValue<'_>>) -> Result<String, Error> {
         match value.get_ref() {
             DeValue::String(text) => Ok(text.to_string()),
             DeValue::Array(_) | DeValue::Table(_) => {
@@ -298,7 +279,7 @@ impl JobFile<'_> {
     }
 
     /// A key's values as a flag takes them, without the named ones that a flag replaces.
-    fn texts(&self, setting: &Setting<'_>, flag: &Arg) -> Result<Vec<String>, Failure> {
+    fn texts(&self, setting: &Setting<'_>, flag: &Arg) -> Result<Vec<String>, Error> {
         let between = NAMED_KEYS
             .iter()
             .find(|(key, _)| *key == setting.key)
@@ -323,7 +304,7 @@ impl JobFile<'_> {
         }
         if setting.key == "select" {
             Selectors::parse(&texts)
-                .map_err(|error| self.fault(setting.at, Failure::from(error).message))?;
+                .map_err(|error| self.fault(setting.at, Error::from(error).explanation()))?;
         }
         if setting.key == "param"
             && texts
@@ -349,7 +330,7 @@ impl JobFile<'_> {
         Ok(texts)
     }
 
-    fn add_host(&self, host: &Setting<'_>, expanded: &mut Expanded) -> Result<(), Failure> {
+    fn add_host(&self, host: &Setting<'_>, expanded: &mut Expanded) -> Result<(), Error> {
         let target = List::target_of(host.written).filter(|target| target.url().path() == "/");
         let why = r#"this is no host; write its whole name in quotes, as [host."shop.example"]"#;
         let name = target

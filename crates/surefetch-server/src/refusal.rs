@@ -4,17 +4,17 @@ use axum::http::StatusCode;
 use serde_json::{Value, json};
 use surefetch::{Error, ErrorKind, code};
 
-pub(super) const QUEUE_FULL: &str = "QUEUE_FULL";
-pub(super) const PROBLEM_JSON: &str = "application/problem+json";
+pub(crate) const QUEUE_FULL: &str = "QUEUE_FULL";
+pub(crate) const PROBLEM_JSON: &str = "application/problem+json";
 /// A status that no SDK resends on.
 const DO_NOT_RESEND: u16 = 424;
 
-pub(super) fn bad_request(why: impl Into<String>) -> Error {
+pub(crate) fn bad_request(why: impl Into<String>) -> Error {
     Error::unsent(ErrorKind::Request, "REQS004", why.into())
 }
 
 /// A failure with the status that the caller gets for it.
-pub(super) struct Refusal<'a> {
+pub(crate) struct Refusal<'a> {
     error: &'a Error,
     pub status: u16,
 }

@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
+use surefetch::{Setting, phrase};
 use surefetch_job::{List, ReadOptions, Separator};
 
-use super::values;
-use crate::exit::Failure;
+use surefetch_job::Error;
+
+use crate::bad_option;
+use crate::values;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
@@ -22,17 +25,23 @@ pub struct InputArgs {
 }
 
 impl InputArgs {
-    pub fn open(&self, path: &Path) -> Result<List, Failure> {
+    pub fn open(&self, path: &Path) -> Result<List, Error> {
         if path.to_string_lossy().contains("://") {
-            return Err(Failure::usage(
-                "this takes a file of URLs; for one URL use `fetch` or add --follow, and name a job with --job",
-            ));
+            return Err(bad_option(phrase![
+                "this takes a file of URLs; for one URL use `fetch` or add ",
+                Setting("follow"),
+                ", and name a job with ",
+                Setting("job")
+            ]));
         }
-        let options = ReadOptions {
+        Ok(List::open(path, &self.options())?)
+    }
+
+    pub fn options(&self) -> ReadOptions {
+        ReadOptions {
             url_column: self.url_column.clone(),
             separator: self.separator,
             sheet: self.sheet.clone(),
-        };
-        Ok(List::open(path, &options)?)
+        }
     }
 }

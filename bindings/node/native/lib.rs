@@ -1,0 +1,148 @@
+//! The native module of the Node package. It only carries values across; `surefetch-embed` does the work.
+
+use std::time::Duration;
+
+use napi::bindgen_prelude::{Buffer, Function};
+use napi::threadsafe_function::ThreadsafeFunctionCallMode;
+use napi_derive::napi;
+use surefetch_embed::{self as embed, Body, Language, Message};
+
+#[napi(object)]
+pub struct Letter {
+    pub id: u32,
+    pub has_failed: bool,
+    pub head: String,
+    pub body: Buffer,
+}
+
+impl From<Message> for Letter {
+    fn from(message: Message) -> Letter {
+        Letter {
+            id: message.id,
+            has_failed: message.has_failed,
+            head: message.head,
+            body: Vec::from(message.body).into(),
+        }
+    }
+}
+
+#[napi]
+pub struct Inbox(embed::Inbox);
+
+#[napi]
+impl Inbox {
+    /// `wake` does not keep the process alive.
+    #[napi(constructor)]
+    pub fn new(is_batch: bool, wake: Function<'_, (), ()>) -> napi::Result<Inbox> {
+        let wake = wake.build_threadsafe_function().weak::<true>().build()?;
+        let waker = move || {
+            // It fails only once Node is ending.
+            wake.call((), ThreadsafeFunctionCallMode::NonBlocking);
+        };
+        Ok(Inbox(embed::Inbox::new(is_batch, Some(Box::new(waker)))))
+    }
+
+    #[napi]
+    pub fn take(&self, milliseconds: u32) -> Option<Letter> {
+        self.0
+            .take(Duration::from_millis(milliseconds.into()))
+            .map(Letter::from)
+    }
+
+    #[napi]
+    pub fn wants_more(&self) -> bool {
+        self.0.wants_more()
+    }
+
+    #[napi]
+    pub fn cancel(&self, id: u32) {
+        self.0.cancel(id);
+    }
+
+    #[napi]
+    pub fn close(&self) {
+        self.0.close();
+    }
+}
+
+#[napi]
+pub struct Session(embed::Session);
+
+#[napi]
+impl Session {
+    /// A failure's head comes as the error's message.
+    #[napi(constructor)]
+    pub fn new(options: String) -> napi::Result<Session> {
+        embed::Session::open(&options, Language::Node)
+            .map(Session)
+            .map_err(|refusal| napi::Error::from_reason(refusal.head))
+    }
+
+    #[napi]
+    pub fn order(&self, inbox: &Inbox, id: u32, order: String, body: Option<&[u8]>) {
+        self.0.order(
+            &inbox.0,
+            id,
+            &order,
+            body.unwrap_or_default().to_vec().into(),
+        );
+    }
+
+    #[napi]
+    pub fn spend(&self) -> Letter {
+        self.0.spend().into()
+    }
+}
+
+#[napi]
+pub struct Run(embed::Run);
+
+#[napi]
+impl Run {
+    #[napi(constructor)]
+    pub fn new(inbox: &Inbox, id: u32, options: String, rows: Option<String>) -> Run {
+        Run(embed::Run::start(
+            &inbox.0,
+            id,
+            options,
+            rows,
+            Language::Node,
+        ))
+    }
+
+    #[napi]
+    pub fn progress(&self) -> String {
+        self.0.progress()
+    }
+
+    #[napi]
+    pub fn stop(&self, waits: bool) {
+        self.0.stop(waits);
+    }
+}
+
+#[napi]
+pub struct JobReader(embed::JobReader);
+
+#[napi]
+impl JobReader {
+    #[napi(constructor)]
+    pub fn new(job: String) -> JobReader {
+        JobReader(embed::JobReader::new(job, Language::Node))
+    }
+
+    #[napi]
+    pub fn order(&self, inbox: &Inbox, id: u32, order: String) {
+        self.0.order(&inbox.0, id, order);
+    }
+}
+
+#[napi]
+pub fn decode(body: &[u8], content_type: Option<String>) -> String {
+    Body {
+        bytes: body.to_vec().into(),
+        content_type,
+    }
+    .text()
+    .into()
+}

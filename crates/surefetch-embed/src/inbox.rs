@@ -1,0 +1,178 @@
+//! Where results wait for the language to take them.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use parking_lot::{Condvar, Mutex};
+use surefetch::{Call, CancellationToken, Clearance, Error, Gate, Intent};
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use crate::message::Message;
+use crate::threads::Process;
+
+/// While so many results of a batch are unread, nothing more is bought for it.
+const MOST_UNREAD: usize = 64;
+/// How many of a batch's orders may be open. Fair shares hold among their hosts.
+const MOST_OPEN: usize = 4096;
+
+type Waker = Box<dyn Fn() + Send + Sync>;
+
+/// Takes the results of any orders. Dropping it cancels those that are open.
+pub struct Inbox {
+    shared: Arc<Shared>,
+    owner: Process,
+}
+
+struct Shared {
+    state: Mutex<State>,
+    has_mail: Condvar,
+    has_room: Notify,
+    /// When it began, if its orders are one batch.
+    since: Option<Instant>,
+}
+
+#[derive(Default)]
+struct State {
+    open: HashMap<u32, CancellationToken>,
+    unread: VecDeque<Message>,
+    waker: Option<Waker>,
+    is_closed: bool,
+}
+
+/// The way back for one order.
+pub(crate) struct Reply {
+    shared: Arc<Shared>,
+    id: u32,
+    pub cancelled: CancellationToken,
+}
+
+impl Inbox {
+    /// `waker` is called, on any thread, when a message comes to an empty inbox. A batch waits out an outage, gets
+    /// nothing more from a host that was paused, and keeps pace with its reader.
+    pub fn new(is_batch: bool, waker: Option<Waker>) -> Inbox {
+        let shared = Shared {
+            state: Mutex::new(State {
+                waker,
+                ..State::default()
+            }),
+            has_mail: Condvar::new(),
+            has_room: Notify::new(),
+            since: is_batch.then(Instant::now),
+        };
+        Inbox {
+            shared: Arc::new(shared),
+            owner: Process::current(),
+        }
+    }
+
+    /// The oldest message, after waiting up to `patience` for one.
+    pub fn take(&self, patience: Duration) -> Option<Message> {
+        let mut state = self.shared.state.lock();
+        if state.unread.is_empty() && !patience.is_zero() {
+            self.shared.has_mail.wait_for(&mut state, patience);
+        }
+        // Thousands of calls may wait for this, so they are not woken for the room of one.
+        if state.unread.len() == MOST_UNREAD / 2 {
+            self.shared.has_room.notify_waiters();
+        }
+        state.unread.pop_front()
+    }
+
+    /// Whether a batch should be given another order. It should not while results are waiting.
+    pub fn wants_more(&self) -> bool {
+        let state = self.shared.state.lock();
+        state.unread.is_empty() && state.open.len() < MOST_OPEN
+    }
+
+    /// Nothing more is sent for this order, and it gets no message. A request in flight goes on, since it is being paid for.
+    pub fn cancel(&self, id: u32) {
+        let open = self.shared.state.lock().open.remove(&id);
+        open.inspect(CancellationToken::cancel);
+    }
+
+    /// Cancels every open order, and lets go of the waker.
+    pub fn close(&self) {
+        if self.owner.is_current() {
+            let closed = State {
+                is_closed: true,
+                ..State::default()
+            };
+            let state = std::mem::replace(&mut *self.shared.state.lock(), closed);
+            state.open.values().for_each(CancellationToken::cancel);
+        }
+    }
+
+    pub(crate) fn reply(&self, id: u32) -> Reply {
+        let cancelled = CancellationToken::new();
+        self.shared.state.lock().open.insert(id, cancelled.clone());
+        Reply {
+            shared: self.shared.clone(),
+            id,
+            cancelled,
+        }
+    }
+}
+
+impl Drop for Inbox {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl Reply {
+    pub fn call(&self) -> Call {
+        let mut call = Call::default();
+        call.bulk = true;
+        call.since = self.shared.since;
+        if call.since.is_some() {
+            call.caller = Arc::as_ptr(&self.shared).addr() as u64;
+            call.gate = Some(self.shared.clone());
+        }
+        call
+    }
+
+    pub fn send(self, message: Message) {
+        let mut state = self.shared.state.lock();
+        if state.open.remove(&self.id).is_none() {
+            return;
+        }
+        state.unread.push_back(Message {
+            id: self.id,
+            ..message
+        });
+        self.shared.has_mail.notify_one();
+        if let (1, Some(wake)) = (state.unread.len(), &state.waker) {
+            wake();
+        }
+    }
+}
+
+impl Shared {
+    fn is_full(&self) -> bool {
+        let state = self.state.lock();
+        state.is_closed || state.unread.len() >= MOST_UNREAD
+    }
+}
+
+impl Gate for Shared {
+    fn admit(&self, _: Intent) -> BoxFuture<'_, Result<Clearance, Error>> {
+        let clearance = if self.is_full() {
+            Clearance::Later
+        } else {
+            Clearance::Go(None)
+        };
+        Box::pin(async move { Ok(clearance) })
+    }
+
+    fn reopened(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            let room = self.has_room.notified();
+            if self.is_full() {
+                room.await;
+            }
+        })
+    }
+}
