@@ -1,8 +1,9 @@
 """CPU and memory for each page, beside the peers."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
-from harness import KEY, PEERS, RELEASE, SUREFETCH, Usage, measure, scratch, server, table, urls, write_lines
+from harness import KEY, PEERS, RELEASE, STAND_INS, SUREFETCH, Usage, measure, scratch, server, table, urls, write_lines
 
 PAGES = 10_000
 ROUNDS = 3
@@ -37,3 +38,20 @@ def overhead() -> None:
         for name, u in used.items()
     ]
     table(["Client", "CPU a page", "Ratio to Node", "Peak memory"], rows)
+
+
+def packages() -> None:
+    """The same program with the vendor's SDK and with our stand-in."""
+    with server("sandbox", "--cap", 50, "--latency", "20ms", "--page-size", "100kB") as sandbox, scratch() as folder:
+        listed = write_lines(folder / "urls.txt", urls(PAGES))
+        rows = []
+        for language in "Python", "Node":
+            programs = {"theirs": PEERS[f"ZenRows {language}"], "ours": STAND_INS[f"Surefetch {language}"]}
+            runs = {
+                name: partial(measure, [*program, sandbox.base, KEY, 50], sandbox.base, stdin=listed)
+                for name, program in programs.items()
+            }
+            used = medians(runs, by=lambda usage: usage.cpu)
+            cells = [f"{u.cpu / PAGES * 1e6:.0f} µs, {u.megabytes:.0f} MB" for u in used.values()]
+            rows.append([language, *cells, f"{used['ours'].cpu / used['theirs'].cpu:.2f}"])
+    table(["Language", "ZenRows' SDK", "Our stand-in", "Ratio of CPU"], rows)

@@ -23,6 +23,11 @@ PEERS: dict[str, list[object]] = {
     "ZenRows Node": ["node", ROOT / "bench/peers/zenrows_node.js"],
     "Zyte Python": [sys.executable, ROOT / "bench/peers/zyte_python.py"],
 }
+# The same programs, with one import changed.
+STAND_INS: dict[str, list[object]] = {
+    "Surefetch Python": [*PEERS["ZenRows Python"], "--surefetch"],
+    "Surefetch Node": [*PEERS["ZenRows Node"], "--surefetch"],
+}
 
 
 def environment(base: str) -> dict[str, str]:

@@ -22,6 +22,8 @@ BENCHMARKS = {
     "accounts": scheduling.other_accounts,
     "lists": scheduling.other_lists,
     "overhead": cost.overhead,
+    "packages": cost.packages,
+    "package-slots": scheduling.packages,
     "scale": scale.long_lists,
     "refresh": scale.refreshes,
     "formats": scale.formats,

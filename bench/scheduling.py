@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from statistics import mean
 
 from chart import draw
-from harness import KEY, PEERS, ROOT, SUREFETCH, scratch, server, start, table, urls, write_lines
+from harness import KEY, PEERS, ROOT, STAND_INS, SUREFETCH, scratch, server, start, table, urls, write_lines
 
 US = "Surefetch"
 DEAD_HOST = "shop2.example"
@@ -81,7 +81,7 @@ def play(scenario: Scenario, client: str, seed: int) -> Result:
         for part in range(scenario.processes):
             path = write_lines(folder / f"{part}.txt", listed[part :: scenario.processes])
             ours: list[object] = [SUREFETCH, "run", path, "-o", "-", *["--concurrency", concurrency] * scenario.told]
-            command = ours if client == US else [*PEERS[client], sandbox.base, KEY, concurrency]
+            command = ours if client == US else [*(PEERS | STAND_INS)[client], sandbox.base, KEY, concurrency]
             with path.open() as source, path.with_suffix(".out").open("w") as out:
                 running.append(start(command, sandbox.base, stdin=source, stdout=out, stderr=subprocess.DEVNULL))
         # Losses are counted for twice as long as deliveries.
@@ -142,6 +142,11 @@ def beside_peers() -> None:
     table(["Scenario", *clients, "Our 429s a page"], rows)
     shares = {s.name: {client: results[s.name, client].share for client in clients} for s in SCENARIOS}
     (ROOT / "docs/scheduling.svg").write_text(draw(shares))
+
+
+def packages() -> None:
+    results = play_all(SCENARIOS, list(STAND_INS), at_once=21)
+    table(["Scenario", *STAND_INS], [[s.name, *(cell(results[s.name, c]) for c in STAND_INS)] for s in SCENARIOS])
 
 
 def other_accounts() -> None:

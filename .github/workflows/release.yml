@@ -21,10 +21,31 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install stable --profile minimal && rustup default stable
       - run: .ci/archive "${{ matrix.target }}"
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - name: Build the wheel, and run the main job from it
+        run: |
+          python -m pip install 'maturin>=1.16,<2'
+          maturin build --release --locked -m bindings/python/Cargo.toml -o target/archive
+          python -m pip install target/archive/*.whl
+          python -m surefetch run examples/urls.txt --job target/wheel-job --provider sandbox
+      - name: Build the npm archive, and load it
+        working-directory: bindings/node
+        run: |
+          npm install --no-package-lock
+          mv "$(npm pack --silent)" "../../target/archive/surefetch-node-${{ matrix.target }}.tgz"
+          node -e 'require(".")'
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
-          path: target/archive/*.tar.gz
+          path: |
+            target/archive/*.tar.gz
+            target/archive/*.whl
+            target/archive/*.tgz
 
   publish:
     needs: build
@@ -35,7 +56,7 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
-      - run: sha256sum -- *.tar.gz > SHA256SUMS
-      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes -- *.tar.gz SHA256SUMS
+      - run: sha256sum -- *.tar.gz *.whl *.tgz > SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes -- *.tar.gz *.whl *.tgz SHA256SUMS
         env:
           GH_TOKEN: ${{ github.token }}

@@ -1,16 +1,19 @@
 """Fetches the URLs on standard input with ZenRows' Python SDK, and prints those that it gave up on.
 
-Arguments: base URL, key, concurrency (0 for the SDK's default).
+Arguments: base URL, key, concurrency (0 for the SDK's default). With --surefetch first, it uses our stand-in.
 """
 
 import asyncio
 import sys
+from importlib import import_module
 
-from zenrows import ZenRowsClient
+IS_OURS = sys.argv[1] == "--surefetch"
 
 
 async def main(base: str, key: str, concurrency: int) -> None:
-    client = ZenRowsClient(key, retries=2, concurrency=concurrency or 5, base_url=base)
+    sdk = import_module("surefetch.zenrows" if IS_OURS else "zenrows")
+    told = {"concurrency": concurrency} if concurrency else {}
+    client = sdk.ZenRowsClient(key, retries=2, base_url=base, **told)
 
     async def get(url: str) -> None:
         try:
@@ -24,4 +27,4 @@ async def main(base: str, key: str, concurrency: int) -> None:
     await asyncio.gather(*map(get, sys.stdin.read().split()))
 
 
-asyncio.run(main(sys.argv[1], sys.argv[2], int(sys.argv[3])))
+asyncio.run(main(sys.argv[-3], sys.argv[-2], int(sys.argv[-1])))
