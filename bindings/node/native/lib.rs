@@ -2,28 +2,28 @@
 
 use std::time::Duration;
 
-use napi::bindgen_prelude::{Buffer, Function};
+use napi::Env;
+use napi::bindgen_prelude::{BufferSlice, Function};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi_derive::napi;
 use surefetch_embed::{self as embed, Body, Language, Message};
 
 #[napi(object)]
-pub struct Letter {
+pub struct Letter<'env> {
     pub id: u32,
     pub has_failed: bool,
     pub head: String,
-    pub body: Buffer,
+    pub body: BufferSlice<'env>,
 }
 
-impl From<Message> for Letter {
-    fn from(message: Message) -> Letter {
-        Letter {
-            id: message.id,
-            has_failed: message.has_failed,
-            head: message.head,
-            body: Vec::from(message.body).into(),
-        }
-    }
+fn letter(env: &Env, message: Message) -> napi::Result<Letter<'_>> {
+    Ok(Letter {
+        id: message.id,
+        has_failed: message.has_failed,
+        head: message.head,
+        // A copy is cheaper than lending the bytes, which only a full garbage collection would free.
+        body: BufferSlice::copy_from(env, &message.body)?,
+    })
 }
 
 #[napi]
@@ -43,10 +43,13 @@ impl Inbox {
     }
 
     #[napi]
-    pub fn take(&self, milliseconds: u32) -> Option<Letter> {
-        self.0
-            .take(Duration::from_millis(milliseconds.into()))
-            .map(Letter::from)
+    pub fn take<'env>(
+        &self,
+        env: &'env Env,
+        milliseconds: u32,
+    ) -> napi::Result<Option<Letter<'env>>> {
+        let message = self.0.take(Duration::from_millis(milliseconds.into()));
+        message.map(|message| letter(env, message)).transpose()
     }
 
     #[napi]
@@ -89,8 +92,8 @@ impl Session {
     }
 
     #[napi]
-    pub fn spend(&self) -> Letter {
-        self.0.spend().into()
+    pub fn spend<'env>(&self, env: &'env Env) -> napi::Result<Letter<'env>> {
+        letter(env, self.0.spend())
     }
 }
 

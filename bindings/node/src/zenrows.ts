@@ -39,6 +39,16 @@ function texts(members: Record<string, unknown>): [string, string][] {
   return set.map(([name, value]) => [name, String(value)]);
 }
 
+/** A `Response` would copy bytes that it is given as they are. */
+function streamOf(bytes: Uint8Array): ReadableStream<Uint8Array> {
+  return new ReadableStream({
+    start(controller) {
+      if (bytes.length > 0) controller.enqueue(bytes);
+      controller.close();
+    },
+  });
+}
+
 export class ZenRows {
   readonly #session: Session;
 
@@ -101,7 +111,7 @@ export class ZenRows {
       throw error instanceof NetworkError ? new TypeError("fetch failed", { cause: error }) : error;
     }
     const head = JSON.parse(letter.head) as Head;
-    const content = WITHOUT_BODY.includes(head.status) ? null : letter.body;
+    const content = WITHOUT_BODY.includes(head.status) ? null : streamOf(letter.body);
     return new Response(content, { status: head.status, statusText: head.reason, headers: head.headers });
   }
 }

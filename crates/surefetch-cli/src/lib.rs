@@ -36,6 +36,8 @@ enum Command {
     Run(Box<commands::run::Args>),
     /// List a site's URLs from its robots.txt and sitemaps
     Map(commands::map::Args),
+    /// Try each provider on one page: its key, limit, charge and latency
+    Check(commands::check::Args),
     /// Fetch one page
     Fetch(commands::fetch::Args),
     /// Fetch one page through the provider's structured extraction
@@ -93,6 +95,7 @@ fn dispatch(command: Command) -> Result<Exit, Failure> {
     match command {
         Command::Run(args) => commands::run::run(&args, &runtime),
         Command::Map(args) => commands::map::map(&args, &runtime),
+        Command::Check(args) => runtime.block_on(commands::check::check(args)),
         Command::Fetch(args) => runtime.block_on(commands::fetch::fetch(args, false)),
         Command::Extract(args) => runtime.block_on(commands::fetch::fetch(args, true)),
         Command::Export(args) => commands::export::export(&args),

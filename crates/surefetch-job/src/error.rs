@@ -55,6 +55,8 @@ pub enum Error {
     BadAddress,
     #[error("the job's address or a PG* variable is not valid")]
     BadDatabaseUrl,
+    #[error("PGSSLMODE is `{0}`, which is no mode")]
+    BadSslMode(String),
     #[error("there is no job at {}", .0.display())]
     NoJobFile(PathBuf),
     #[error("the database has no job `{0}`")]
@@ -126,6 +128,8 @@ pub enum Error {
     },
     #[error("cannot use the database: {0}")]
     Postgres(#[source] Box<dyn std::error::Error + Send + Sync>),
+    #[error("the database refuses: {0}")]
+    PostgresRefuses(#[source] Box<dyn std::error::Error + Send + Sync>),
     #[error("the job is damaged: {0}")]
     Damaged(#[source] Box<dyn std::error::Error + Send + Sync>),
 }
@@ -150,6 +154,8 @@ impl Error {
                 "a job is a file, or postgres://host/db#NAME with a NAME of up to 50 letters, digits, `.`, `_` and `-`".into()
             }
             Error::BadDatabaseUrl => "percent-encode any @, # or / in a password".into(),
+            Error::BadSslMode(_) => "choose from disable, allow, prefer, require, verify-ca and verify-full".into(),
+            Error::PostgresRefuses(_) => "check the user, its password and its permissions, and the database's disk".into(),
             Error::NoJobFile(_) | Error::NotAJob(_) => "running a list keeps its job in LIST.surefetch".into(),
             Error::NoJobInDatabase(_) | Error::NoList(_) => phrase!["start it by running a list with this ", JOB],
             Error::CannotOpen(_) => phrase!["give ", JOB, " a path in a folder that you can write to"],
@@ -194,9 +200,18 @@ Error::InUse(_) => "let it end, or stop it".into(),
     pub fn is_local(&self) -> bool {
         match self {
             Error::Input(error) => error.is_local(),
-            Error::Write(_) | Error::Sqlite { .. } | Error::Postgres(_) | Error::Damaged(_) => true,
+            Error::Write(_)
+            | Error::Sqlite { .. }
+            | Error::Postgres(_)
+            | Error::PostgresRefuses(_)
+            | Error::Damaged(_) => true,
             _ => false,
         }
+    }
+
+    /// Whether waiting may be enough, since the database cannot be reached just now.
+    pub(crate) fn is_lost_connection(&self) -> bool {
+        matches!(self, Error::Postgres(_))
     }
 
     pub(crate) fn damaged(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {

@@ -13,8 +13,8 @@ use crate::values;
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Provider and policy")]
 pub struct ClientArgs {
-    /// zenrows, web-bypass, scrapingbee, scraperapi, firecrawl, zyte, scrapfly, direct or sandbox. Several are tried
-    /// in order [default: the one whose key is set]
+    /// zenrows, web-bypass, scrapingbee, scraperapi, firecrawl, zyte, scrapfly, brightdata, oxylabs, direct or
+    /// sandbox. Several are tried in order [default: the one whose key is set]
     #[arg(long, value_name = "NAME", value_delimiter = ',', global = true)]
     pub provider: Vec<String>,
     /// Where the provider is, as its SDKs take it: http://127.0.0.1:8080/v1/
@@ -84,10 +84,16 @@ impl ClientArgs {
         setup
     }
 
-    pub async fn connect(
+    pub async fn connect(&self, setup: Setup, quality: &QualityArgs) -> Result<Connected, Error> {
+        self.connect_with(setup, quality, |builder| builder).await
+    }
+
+    /// `adjust` has the last word on the client's options.
+    pub async fn connect_with(
         &self,
         mut setup: Setup,
         quality: &QualityArgs,
+        adjust: impl FnOnce(Builder) -> Builder,
     ) -> Result<Connected, Error> {
         let mut sandbox = None;
         if setup.names_sandbox() {
@@ -105,7 +111,7 @@ impl ClientArgs {
         if let Some(ceiling) = quality.escalate {
             builder = builder.escalate(ceiling);
         }
-        let client = builder.build()?;
+        let client = adjust(builder).build()?;
         Ok(Connected {
             client,
             _sandbox: sandbox,

@@ -1,6 +1,6 @@
 //! The account behind every wire format: its slots, its balance and its bill.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,7 +28,7 @@ pub(crate) fn usd(credits: u64) -> Decimal {
 pub struct Bill {
     /// Page requests received, rejected ones included.
     pub requests: u64,
-    /// Requests rejected for concurrency.
+    /// Requests rejected for concurrency or for their rate.
     pub rejected: u64,
     /// Requests in flight now.
     pub in_flight: usize,
@@ -98,9 +98,33 @@ struct Books {
     steps: HashMap<String, Step>,
     breakdown: Option<Breakdown>,
     broke_down_at: Option<Instant>,
+    /// The requests that were admitted in the last second, and whether each was rendered.
+    recent: VecDeque<(Instant, bool)>,
+}
+
+pub(crate) fn render_rate(rate: u32) -> u32 {
+    rate.div_ceil(4)
 }
 
 impl Books {
+    /// Counts a request against the rate, if it fits.
+    fn fits_rate(&mut self, rate: Option<u32>, is_rendered: bool) -> bool {
+        let Some(rate) = rate else { return true };
+        self.recent
+            .retain(|(at, _)| at.elapsed() < Duration::from_secs(1));
+        let rendered = self
+            .recent
+            .iter()
+            .filter(|(_, was_rendered)| *was_rendered)
+            .count();
+        let fits = self.recent.len() < rate as usize
+            && (!is_rendered || rendered < render_rate(rate) as usize);
+        if fits {
+            self.recent.push_back((Instant::now(), is_rendered));
+        }
+        fits
+    }
+
     fn breakdown_step(&mut self) -> Option<Step> {
         let breakdown = self
             .breakdown
@@ -242,6 +266,7 @@ impl Account {
             Err(_) => Outcome::BadUrl,
             Ok(_) if state.balance.is_some_and(|balance| balance < price) => Outcome::NoCredit,
             Ok(_) if free == 0 => Outcome::Met(Step::Busy),
+            Ok(_) if !state.fits_rate(config.rate, setup.render) => Outcome::Met(Step::Busy),
             Ok(target) => {
                 let entry = state.bill.urls.entry(url.into()).or_default();
                 let (step, took) = self.weather(&target, entry.tries);
@@ -319,7 +344,7 @@ impl Account {
         };
         (
             step,
-            if matches!(step, Step::Status(..) | Step::Busy) {
+            if matches!(step, Step::Status(..) | Step::Busy | Step::Throttled) {
                 Duration::ZERO
             } else {
                 latency

@@ -4,6 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::str::FromStr;
 use std::time::Duration;
 
+use crate::Recorded;
+
 /// How a sandbox behaves. The default answers at once, never fails, and has a cap of 40.
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -11,6 +13,8 @@ pub struct Config {
     pub key: Option<String>,
     /// Requests in flight beyond this are rejected.
     pub cap: usize,
+    /// Requests beyond this many in any one second are rejected too, and rendered ones beyond a quarter of that.
+    pub rate: Option<u32>,
     /// The mean time to answer. Each try takes from 0.7 to 1.3 times as long.
     pub latency: Duration,
     /// Decides latencies and faults, by URL and try, whatever the order of arrival.
@@ -39,6 +43,8 @@ pub struct Config {
     pub page_bytes: usize,
     /// How long a presigned Batch link lasts.
     pub link_lifetime: Duration,
+    /// With any, the sandbox only gives these answers again.
+    pub recording: Vec<Recorded>,
 }
 
 impl Default for Config {
@@ -46,6 +52,8 @@ impl Default for Config {
         Config {
             key: None,
             cap: 40,
+            rate: None,
+            recording: Vec::new(),
             latency: Duration::ZERO,
             seed: 0,
             balance: None,
@@ -93,6 +101,12 @@ pub enum Step {
     Ok,
     /// `blocked`: the provider's usual free failure.
     Blocked,
+    /// `forbidden`: the provider will not serve this site, free.
+    Forbidden,
+    /// `throttled`: the provider holds this site back for now, free.
+    Throttled,
+    /// `unfinished`: charged, and the 200 reports a failed action or lacks the page, in the formats that can.
+    Unfinished,
     /// `404`: the target's 404, charged.
     NotFound,
     /// `busy`: a rejection for concurrency.
@@ -117,7 +131,12 @@ impl Step {
     pub(crate) fn is_charged(self) -> bool {
         !matches!(
             self,
-            Step::Blocked | Step::Busy | Step::Status(..) | Step::Firewall
+            Step::Blocked
+                | Step::Forbidden
+                | Step::Throttled
+                | Step::Busy
+                | Step::Status(..)
+                | Step::Firewall
         )
     }
 }
@@ -129,6 +148,9 @@ impl FromStr for Step {
         Ok(match text {
             "ok" => Step::Ok,
             "blocked" => Step::Blocked,
+            "forbidden" => Step::Forbidden,
+            "throttled" => Step::Throttled,
+            "unfinished" => Step::Unfinished,
             "404" => Step::NotFound,
             "busy" => Step::Busy,
             "drop" => Step::Drop,

@@ -19,6 +19,7 @@
 mod account;
 mod config;
 mod mall;
+mod recording;
 pub mod replay;
 mod shops;
 mod site;
@@ -40,6 +41,7 @@ use tokio::task::AbortHandle;
 use account::Account;
 pub use account::{Bill, UrlBill};
 pub use config::{Breakdown, Config, Squeeze, Step};
+pub use recording::Recorded;
 
 /// A running sandbox. It stops listening when dropped.
 #[derive(Debug)]
@@ -59,8 +61,9 @@ impl Sandbox {
     pub async fn bind(address: SocketAddr, config: Config) -> io::Result<Sandbox> {
         let listener = listen(address)?;
         let address = listener.local_addr()?;
+        let recording = config.recording.clone();
         let account = Arc::new(Account::new(config));
-        let routes = Router::new()
+        let mut routes = Router::new()
             .route(
                 "/sandbox/bill",
                 get(async |State(account): State<Arc<Account>>| Json(account.bill())),
@@ -69,6 +72,9 @@ impl Sandbox {
             .with_state(account.clone())
             .merge(zenrows_api::routes(account.clone()))
             .layer(DefaultBodyLimit::max(64 << 20));
+        if !recording.is_empty() {
+            routes = recording::routes(recording, &format!("http://{address}"));
+        }
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let server = tokio::spawn(async { axum::serve(listener, routes).await }).abort_handle();
         Ok(Sandbox {

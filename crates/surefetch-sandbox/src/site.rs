@@ -105,8 +105,13 @@ impl Site {
 
     /// The page at a URL, and its type.
     pub fn page(&self, url: &str) -> (Vec<u8>, &'static str) {
-        if url.ends_with(".pdf") {
+        if url.ends_with(".pdf") || url.ends_with("/download") {
             (pdf(), "application/pdf")
+        } else if url.ends_with("/product.json") {
+            (
+                Product::at(url).parsed().to_string().into(),
+                "application/json",
+            )
         } else {
             (self.html(url).into(), "text/html; charset=utf-8")
         }

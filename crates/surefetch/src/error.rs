@@ -18,6 +18,8 @@ pub mod code {
     pub const BAD_OPTION: &str = "BAD_OPTION";
     /// The URL cannot be fetched by any provider.
     pub const BAD_URL: &str = "BAD_URL";
+    /// Batch has seen this idempotency key, and has no job under it.
+    pub const BATCH_KEY_TAKEN: &str = "idempotency_key_conflict";
     /// The caller stopped the call.
     pub const CANCELLED: &str = "CANCELLED";
     /// The deadline left no time for a request, or cut one short.
@@ -137,6 +139,8 @@ pub(crate) struct Diagnosis {
     pub is_blocked: bool,
     pub may_have_reached_target: bool,
     pub retry_after: Option<Duration>,
+    /// That wait is for every request to the host.
+    pub holds_host: bool,
 }
 
 /// A failed call. Its text and `Debug` form never hold a key or a target's query string.
@@ -175,6 +179,7 @@ impl Error {
             is_blocked: false,
             may_have_reached_target: false,
             retry_after: None,
+            holds_host: false,
         };
         Error(Box::new(Details {
             diagnosis,
@@ -251,7 +256,7 @@ impl Error {
         self
     }
 
-    /// Says that the account's slots are all taken, so that the client lowers its limit and tries again.
+    /// Says that the account's slots are all taken, or its rate is used up, so that the client slows down and tries again.
     #[must_use]
     pub fn busy(mut self) -> Error {
         self.0.diagnosis.is_busy = true;
@@ -263,6 +268,14 @@ impl Error {
     pub fn blocked(mut self) -> Error {
         self.0.diagnosis.is_blocked = true;
         self
+    }
+
+    /// Says that no request should go to this host for a while, and that this one may then be sent again.
+    #[must_use]
+    pub fn holding_host(mut self, wait: Duration) -> Error {
+        self.0.diagnosis.retry_after = Some(wait);
+        self.0.diagnosis.holds_host = true;
+        self.with_retry(Retry::Now)
     }
 
     /// Says that time ran out.

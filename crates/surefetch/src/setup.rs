@@ -45,6 +45,16 @@ impl Setup {
         self.providers.iter().any(|name| is_sandbox(name))
     }
 
+    /// The paid providers whose key is set.
+    pub fn providers_with_keys() -> Vec<Provider> {
+        let paid = Provider::ALL
+            .iter()
+            .copied()
+            .filter(|provider| !provider.is_direct);
+        paid.filter(|provider| Account::from_env(*provider).is_ok())
+            .collect()
+    }
+
     /// Starts a client on these accounts.
     pub fn builder(&self) -> Result<Builder, Error> {
         let choices = self.choices()?;
@@ -96,11 +106,14 @@ impl Setup {
     }
 
     fn paid_account(&self, provider: Provider) -> Result<Account, Error> {
-        let account = match (&self.key, Account::from_env(provider)) {
-            (Some(key), _) => Account::new(provider, key).at_base_url_from_env(),
+        let mut account = match (&self.key, Account::from_env(provider)) {
+            (Some(key), _) => Account::new(provider, key).with_rest_from_env(),
             (None, Err(_)) if self.is_for_quotes => Account::new(provider, "-"),
             (None, found) => found?,
         };
+        if self.is_for_quotes && account.identity.is_empty() {
+            account = account.identity("-");
+        }
         match &self.base_url {
             Some(url) => Ok(account.base_url(url)),
             None => Ok(account),
@@ -147,11 +160,7 @@ fn the_provider_with_a_key() -> Result<Provider, Error> {
         .copied()
         .filter(|provider| !provider.is_direct)
         .collect();
-    let with_keys: Vec<_> = paid
-        .iter()
-        .copied()
-        .filter(|provider| Account::from_env(*provider).is_ok())
-        .collect();
+    let with_keys = Setup::providers_with_keys();
     match with_keys[..] {
         [provider] => Ok(provider),
         [] => {

@@ -261,8 +261,8 @@ async fn the_url_the_headers_and_the_body_arrive_unchanged() {
     );
     assert_eq!(
         seen.header("accept-encoding"),
-        Some("gzip"),
-        "only what can be decoded is asked for"
+        None,
+        "no coding is asked for that cannot be decoded"
     );
     assert_eq!(
         seen.head.matches(KEY).count(),
@@ -368,8 +368,14 @@ async fn every_wire_format_agrees_with_the_sandboxs_bill() {
         })
         .await
         .unwrap();
-        let client =
-            |key| Client::new(Account::new(*provider, key).base_url(sandbox.url())).unwrap();
+        let client = |key| {
+            Client::new(
+                Account::new(*provider, key)
+                    .identity("me")
+                    .base_url(sandbox.url()),
+            )
+            .unwrap()
+        };
         assert_eq!(
             client("wrong").fetch(URL).await.unwrap_err().kind(),
             ErrorKind::Account,
@@ -395,16 +401,16 @@ async fn every_wire_format_agrees_with_the_sandboxs_bill() {
             (Some(404), false),
             "{provider:?}"
         );
-        let pdf = client
-            .fetch("https://shop.example/a.pdf")
-            .await
-            .unwrap()
-            .body;
-        assert!(
-            pdf.bytes.ends_with(&(0..=255).collect::<Vec<u8>>())
-                || *provider == Provider::WEB_BYPASS,
-            "{provider:?}"
-        );
+        match client.fetch("https://shop.example/a.pdf").await {
+            Ok(pdf) => assert!(
+                pdf.body.bytes.ends_with(&Vec::from_iter(0..=255)),
+                "{provider:?}"
+            ),
+            Err(error) => assert_eq!(
+                (*provider, error.code()),
+                (Provider::WEB_BYPASS, "RUINED_BODY")
+            ),
+        }
         assert_eq!(
             client.fetch(URL).await.unwrap_err().kind(),
             ErrorKind::Account,
@@ -418,17 +424,31 @@ async fn every_wire_format_agrees_with_the_sandboxs_bill() {
                     .credits
                     .is_none_or(|credits| credits == bill.credits.into())
         );
-        assert_eq!(ours.is_paid(), provider.name() != "zyte", "{provider:?}");
+        assert_eq!(
+            ours.is_paid(),
+            !["zyte", "brightdata", "oxylabs"].contains(&provider.name()),
+            "{provider:?}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_screenshot_is_an_image_wherever_it_is_offered() {
     let sandbox = Sandbox::start(Config::default()).await.unwrap();
-    for provider in ["zenrows", "scrapingbee", "firecrawl", "zyte"] {
-        let client =
-            Client::new(Account::new(provider.parse().unwrap(), KEY).base_url(sandbox.url()))
-                .unwrap();
+    for provider in [
+        "zenrows",
+        "scrapingbee",
+        "firecrawl",
+        "zyte",
+        "brightdata",
+        "oxylabs",
+    ] {
+        let client = Client::new(
+            Account::new(provider.parse().unwrap(), KEY)
+                .identity("me")
+                .base_url(sandbox.url()),
+        )
+        .unwrap();
         let body = client
             .fetch(Request::get(URL).format(Format::Screenshot))
             .await

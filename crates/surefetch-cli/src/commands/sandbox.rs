@@ -1,10 +1,11 @@
 //! `sandbox`: the simulated provider as a server.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use surefetch::CancellationToken;
-use surefetch_sandbox::{Breakdown, Config, Sandbox, Squeeze};
+use surefetch_sandbox::{Breakdown, Config, Recorded, Sandbox, Squeeze};
 
 use crate::exit::{Exit, Failure};
 use crate::{console, signals};
@@ -13,7 +14,7 @@ use surefetch_options::values;
 #[derive(clap::Args)]
 #[command(
     after_help = "A target URL scripts its own faults: with ?sandbox=503:2,blocked,ok its first try gets a 503 with \
-    Retry-After: 2, its second is blocked, and later ones succeed. The other steps are 404, busy, drop, reset, hang, flood, bomb, firewall and any \
+    Retry-After: 2, its second is blocked, and later ones succeed. The other steps are 404, busy, forbidden, throttled, unfinished, drop, reset, hang, flood, bomb, firewall and any \
     status. GET /sandbox/bill shows what was charged."
 )]
 pub struct Args {
@@ -23,6 +24,12 @@ pub struct Args {
     /// The account's concurrency limit
     #[arg(long, default_value_t = 40)]
     cap: usize,
+    /// The account's limit in requests a second, and a quarter of that for rendered ones
+    #[arg(long, value_name = "N")]
+    rate: Option<u32>,
+    /// Only give the answers that `check --record` saved in this folder
+    #[arg(long, value_name = "DIR")]
+    replay: Option<PathBuf>,
     /// The mean time to answer
     #[arg(long, value_name = "TIME", default_value = "100ms", value_parser = values::duration)]
     latency: Duration,
@@ -102,7 +109,23 @@ pub async fn serve(args: Args) -> Result<Exit, Failure> {
         squeeze,
         ..
     } = args;
+    let mut recording = Vec::new();
+    if let Some(folder) = &args.replay {
+        recording = Recorded::load_all(folder).map_err(|cause| {
+            Failure::usage(format!(
+                "cannot replay {}: {cause}; give a folder that `check --record` wrote",
+                folder.display()
+            ))
+        })?;
+    }
+    let pages = if recording.is_empty() {
+        "made up"
+    } else {
+        "recorded"
+    };
     let config = Config {
+        recording,
+        rate: args.rate,
         cap,
         latency,
         balance,
@@ -125,7 +148,7 @@ pub async fn serve(args: Args) -> Result<Exit, Failure> {
     let stop = CancellationToken::new();
     signals::watch(signals::cancel(&stop), || {}, "Stopped.")?;
     console::announce(format!(
-        "The sandbox is listening on {} and takes any key. Its pages are made up.",
+        "The sandbox is listening on {} and takes any key. Its pages are {pages}.",
         sandbox.url()
     ));
     stop.cancelled().await;

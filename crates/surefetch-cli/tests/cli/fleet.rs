@@ -160,6 +160,10 @@ fn tls_and_the_usual_variables_work_and_the_password_is_never_shown() {
     user.run(&run).expect(5).says("certificate");
     let user = user.with("PGSSLROOTCERT", &variable("_ROOT"));
     user.run(&run).expect(0);
+    let user = user.with("PGSSLMODE", "verify_full");
+    user.run(&run).expect(2).says("which is no mode");
+    let user = user.with("PGSSLMODE", "require");
+    user.run(&run).expect(0);
     user.run("report postgres:///postgres#nothing")
         .expect(2)
         .says("no job `nothing`");
@@ -220,4 +224,55 @@ fn workers_learn_tiers_together() {
         "{}",
         sandbox.bill().credits
     );
+}
+
+fn psql(statements: &str) {
+    let status = std::process::Command::new("psql")
+        .args([&variable(""), "-qv", "ON_ERROR_STOP=1", "-c", statements])
+        .status();
+    assert!(status.unwrap().success());
+}
+
+#[test]
+#[ignore = "needs the PostgreSQL server in SUREFETCH_TEST_POSTGRES"]
+fn a_root_certificate_in_the_usual_place_is_checked_under_require() {
+    let _shared = SERVER.read();
+    let user = User::without_keys().listing(&urls(3));
+    let home = user.path("").display().to_string();
+    let user = user.with("HOME", &home).with("PGSSLMODE", "require");
+    let run = format!("run urls.txt --provider sandbox --job {}", new_job());
+    user.run(&run).expect(0);
+    std::fs::create_dir(user.path(".postgresql")).unwrap();
+    let another = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=another -keyout key -out .postgresql/root.crt";
+    user.start_program("openssl", another.split(' '))
+        .wait()
+        .expect(0);
+    user.run(&run).expect(5).says("certificate");
+    std::fs::copy(variable("_ROOT"), user.path(".postgresql/root.crt")).unwrap();
+    user.run(&run).expect(0);
+}
+
+#[test]
+#[ignore = "needs the PostgreSQL server in SUREFETCH_TEST_POSTGRES"]
+fn a_revoked_permission_ends_the_run_and_is_not_waited_out() {
+    let _shared = SERVER.read();
+    let sandbox = sandbox(Config {
+        cap: 4,
+        ..taking(50)
+    });
+    let name = format!("r{}", fastrand::u64(..));
+    psql(&format!(
+        "CREATE ROLE {name} LOGIN PASSWORD 'its-password'; GRANT CREATE ON DATABASE postgres TO {name}"
+    ));
+    let address = variable("");
+    let (_, server) = address.split_once('@').unwrap();
+    let user = User::of(sandbox.url()).listing(&urls(2000));
+    let running = user.start(&format!(
+        "run urls.txt --job postgres://{name}:its-password@{server}#{name}"
+    ));
+    until(|| sandbox.bill().credits > 10);
+    psql(&format!(
+        "REVOKE ALL ON surefetch_{name}.attempts FROM {name}"
+    ));
+    running.wait().expect(5).says("permission denied");
 }

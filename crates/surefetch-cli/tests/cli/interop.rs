@@ -65,14 +65,14 @@ fn three_sdk_processes_share_the_gateway_and_pay_for_nothing_twice() {
 
 #[test]
 #[ignore = "needs Python with the vendors' SDKs"]
-fn each_vendors_sdk_fetches_a_page_from_the_sandbox() {
+fn each_vendors_sdk_gets_the_same_page_for_the_same_request() {
     let sandbox = sandbox(Config::default());
     python(
         &User::without_keys(),
         "vendor_sdks.py",
-        &[&sandbox.url(), KEY],
+        &[&sandbox.url(), KEY, env!("CARGO_BIN_EXE_surefetch")],
     );
-    assert_eq!(sandbox.bill().urls.len(), 6);
+    assert_eq!(sandbox.bill().requests, 2 * 8 + 1);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The real binary against the sandbox's own bill and real sockets.
 #![cfg(unix)]
 
+mod check;
 mod crashes;
 mod crawl;
 mod escalation;

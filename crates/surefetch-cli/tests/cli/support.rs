@@ -100,7 +100,14 @@ impl User {
 
     pub fn with_account(self, provider: &str, base: impl AsRef<str>) -> User {
         let name = provider.to_uppercase().replace('-', "_");
-        self.with(&format!("{name}_API_KEY"), KEY)
+        let user = match provider {
+            "brightdata" => self.with("BRIGHTDATA_UNLOCKER_ZONE", "zone"),
+            "oxylabs" => self
+                .with("OXYLABS_USERNAME", "user")
+                .with("OXYLABS_PASSWORD", KEY),
+            _ => self,
+        };
+        user.with(&format!("{name}_API_KEY"), KEY)
             .with(&format!("SUREFETCH_{name}_BASE_URL"), base.as_ref())
     }
 

@@ -335,3 +335,36 @@ fn stopping_a_crawl_gets_past_crawl_busy() {
         .expect(0)
         .says("stopped (user)");
 }
+
+#[test]
+fn after_a_late_503_a_stopped_job_is_named_and_can_be_run() {
+    let sandbox = sandbox(Config::default());
+    let user = User::of(sandbox.url()).listing(&["https://shop.example/?sandbox=late-503"]);
+    let id = id_of(
+        &user
+            .run("zenrows batch submit urls.txt")
+            .expect(1)
+            .says("has been stopped"),
+    );
+    user.run(&format!("zenrows batch retry {id}")).expect(0);
+    user.run(&format!("zenrows batch wait {id}")).expect(0);
+    assert_eq!(sandbox.bill().credits, 1);
+}
+
+#[test]
+fn after_a_late_503_that_left_no_job_a_new_key_is_used_once_the_call_has_surely_ended() {
+    let sandbox = sandbox(Config::default());
+    let user = User::of(sandbox.url()).listing(&["https://shop.example/?sandbox=late-503-no-job"]);
+    for _ in 0..2 {
+        user.run("zenrows batch submit urls.txt")
+            .expect(1)
+            .says("in ten minutes");
+    }
+    for note in user.path("state/submissions").read_dir().unwrap() {
+        let note = std::fs::File::open(note.unwrap().path()).unwrap();
+        note.set_modified(std::time::SystemTime::now() - Duration::from_secs(601))
+            .unwrap();
+    }
+    user.run("zenrows batch submit urls.txt --wait").expect(0);
+    assert_eq!(sandbox.bill().credits, 1);
+}

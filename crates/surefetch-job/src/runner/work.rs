@@ -333,13 +333,15 @@ impl<'a> Runner<'a> {
     /// Nothing new leaves while the store fails, and the pages in hand are kept for when it works again.
     fn ride_out(&mut self, error: Error) -> Result<()> {
         self.has_links_to_read = false;
-        if !self.clerk.store.is_shared() {
+        if !error.is_lost_connection() {
             self.stop().cancel();
         } else if self.clerk.outage.is_none() {
             tracing::warn!("{error}. Nothing new is sent until it is back");
         }
-        // A full disk gets its last try once nothing is in flight.
-        if self.clerk.calls.is_empty() && !self.waits_for_the_database() {
+        // A full disk or a missing permission gets its last try once nothing is in flight.
+        if self.clerk.calls.is_empty()
+            && !(error.is_lost_connection() && self.waits_for_the_database())
+        {
             return Err(error);
         }
         self.clerk.outage = Some(error);
@@ -348,7 +350,7 @@ impl<'a> Runner<'a> {
 
     /// A database may come back at any time. After a stop, only a page in hand is worth the wait.
     fn waits_for_the_database(&self) -> bool {
-        if !self.clerk.store.is_shared() || self.assignment.switches.abort.is_cancelled() {
+        if self.assignment.switches.abort.is_cancelled() {
             return false;
         }
         self.clerk.calls.changes.has_answers() || !self.stop().is_cancelled()
@@ -364,7 +366,7 @@ fn halt_for_hosts(paused: &BTreeSet<Arc<str>>) -> Option<Halt> {
         _ => format!("{names} were"),
     };
     let why = format!(
-        "{which} paused, after a row of requests that were paid for and brought no good page"
+        "{which} paused, after a row of requests that were paid for and brought no good page, or at the site's own asking"
     );
     Some(Halt::new(ErrorKind::Limit, code::HOST_PAUSED, why))
 }

@@ -3,18 +3,19 @@
 use axum::Json;
 use axum::extract::{Query, State};
 use axum::http::{HeaderMap, Method};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::{AccountState, Params, Reply, bearer, header, is_on, param, setup};
+use super::{AccountState, Params, Reply, basic, bearer, header, is_on, param, setup};
 use crate::Step;
-use crate::account::{Outcome, usd};
+use crate::account::{Outcome, Served, usd};
 use crate::shops::Setup;
 use crate::site::{self, Product};
 
-/// A format's status and code for a bad key, a bad URL, no credit, a busy account and a block, in that order.
-type Failures = [(u16, &'static str); 5];
+/// A format's status and code for a bad key, a bad URL, no credit, a busy account, a block and a site that it will
+/// not serve, in that order.
+type Failures = [(u16, &'static str); 6];
 
 /// The provider's own failure, or else the target's status.
 fn sort(outcome: Outcome, failures: Failures) -> Result<u16, (u16, &'static str)> {
@@ -23,11 +24,16 @@ fn sort(outcome: Outcome, failures: Failures) -> Result<u16, (u16, &'static str)
         Outcome::BadUrl => Err(failures[1]),
         Outcome::NoCredit => Err(failures[2]),
         Outcome::Met(Step::Busy) => Err(failures[3]),
-        Outcome::Met(Step::Blocked) => Err(failures[4]),
+        Outcome::Met(Step::Blocked | Step::Throttled) => Err(failures[4]),
+        Outcome::Met(Step::Forbidden) => Err(failures[5]),
         Outcome::Met(Step::Status(status, _)) => Err((status, "")),
         Outcome::Met(Step::NotFound) => Ok(404),
         Outcome::Met(_) => Ok(200),
     }
+}
+
+fn is_unfinished(served: &Served) -> bool {
+    served.outcome == Outcome::Met(Step::Unfinished)
 }
 
 fn url_of(request: &Value) -> &str {
@@ -48,12 +54,14 @@ pub(super) async fn web_bypass(
         (402, "INSUFFICIENT_BALANCE"),
         (429, "RATE_LIMITED"),
         (502, "RETRIEVAL_FAILED"),
+        (403, "TARGET_REJECTED"),
     ];
     let billing = json!({"charge_usd": usd(served.credits), "balance_remaining_usd": served.balance.map(usd)});
     let (status, mut answer) = match sort(served.outcome, failures) {
+        Ok(200) if is_unfinished(&served) => (200, json!({"success": true, "billing": billing})),
         Ok(200) => (
             200,
-            json!({"success": true, "html": account.site.html(url_of(&request)), "billing": billing}),
+            json!({"success": true, "html": String::from_utf8_lossy(&account.site.page(url_of(&request)).0), "billing": billing}),
         ),
         Ok(_) => (
             404,
@@ -71,6 +79,13 @@ pub(super) async fn firecrawl(
     Json(request): Json<Value>,
 ) -> Response {
     let url = url_of(&request);
+    if bearer(&headers).is_some_and(|key| key.starts_with("banned")) {
+        return Reply::json(
+            403,
+            &json!({"success": false, "error": "Unauthorized: this team is banned"}),
+        )
+        .into_response();
+    }
     let served = account.serve(bearer(&headers), url, Setup::FLAT).await;
     let failures = [
         (401, ""),
@@ -78,6 +93,7 @@ pub(super) async fn firecrawl(
         (402, ""),
         (429, ""),
         (500, "SCRAPE_ALL_ENGINES_FAILED"),
+        (403, ""),
     ];
     let reply = match sort(served.outcome, failures) {
         Err((status, code)) => Reply::json(
@@ -96,7 +112,11 @@ pub(super) async fn firecrawl(
                 "http://{}/storage/screenshot.png",
                 header(&headers, "host").unwrap_or_default()
             );
-            let data = json!({"rawHtml": raw, "markdown": Product::at(url).markdown(), "screenshot": screenshot, "metadata": metadata});
+            let data = if is_unfinished(&served) {
+                json!({"metadata": metadata})
+            } else {
+                json!({"rawHtml": raw, "markdown": Product::at(url).markdown(), "screenshot": screenshot, "metadata": metadata})
+            };
             Reply::json(200, &json!({"success": true, "data": data}))
         }
     };
@@ -108,19 +128,16 @@ pub(super) async fn zyte(
     headers: HeaderMap,
     Json(request): Json<Value>,
 ) -> Response {
-    let basic = header(&headers, "authorization")
-        .and_then(|value| BASE64_STANDARD.decode(value.strip_prefix("Basic ")?).ok());
-    let key = basic
-        .as_deref()
-        .and_then(|pair| str::from_utf8(pair).ok()?.strip_suffix(':'));
+    let key = basic(&headers).map(|(user, _)| user);
     let url = url_of(&request);
-    let served = account.serve(key, url, Setup::FLAT).await;
+    let served = account.serve(key.as_deref(), url, Setup::FLAT).await;
     let failures = [
         (401, "/auth/key-not-found"),
         (400, "/request/invalid"),
         (403, "/auth/account-suspended"),
         (429, "/limits/over-user-limit"),
         (520, "/download/temporary-error"),
+        (451, "/download/domain-forbidden"),
     ];
     let reply = match sort(served.outcome, failures) {
         Err((status, kind)) => super::zenrows::refuse(
@@ -128,6 +145,9 @@ pub(super) async fn zyte(
         ),
         Ok(status) => {
             let mut answer = json!({"url": account.site.final_url(url), "statusCode": status});
+            if is_unfinished(&served) {
+                answer["actions"] = json!([{"action": "waitForSelector", "status": "continued", "error": "Timeout"}]);
+            }
             if request["screenshot"] == true {
                 answer["screenshot"] = BASE64_STANDARD.encode(site::PNG).into();
             } else if request["browserHtml"] == true {
@@ -155,6 +175,10 @@ pub(super) async fn scrapfly(
         is_on(&params, "render_js"),
         param(&params, "proxy_pool").contains("residential"),
     );
+    let setup = Setup {
+        auto: is_on(&params, "asp"),
+        ..setup
+    };
     let served = account
         .serve(params.get("key").map(String::as_str), url, setup)
         .await;
@@ -164,6 +188,7 @@ pub(super) async fn scrapfly(
         (429, "ERR::SCRAPE::QUOTA_LIMIT_REACHED"),
         (429, "ERR::SCRAPE::TOO_MANY_CONCURRENT_REQUEST"),
         (422, "ERR::ASP::SHIELD_PROTECTION_FAILED"),
+        (422, "ERR::SCRAPE::COST_BUDGET_LIMIT"),
     ];
     let reply = match sort(served.outcome, failures) {
         Err((status, code)) => Reply::json(
@@ -173,6 +198,7 @@ pub(super) async fn scrapfly(
         Ok(status) => {
             let (page, content_type) = account.site.served(url, served.decoy);
             let (format, content) = match String::from_utf8(page) {
+                _ if is_unfinished(&served) => ("binary", "not base64".into()),
                 Ok(_) if matches!(param(&params, "format"), "markdown" | "text") => {
                     ("text", Product::at(url).markdown())
                 }

@@ -2,6 +2,7 @@
 
 mod enveloped;
 mod raw;
+mod unpriced;
 pub(crate) mod zenrows;
 
 use std::collections::HashMap;
@@ -14,6 +15,7 @@ use axum::body::Body;
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, post};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
@@ -45,6 +47,8 @@ pub(crate) fn routes() -> Router<Arc<Account>> {
         .route("/", any(raw::scraperapi))
         .route("/v2/scrape", post(enveloped::firecrawl))
         .route("/v1/extract", post(enveloped::zyte))
+        .route("/request", post(unpriced::brightdata))
+        .route("/v1/queries", post(unpriced::oxylabs))
         .route("/scrape", any(enveloped::scrapfly))
 }
 
@@ -144,6 +148,15 @@ pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> 
 
 fn bearer(headers: &HeaderMap) -> Option<&str> {
     header(headers, "authorization")?.strip_prefix("Bearer ")
+}
+
+/// The user and the password.
+fn basic(headers: &HeaderMap) -> Option<(String, String)> {
+    let pair = BASE64_STANDARD
+        .decode(header(headers, "authorization")?.strip_prefix("Basic ")?)
+        .ok()?;
+    let (user, password) = str::from_utf8(&pair).ok()?.split_once(':')?;
+    Some((user.into(), password.into()))
 }
 
 fn param<'a>(params: &'a Params, name: &str) -> &'a str {

@@ -18,7 +18,8 @@ fn failure(outcome: Outcome, no_credit: u16) -> Option<(u16, &'static str)> {
         Outcome::BadUrl => (400, "Invalid URL"),
         Outcome::NoCredit => (no_credit, "You have used up your API credits"),
         Outcome::Met(Step::Busy) => (429, "Too many concurrent requests"),
-        Outcome::Met(Step::Blocked) => (500, "The page could not be scraped"),
+        Outcome::Met(Step::Forbidden) => (403, "The site refused"),
+        Outcome::Met(Step::Blocked | Step::Throttled) => (500, "The page could not be scraped"),
         Outcome::Met(Step::NotFound) => (404, "Not found"),
         Outcome::Met(Step::Status(status, _)) => (status, "Scripted failure"),
         Outcome::Met(_) => return None,
@@ -101,8 +102,11 @@ pub(super) async fn scraperapi(
             ),
         )
         .await;
-    let reply = match failure(served.outcome, 403) {
-        Some((status, message)) => Reply::new(status, "text/plain", message),
+    let mut reply = match failure(served.outcome, 403) {
+        Some((status, message)) => Reply::new(status, "text/plain", message).maybe(
+            "sa-statuscode",
+            (served.outcome == Outcome::Met(Step::Forbidden)).then_some(403),
+        ),
         None => page(
             &account,
             url,
@@ -113,6 +117,9 @@ pub(super) async fn scraperapi(
         .header("sa-statuscode", 200)
         .header("sa-final-url", account.site.final_url(url)),
     };
+    if !is_on(&params, "binary_target") {
+        reply.body = String::from_utf8_lossy(&reply.body).into_owned().into();
+    }
     reply
         .maybe(
             "sa-credit-cost",

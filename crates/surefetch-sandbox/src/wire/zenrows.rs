@@ -32,8 +32,11 @@ pub(crate) fn problem_of(outcome: Outcome) -> Option<Value> {
         Outcome::BadUrl => problem(400, "REQS004", "Invalid url"),
         Outcome::NoCredit => problem(402, "AUTH004", "Usage exceeded"),
         Outcome::Met(Step::Busy) => problem(429, "AUTH006", "Concurrency limit reached"),
-        Outcome::Met(Step::Blocked | Step::Status(422, _)) => {
+        Outcome::Met(Step::Blocked | Step::Throttled | Step::Status(422, _)) => {
             problem(422, "RESP001", "Could not get content")
+        }
+        Outcome::Met(Step::Forbidden) => {
+            problem(400, "REQS001", "Requests to this domain are forbidden")
         }
         Outcome::Met(Step::NotFound) => problem(404, "RESP002", "Page not found"),
         Outcome::Met(Step::Status(503, _)) => problem(503, "RESP009", "No capacity"),

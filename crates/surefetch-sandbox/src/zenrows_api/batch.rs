@@ -146,7 +146,8 @@ fn conflict() -> Reply {
 }
 
 async fn submit(State(api): ApiState, headers: HeaderMap, Json(request): Json<Value>) -> Answer {
-    let answer = api.stored.lock().once(&headers, request.clone(), conflict(), |stored| {
+    let mut stored = api.stored.lock();
+    let answer = stored.once(&headers, request.clone(), conflict(), |stored| {
         if stored.is_full() {
             return Err(fail(429, "quota_exceeded"));
         }
@@ -167,7 +168,25 @@ async fn submit(State(api): ApiState, headers: HeaderMap, Json(request): Json<Va
         stored.jobs.push(job);
         Ok(answer)
     })?;
+    let first_url = request["tasks"][0]["url"].as_str().unwrap_or_default();
+    if first_url.contains("sandbox=late-503") && !stored.has_failed_late {
+        fail_late(&mut stored, first_url.contains("late-503-no-job"));
+        return Err(fail(503, "unavailable"));
+    }
     Ok(Reply::json(201, &answer))
+}
+
+/// The newest job is stopped or taken back, and its key is kept, so that a retry gets a conflict.
+fn fail_late(stored: &mut Stored, leaves_no_job: bool) {
+    stored.has_failed_late = true;
+    for (request, _) in stored.answered.values_mut() {
+        *request = Value::Null;
+    }
+    if leaves_no_job {
+        stored.jobs.pop();
+    } else if let Some(job) = stored.jobs.last_mut() {
+        job.run = Some("stopped");
+    }
 }
 
 /// Works through one run's tasks, until it ends or another run replaces it.

@@ -47,6 +47,8 @@ struct Stored {
     signing_keys: batch_settings::SigningKeys,
     /// For each idempotency key, the request and its answer.
     answered: HashMap<String, (Value, Value)>,
+    /// A submission has met the scripted late 503, which comes only once.
+    has_failed_late: bool,
 }
 
 impl Stored {

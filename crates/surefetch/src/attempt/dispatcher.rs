@@ -18,7 +18,7 @@ use crate::limit::{Sign, Slot, Ticket};
 use crate::memory::Budget;
 use crate::money::{Billing, Delivered, Ledger, Quote, Reservation};
 use crate::page::Page;
-use crate::provider::{Complaint, Prepared, Reply};
+use crate::provider::{Complaint, Link, Prepared, Reply};
 use crate::request::Target;
 use crate::route::Route;
 use crate::transport::{Answer, Outgoing};
@@ -218,7 +218,11 @@ impl Dispatcher {
         let route = plan.route;
         loop {
             check_route(route, purchase, state)?;
-            if let Some(slot) = route.queue.acquire(ticket).await {
+            if plan.prepared.is_rendered {
+                route.queue.wait_to_render().await;
+            }
+            if let Some(mut slot) = route.queue.acquire(ticket).await {
+                slot.is_rendered = plan.prepared.is_rendered;
                 if plan
                     .climbing()
                     .is_some_and(|climbing| (climbing.is_outdated)())
@@ -336,9 +340,12 @@ impl Dispatcher {
     }
 
     /// Fetches a paid-for page that the answer only links to.
-    async fn follow(&self, route: &Route, page: Page, link: &str) -> Result<Page, Error> {
-        let cause = match self.download(route, link).await {
-            Ok(linked) => {
+    async fn follow(&self, route: &Route, page: Page, link: &Link) -> Result<Page, Error> {
+        let cause = match self.download(route, &link.url).await {
+            Ok(mut linked) => {
+                if link.content_type.is_some() {
+                    linked.body.content_type = link.content_type.clone();
+                }
                 return Ok(Page {
                     body: linked.body,
                     ..page

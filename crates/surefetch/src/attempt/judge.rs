@@ -7,7 +7,7 @@ use crate::error::{Diagnosis, Error, ErrorKind, Retry, code};
 use crate::limit::{AccountSignal, Capacity, Loss, Sign, Signs};
 use crate::money::{Billing, Charge, Unit};
 use crate::page::Page;
-use crate::provider::Reply;
+use crate::provider::{Link, Reply};
 use crate::route::{Account, redact};
 use crate::transport::{Answer, Delivery};
 
@@ -16,7 +16,7 @@ pub(crate) struct Judgement {
     pub account: AccountSignal,
     pub signs: Signs,
     /// The page is behind this link.
-    pub link: Option<String>,
+    pub link: Option<Link>,
 }
 
 /// How far a request got.
@@ -108,10 +108,15 @@ pub(crate) fn judge(plan: &Plan<'_>, delivery: Delivery, was_cut_short: bool) ->
 fn read(plan: &Plan<'_>, mut answer: Answer) -> Reply {
     redact(&mut answer, plan.route.key());
     let mut reply = (plan.read)(&answer);
+    if plan.purchase.is_some() && !plan.route.account.provider.is_direct {
+        reply.refuse_ruined("fetch it through another provider");
+    }
     if let Some(error) = &mut reply.failure {
-        error.0.diagnosis.retry_after = answer
-            .header("retry-after")
-            .and_then(retry::parse_retry_after);
+        if !error.0.diagnosis.holds_host {
+            error.0.diagnosis.retry_after = answer
+                .header("retry-after")
+                .and_then(retry::parse_retry_after);
+        }
         if is_from_a_proxy(&answer, error) && !plan.route.account.provider.is_direct {
             error.0.diagnosis.kind = ErrorKind::Service;
             error.0.diagnosis.retry = Retry::Later;
@@ -231,7 +236,7 @@ fn host_sign(error: &Error, reached: Reached, plan: &Plan<'_>) -> Sign {
             Sign::Worked
         }
         _ => Sign::Failed {
-            wait: diagnosis.retry_after.filter(|_| is_direct),
+            wait: diagnosis.retry_after.filter(|_| diagnosis.holds_host),
         },
     }
 }

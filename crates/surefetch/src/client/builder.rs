@@ -21,7 +21,7 @@ use crate::phrase;
 use crate::phrase::Setting;
 use crate::route::{Account, Route};
 use crate::tier::Tier;
-use crate::transport::{Http, HttpOptions, Peer, Transport};
+use crate::transport::{Http, HttpOptions, Peer, Recorder, Recording, Transport};
 
 const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -65,6 +65,7 @@ pub struct Builder {
     max_spend: Option<Amount>,
     http: HttpOptions,
     transport: Option<Arc<dyn Transport>>,
+    recorder: Option<Recorder>,
 }
 
 impl Builder {
@@ -90,6 +91,7 @@ impl Builder {
                 root_certificates: Vec::new(),
             },
             transport: None,
+            recorder: None,
         }
     }
 
@@ -229,6 +231,14 @@ impl Builder {
         }
     }
 
+    /// Gives this recorder a copy of each request and answer, without keys.
+    pub fn recorder(self, recorder: Recorder) -> Builder {
+        Builder {
+            recorder: Some(recorder),
+            ..self
+        }
+    }
+
     /// Checks the options and builds the client.
     pub fn build(self) -> Result<Client, Error> {
         self.check()?;
@@ -251,7 +261,7 @@ impl Builder {
     fn route(&self, account: &Account) -> Result<Route, Error> {
         let url = account.endpoint()?;
         let is_direct = account.provider.is_direct;
-        let transport: Arc<dyn Transport> = match &self.transport {
+        let mut transport: Arc<dyn Transport> = match &self.transport {
             Some(own) => own.clone(),
             None => {
                 let peer = if is_direct {
@@ -262,12 +272,22 @@ impl Builder {
                 Arc::new(Http::new(peer, self.connect_timeout(), &self.http)?)
             }
         };
+        if let Some(recorder) = self.recorder.clone() {
+            transport = Arc::new(Recording {
+                transport,
+                recorder,
+                provider: account.name.clone(),
+                key: account.key.clone(),
+            });
+        }
         let concurrency = account.provider.protocol.concurrency();
         let start = concurrency.start.max(1);
         let limits = Limits {
             provider: account.name.clone(),
             sockets: (sockets() / self.accounts.len()).max(1),
             keeps_going: self.keep_going,
+            rates: account.provider.protocol.rates(),
+            longest_wait: self.retry_budget,
             start,
             most: concurrency.most.max(start),
             ceiling: self.concurrency,

@@ -2,11 +2,13 @@
 
 mod health;
 mod hosts;
+mod pace;
 mod queue;
 mod window;
 
 pub(crate) use health::{Loss, Sign};
 pub(crate) use hosts::Ticket;
+pub use pace::Rates;
 pub(crate) use queue::{AccountSignal, Limits, Queue, Signs, Slot};
 pub use queue::{Fleet, Load};
 pub use window::Capacity;

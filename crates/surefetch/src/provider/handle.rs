@@ -33,6 +33,10 @@ impl Provider {
     pub const ZYTE: Provider = Provider::new(&builtin::zyte::Zyte);
     /// Scrapfly.
     pub const SCRAPFLY: Provider = Provider::new(&builtin::scrapfly::Scrapfly);
+    /// Bright Data's Web Unlocker. Its account needs a zone, as its [`identity`](crate::Account::identity).
+    pub const BRIGHTDATA: Provider = Provider::new(&builtin::brightdata::BrightData);
+    /// Oxylabs' Realtime API. The key is the password, and the user name the account's [`identity`](crate::Account::identity).
+    pub const OXYLABS: Provider = Provider::new(&builtin::oxylabs::Oxylabs);
     /// The site itself, with no key and no charge.
     pub const DIRECT: Provider = Provider {
         protocol: &builtin::direct::Direct,
@@ -48,6 +52,8 @@ impl Provider {
         Provider::FIRECRAWL,
         Provider::ZYTE,
         Provider::SCRAPFLY,
+        Provider::BRIGHTDATA,
+        Provider::OXYLABS,
         Provider::DIRECT,
     ];
 

@@ -74,6 +74,15 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// The objects in a member that is a list of them.
+    pub fn objects(&self, name: &str) -> Vec<Json<'a>> {
+        let items: Vec<&RawValue> = self.get(name).unwrap_or_default();
+        items
+            .iter()
+            .map(|item| Json::parse(item.get().as_bytes()))
+            .collect()
+    }
+
     /// A member, if it has this type.
     pub fn get<T: serde::Deserialize<'a>>(&self, name: &str) -> Option<T> {
         serde_json::from_str(self.0.get(name)?.get()).ok()

@@ -3,6 +3,7 @@
 //! Implement [`Protocol`], and wrap it with [`Provider::new`]. The client's retries, slots, spend cap and failover then
 //! apply to it as to the built-in ones. See the example `own_provider`.
 
+mod binary;
 pub(crate) mod builtin;
 mod handle;
 mod json;
@@ -10,6 +11,7 @@ mod protocol;
 mod query;
 mod reply;
 
+pub use binary::looks_binary;
 pub use handle::Provider;
 pub use json::{Envelope, Json};
 pub use protocol::{
@@ -18,7 +20,7 @@ pub use protocol::{
 pub use query::Query;
 pub(crate) use query::encode;
 pub(crate) use reply::made_content_type;
-pub use reply::{Complaint, Reply};
+pub use reply::{Complaint, Link, Reply};
 
-pub use crate::limit::Capacity;
+pub use crate::limit::{Capacity, Rates};
 pub use crate::transport::{Answer, Outgoing};

@@ -7,6 +7,7 @@ use url::Url;
 
 use super::reply::Reply;
 use crate::error::{Error, ErrorKind};
+use crate::limit::Rates;
 use crate::money::{Quote, Unit};
 use crate::phrase;
 use crate::phrase::Phrase;
@@ -27,6 +28,11 @@ pub trait Protocol: Send + Sync {
     /// The environment variable that usually holds the key, or `None` if the provider needs no key.
     fn key_variable(&self) -> Option<&str>;
 
+    /// The variable for what an account needs beside its key, such as a zone or a user name.
+    fn identity_variable(&self) -> Option<&str> {
+        None
+    }
+
     /// Where the API is, as the vendor's SDKs take it. An account may name another place.
     fn base_url(&self) -> &str;
 
@@ -44,6 +50,12 @@ pub trait Protocol: Send + Sync {
             start: 5,
             most: 512,
         }
+    }
+
+    /// What the smallest plan allows, for a provider that limits requests a second. Answers may name other rates in their
+    /// [`Capacity`](super::Capacity). A request that is then [`busy`](Error::busy) slows the pace, and leaves the slots alone.
+    fn rates(&self) -> Rates {
+        Rates::default()
     }
 
     /// The units in which answers report their charge. A spend cap in another unit needs the account's price.
@@ -96,6 +108,8 @@ pub struct Endpoint<'a> {
     pub url: &'a Url,
     /// The account's key.
     pub key: &'a str,
+    /// See [`Protocol::identity_variable`].
+    pub identity: &'a str,
 }
 
 /// A request that is ready to send, with its price.
@@ -107,6 +121,8 @@ pub struct Prepared {
     pub quote: Quote,
     /// Set it where the request raises the provider's own time limit.
     pub timeout: Option<Duration>,
+    /// Whether it counts against the rate for rendered requests.
+    pub is_rendered: bool,
 }
 
 impl Prepared {
@@ -116,6 +132,7 @@ impl Prepared {
             outgoing,
             quote,
             timeout: None,
+            is_rendered: false,
         }
     }
 }

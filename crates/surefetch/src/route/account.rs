@@ -21,6 +21,7 @@ pub struct Account {
     pub(crate) provider: Provider,
     pub(crate) name: Name,
     pub(crate) key: SecretString,
+    pub(crate) identity: String,
     base_url: Option<SecretString>,
     pub(crate) price: Option<Amount>,
     pub(crate) reach: Reach,
@@ -34,6 +35,7 @@ impl Account {
             provider,
             name: provider.name().into(),
             key,
+            identity: String::new(),
             base_url: None,
             price: None,
             reach: Reach::Anywhere,
@@ -55,7 +57,8 @@ impl Account {
             .named(SANDBOX)
     }
 
-    /// Reads the key from the vendor's usual variable, and a base URL from `SUREFETCH_<PROVIDER>_BASE_URL`.
+    /// Reads the key from the vendor's usual variable, any zone or user name likewise, and a base URL from
+    /// `SUREFETCH_<PROVIDER>_BASE_URL`.
     pub fn from_env(provider: Provider) -> Result<Account, Error> {
         let mut account = Account::new(provider, "");
         if let Some(variable) = provider.key_variable() {
@@ -63,15 +66,29 @@ impl Account {
                 || Error::bad_option(format!("set {variable} to your {} key", provider.name()));
             account = Account::new(provider, read_variable(variable).ok_or_else(missing)?);
         }
-        Ok(account.at_base_url_from_env())
+        Ok(account.with_rest_from_env())
     }
 
-    pub(crate) fn at_base_url_from_env(mut self) -> Account {
+    pub(crate) fn with_rest_from_env(mut self) -> Account {
+        if let Some(identity) = self
+            .provider
+            .protocol
+            .identity_variable()
+            .and_then(read_variable)
+        {
+            self = self.identity(identity);
+        }
         let variable = format!(
             "SUREFETCH_{}_BASE_URL",
             self.provider.name().to_ascii_uppercase().replace('-', "_")
         );
         self.base_url = read_variable(&variable).map(Into::into);
+        self
+    }
+
+    /// What the provider needs beside the key: Bright Data's zone, or Oxylabs' user name.
+    pub fn identity(mut self, identity: impl AsRef<str>) -> Account {
+        self.identity = identity.as_ref().trim().into();
         self
     }
 
@@ -119,6 +136,14 @@ impl Account {
                 self.name
             );
             return Err(Error::bad_option(why).with_hint("copy it again"));
+        }
+        if let Some(variable) = self.provider.protocol.identity_variable()
+            && self.identity.is_empty()
+        {
+            return Err(
+                Error::bad_option(format!("{} needs more than its key", self.name))
+                    .with_hint(format!("set {variable}")),
+            );
         }
         let base = match &self.base_url {
             Some(given) => given.expose_secret().trim(),

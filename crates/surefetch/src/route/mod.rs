@@ -10,7 +10,7 @@ use secrecy::ExposeSecret;
 use url::Url;
 
 pub use account::{Account, SANDBOX};
-pub(crate) use redact::redact;
+pub(crate) use redact::{REDACTED, redact, redact_request};
 
 use crate::error::{Error, ErrorKind};
 use crate::limit::{Limits, Load, Queue};
@@ -46,6 +46,7 @@ impl Route {
         Endpoint {
             url: &self.url,
             key: self.key(),
+            identity: &self.account.identity,
         }
     }
 

@@ -4,7 +4,9 @@ use http::HeaderValue;
 use memchr::memmem;
 
 use crate::provider::encode;
-use crate::transport::Answer;
+use crate::transport::{Answer, Outgoing};
+
+pub(crate) const REDACTED: &str = "REDACTED";
 
 /// A shorter key is a placeholder, and could well occur in a page.
 const SHORTEST_SECRET: usize = 8;
@@ -17,6 +19,22 @@ pub(crate) fn redact(answer: &mut Answer, key: &str) {
     let encoded = encode(key).to_string();
     if encoded != key {
         redact_form(answer, &encoded);
+    }
+}
+
+/// Takes the key out of a request's query and body.
+pub(crate) fn redact_request(request: &mut Outgoing, key: &str) {
+    if request.url.query_pairs().any(|(_, value)| value == key) {
+        let pairs: Vec<_> = request.url.query_pairs().into_owned().collect();
+        let hidden = pairs
+            .iter()
+            .map(|(name, value)| (name, if value == key { REDACTED } else { value }));
+        request.url.query_pairs_mut().clear().extend_pairs(hidden);
+    }
+    if key.len() >= SHORTEST_SECRET
+        && let Some(clean) = without(&request.body, key)
+    {
+        request.body = clean.into();
     }
 }
 
@@ -38,7 +56,7 @@ fn without(bytes: &[u8], secret: &str) -> Option<Vec<u8>> {
     let mut copied = 0;
     for at in memmem::find_iter(bytes, secret) {
         clean.extend_from_slice(&bytes[copied..at]);
-        clean.extend_from_slice(b"REDACTED");
+        clean.extend_from_slice(REDACTED.as_bytes());
         copied = at + secret.len();
     }
     clean.extend_from_slice(&bytes[copied..]);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 use futures_util::TryStreamExt;
 use futures_util::future::BoxFuture;
-use http::header::ACCEPT_ENCODING;
+use http::header::{ACCEPT, ACCEPT_ENCODING};
 use http::{HeaderMap, HeaderValue, Method};
 use reqwest::{Certificate, ClientBuilder, Proxy, redirect};
 use secrecy::{ExposeSecret, SecretString};
@@ -16,6 +16,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::io::StreamReader;
 use url::Url;
 
+use super::cookies;
 use super::decode::{decoded, take_codings};
 use super::guard::{self, Reach};
 use super::message::{Answer, Delivery, Outgoing, Transport};
@@ -30,6 +31,7 @@ const IDLE_CONNECTION: Duration = Duration::from_secs(1);
 const OVERSLEPT: Duration = Duration::from_millis(100);
 /// `EMFILE` and `ENFILE`, which have the same numbers on every Unix.
 const OUT_OF_FILES: [i32; 2] = [24, 23];
+const BROWSERS_ACCEPT: &str = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8";
 const MOST_REDIRECTS: usize = 10;
 
 /// Who a transport talks to.
@@ -76,10 +78,6 @@ impl Http {
             .http1_only()
             .referer(false)
             .no_gzip()
-            .default_headers(HeaderMap::from_iter([(
-                ACCEPT_ENCODING,
-                HeaderValue::from_static("gzip"),
-            )]))
             .no_brotli()
             .no_zstd()
             .no_deflate()
@@ -122,7 +120,7 @@ impl Http {
         let mut request = self
             .client
             .request(outgoing.method.clone(), outgoing.url.clone());
-        request = request.headers(outgoing.headers.clone());
+        request = request.headers(headers_of(outgoing));
         if !outgoing.body.is_empty() {
             request = request.body(outgoing.body.clone());
         } else if matches!(outgoing.method, Method::POST | Method::PUT | Method::PATCH) {
@@ -179,7 +177,7 @@ impl Transport for Http {
             let mut head = None;
             let exchanged = tokio::select! {
              biased;
-             exchanged = self.exchange(outgoing, &mut head) => Some(exchanged),
+             exchanged = cookies::with_empty_jar(self.exchange(outgoing, &mut head)) => Some(exchanged),
              () = run_out(timeout, outgoing) => None,
             };
             match exchanged {
@@ -190,6 +188,19 @@ impl Transport for Http {
             }
         })
     }
+}
+
+fn headers_of(outgoing: &Outgoing) -> HeaderMap {
+    let mut headers = outgoing.headers.clone();
+    if outgoing.relays_headers {
+        // reqwest fills an empty `Accept` with `*/*`, which would give the provider's browser away.
+        headers
+            .entry(ACCEPT)
+            .or_insert(HeaderValue::from_static(BROWSERS_ACCEPT));
+    } else {
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+    }
+    headers
 }
 
 /// Ends when the provider has had this long. Time in which we were not reading does not count: the process was
@@ -246,7 +257,9 @@ fn to_provider(builder: ClientBuilder, base: &Url) -> ClientBuilder {
 }
 
 fn to_sites(builder: ClientBuilder, reach: &Reach) -> ClientBuilder {
-    let builder = builder.redirect(redirects_within(reach.clone()));
+    let builder = builder
+        .redirect(redirects_within(reach.clone()))
+        .cookie_provider(cookies::store());
     if *reach == Reach::Anywhere {
         return builder;
     }

@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::header::CONTENT_TYPE;
@@ -59,6 +60,8 @@ pub struct Outgoing {
     pub headers: HeaderMap,
     /// The body.
     pub body: Bytes,
+    /// The provider passes every header on to the target, so the transport should add none of its own.
+    pub relays_headers: bool,
     /// Where the answer's body may be in memory.
     pub(crate) room: Option<Arc<Room>>,
 }
@@ -71,6 +74,7 @@ impl Outgoing {
             url,
             headers: HeaderMap::new(),
             body: Bytes::new(),
+            relays_headers: false,
             room: None,
         }
     }
@@ -118,6 +122,12 @@ impl Outgoing {
         Ok(self)
     }
 
+    /// Adds Basic authentication.
+    pub fn basic(self, user: &str, password: &str) -> Result<Outgoing, Error> {
+        let token = BASE64_STANDARD.encode(format!("{user}:{password}"));
+        self.secret("authorization", &format!("Basic {token}"))
+    }
+
     /// Adds the key as a bearer token.
     pub fn bearer(self, key: &str) -> Result<Outgoing, Error> {
         self.secret("authorization", &format!("Bearer {key}"))
@@ -163,6 +173,13 @@ impl Answer {
     /// A header that holds an amount of money, read exactly.
     pub fn header_amount(&self, name: &str) -> Option<Decimal> {
         parse_decimal(self.header(name)?)
+    }
+
+    /// The body, if it is plain text and neither a page nor JSON, as some error messages are.
+    pub fn plain_text(&self) -> Option<String> {
+        let text = str::from_utf8(&self.body).ok()?;
+        let is_markup = text.trim_start().starts_with(['<', '{']);
+        (!is_markup).then(|| text.into())
     }
 
     /// Whether the status is 2xx.

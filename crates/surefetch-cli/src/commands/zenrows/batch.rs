@@ -1,5 +1,6 @@
 //! `zenrows batch`.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
@@ -147,6 +148,7 @@ impl Session {
         }
 
         let batch = self.api.batch();
+        let was_stopped = Cell::new(false);
         let create = async |submitted: &Submitted| {
             // An idempotency key lasts a day, but the job can be found by it for as long as it exists.
             let earlier = if submitted.is_resumed {
@@ -154,14 +156,24 @@ impl Session {
             } else {
                 None
             };
-            Ok(match earlier {
-                Some(job) => job.job_id,
-                None => batch.submit(&submission, &submitted.key).await?.job_id,
-            })
+            let job = match earlier {
+                Some(job) => job,
+                None => batch.submit(&submission, &submitted.key).await?,
+            };
+            was_stopped.set(job.latest_run.is_some_and(|run| run.status == "stopped"));
+            Ok(job.job_id)
         };
         let id = self
             .create_once("job_id", &fingerprint, args.again, create)
             .await?;
+        if was_stopped.get() {
+            return Err(Failure::new(
+                Exit::NotAllOk,
+                format!(
+                    "the job exists, but has been stopped; `surefetch zenrows batch retry {id}` runs it"
+                ),
+            ));
+        }
         let exit = if args.wait {
             self.wait_for_run(&id).await?
         } else {

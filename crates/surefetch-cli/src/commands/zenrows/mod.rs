@@ -8,8 +8,8 @@ mod submitted;
 use std::time::Duration;
 
 use serde_json::json;
-use surefetch::ErrorKind;
 use surefetch::zenrows::{Api, Domain};
+use surefetch::{ErrorKind, code};
 
 use crate::console;
 use crate::exit::{Exit, Failure};
@@ -159,9 +159,9 @@ impl Session {
         member: &str,
         fingerprint: &str,
         again: bool,
-        create: impl AsyncFnOnce(&Submitted) -> Result<String, surefetch::Error>,
+        create: impl AsyncFn(&Submitted) -> Result<String, surefetch::Error>,
     ) -> Result<String, Failure> {
-        let submitted = Submitted::open(fingerprint, again)?;
+        let mut submitted = Submitted::open(fingerprint, again)?;
         let id = match submitted.id.clone() {
             Some(id) => {
                 console::announce(
@@ -169,15 +169,26 @@ impl Session {
                 );
                 id
             }
-            None => create(&submitted)
-                .await
-                .map_err(|error| match error.kind() {
-                    ErrorKind::Unconfirmed => Failure::new(
+            None => {
+                let is_conflict = |error: &surefetch::Error| error.code() == code::BATCH_KEY_TAKEN;
+                let mut created = create(&submitted).await;
+                // No job has this key, and its first call has long ended. So that call failed late, and the key was kept.
+                if submitted.is_long_ago() && created.as_ref().is_err_and(is_conflict) {
+                    submitted.take_new_key()?;
+                    created = create(&submitted).await;
+                }
+                created.map_err(|error| {
+                    let when = match error.kind() {
+                        ErrorKind::Unconfirmed => "",
+                        _ if is_conflict(&error) => " in ten minutes",
+                        _ => return error.into(),
+                    };
+                    Failure::new(
                         Exit::NotAllOk,
-                        format!("{error}. Run the same command again: it never pays twice"),
-                    ),
-                    _ => error.into(),
-                })?,
+                        format!("{error}. Run the same command again{when}: it never pays twice"),
+                    )
+                })?
+            }
         };
         self.show(&json!({member: id}), &id)?;
         submitted.accepted(&id)?;

@@ -3,6 +3,8 @@
 mod columns;
 mod driver;
 #[cfg(feature = "postgres")]
+mod libpq;
+#[cfg(feature = "postgres")]
 mod postgres;
 mod sqlite;
 mod statements;

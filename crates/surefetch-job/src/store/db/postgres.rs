@@ -10,6 +10,7 @@ use sqlx::{AssertSqlSafe, Column, ConnectOptions, Row, Type};
 use tokio::runtime::Runtime;
 
 use super::driver::{Access, Dialect, Driver, Patience, RawRow, Value, Visit};
+use super::libpq::{classify, connect_options};
 use crate::error::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -75,8 +76,7 @@ pub(crate) struct Postgres {
 
 impl Postgres {
     pub fn open(url: &str, name: &str, access: Access, lease: Duration) -> Result<Postgres> {
-        // The cause is left out, since it may repeat the password.
-        let options: PgConnectOptions = url.parse().map_err(|_| Error::BadDatabaseUrl)?;
+        let options = connect_options(url)?;
         let schema = format!("surefetch_{name}");
         // Plans are kept while the tables grow from nothing, so they must not be the ones that suit empty tables.
         // A worker that is frozen inside a transaction must not hold the job's lock for longer than its lease.
@@ -289,7 +289,7 @@ impl RawRow for PgRow {
 
 async fn within<T>(limit: Duration, work: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
     match tokio::time::timeout(limit, work).await {
-        Ok(result) => result.map_err(|cause| Error::Postgres(cause.into())),
+        Ok(result) => result.map_err(classify),
         Err(_) => Err(Error::Postgres(
             io::Error::from(io::ErrorKind::TimedOut).into(),
         )),

@@ -6,8 +6,9 @@ use serde_json::Value;
 use super::*;
 
 const MEMBERS: &str = "code|title|detail|type|error|message|success|billing|charge_usd|request_id|data|metadata|statusCode|\
-    creditsUsed|rawHtml|html|result|content|format|status_code|httpResponseBody|reason|uuid|url";
+    creditsUsed|rawHtml|html|result|content|format|status_code|httpResponseBody|reason|uuid|url|results|job|status|actions";
 const HEADERS: &str = "retry-after|x-request-cost|x-request-credits|x-request-id|concurrency-limit|concurrency-remaining|spb-cost|\
+    x-brd-(status-code|error|error-code|debug)|x-ratelimit-total-requests-1-limit|\
     sa-statuscode|zr-final-url|content-type|x-scrapfly-api-cost|x-scrapfly-account-(remaining-)?concurrent-usage";
 
 fn text() -> impl Strategy<Value = String> {
@@ -50,7 +51,7 @@ proptest! {
                 let answer = answer.clone();
                 move || Delivery::Answered(answer.clone())
             });
-            let result = runtime.block_on(async { network.client(Client::builder(Account::new(*provider, KEY))).fetch(URL).await });
+            let result = runtime.block_on(async { network.client(Client::builder(Account::new(*provider, KEY).identity("me"))).fetch(URL).await });
             let page = result.as_ref().map_or_else(Error::answer, Some);
             let shown = format!("{result:?} {:?}", page.map(|page| (page.text(), page.body.as_text(), &page.headers, &page.final_url)));
             prop_assert!(!shown.contains(KEY), "{shown}");

@@ -6,6 +6,7 @@ mod judging;
 mod names;
 mod policy;
 mod providers;
+mod rates;
 mod requests;
 mod scheduler;
 mod streams;
@@ -166,7 +167,7 @@ impl Transport for Network {
 }
 
 fn account(provider: &str) -> Account {
-    Account::new(provider.parse::<Provider>().unwrap(), KEY)
+    Account::new(provider.parse::<Provider>().unwrap(), KEY).identity("me")
 }
 
 fn zenrows() -> Builder {

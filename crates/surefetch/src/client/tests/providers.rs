@@ -117,23 +117,15 @@ async fn web_bypass_table() {
         r#""body":"P""#,
         r#""data":{"html":"P"}"#,
         r#""data":{"content":"P"}"#,
-        r#""x":"P""#,
     ] {
         let body = format!(r#"{{"success":true,"request_id":"r1",{billing},{member}}}"#);
-        let whole = body.clone();
+
         let page = Network::always(move || answer(200, &[], &body))
             .client(Client::builder(account("web-bypass")))
             .fetch(URL)
             .await
             .unwrap();
-        assert_eq!(
-            page.text(),
-            if member.starts_with(r#""x""#) {
-                &whole
-            } else {
-                "P"
-            }
-        );
+        assert_eq!(page.text(), "P");
         assert_eq!(
             format!("{} {}", page.receipt.charge, page.receipt.balance),
             "0.1234567890123456789 usd 15 usd"
@@ -241,15 +233,12 @@ async fn firecrawl_table() {
             "UNSUPPORTED_SITE SAFE_MODE_BLOCKED unsafe_domain_blocked SCRAPE_MEDIA_ACCESS_DENIED AGENT_INDEX_ONLY",
             "target 1 free",
         ),
-        (403, "", "request 1 free"),
+        (403, "", "target 1 free"),
         (403, "SCRAPE_PROMPT_INJECTION_DETECTED", "target 1 unknown"),
         (404, "SCRAPE_NO_CACHED_DATA", "request 1 free"),
         (404, "SCRAPE_LOCKDOWN_CACHE_MISS", "target 1 unknown"),
-        (
-            408,
-            "SCRAPE_TIMEOUT CONCURRENCY_QUEUE_TIMEOUT",
-            "target 3 free",
-        ),
+        (408, "SCRAPE_TIMEOUT", "target 3 free"),
+        (408, "CONCURRENCY_QUEUE_TIMEOUT", "service 3 free busy"),
         (409, "", "request 1 unknown"),
         (413, "", "request 1 unknown"),
         (422, "", "request 1 unknown"),
@@ -434,7 +423,7 @@ async fn a_linked_page_is_fetched_and_the_key_stays_on_its_origin() {
         ("https://storage.example/1", None),
     ] {
         let first =
-            json!({"result": {"content": link, "format": "clob", "status_code": 200}}).to_string();
+            json!({"result": {"content": link, "format": "clob", "content_type": "application/json", "status_code": 200}}).to_string();
         let network = Network::taking(0.0, move |nth, _| {
             answer(
                 200,
@@ -451,6 +440,219 @@ async fn a_linked_page_is_fetched_and_the_key_stays_on_its_origin() {
             (&*page.text(), page.receipt.charge.to_string().as_str()),
             ("BIG", "9 credits")
         );
+        assert_eq!(
+            page.body.content_type.as_deref(),
+            Some("application/json; charset=utf-8")
+        );
         assert_eq!(param(&network.sent.lock()[1].1, "key").as_deref(), key);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn brightdata_table() {
+    // Each row has what must come of it with `billed=false`, and where the answer does not say.
+    for (status, codes, if_free, if_silent) in [
+        (
+            "400",
+            "premium ub_bad_endpoint_robots",
+            "target 1 free",
+            "target 1 free",
+        ),
+        (
+            "400",
+            "feature_not_active",
+            "account 1 free",
+            "account 1 free",
+        ),
+        (
+            "403",
+            "policy_20000 policy_20050 ",
+            "target 1 free",
+            "target 1 free",
+        ),
+        ("403", "client_10090", "account 1 free", "account 1 free"),
+        (
+            "407",
+            "client_10000 client_10002 client_10020",
+            "account 1 free",
+            "account 1 free",
+        ),
+        ("407", "client_10010", "request 1 free", "request 1 free"),
+        (
+            "429",
+            "client_10110",
+            "service 3 free busy",
+            "service 3 free busy",
+        ),
+        (
+            "429",
+            "sr_rate_limit policy_20220",
+            "target 3 free",
+            "target 1 unknown",
+        ),
+        (
+            "502",
+            "reject_block resolve_failed_x navigation_timeout",
+            "target 3 free",
+            "target 1 unknown",
+        ),
+        (
+            "502",
+            "http_status proxy_error",
+            "target 2 free",
+            "target 1 unknown",
+        ),
+        (
+            "502",
+            "expect_element no_peers net_err_cert_date",
+            "target 1 free",
+            "target 1 unknown",
+        ),
+        (
+            "502",
+            "rate_limit",
+            "service 3 free busy",
+            "service 1 unknown busy",
+        ),
+        ("503", "", "target 3 free", "target 1 unknown"),
+    ] {
+        for code in codes.split(' ') {
+            let headers = [
+                ("x-brd-status-code", status),
+                ("x-brd-error", "No"),
+                ("x-brd-error-code", code),
+                ("x-brd-debug", "req_id=1; billed=false"),
+            ];
+            for (headers, expected) in [(&headers[..], if_free), (&headers[..3], if_silent)] {
+                assert_eq!(
+                    judge("brightdata", URL.into(), 200, headers, "P".into()).await,
+                    expected,
+                    "{code}"
+                );
+            }
+        }
+    }
+    let billed = [
+        ("x-brd-status-code", "502"),
+        ("x-luminati-error", "No"),
+        ("x-brd-debug", "billed=true"),
+    ];
+    check(
+        "brightdata",
+        &billed,
+        str::to_owned,
+        &[(200, "P", "target 1 unknown")],
+    )
+    .await;
+    check(
+        "brightdata",
+        &[("x-brd-status-code", "503")],
+        str::to_owned,
+        &[(200, "P", "target 1 unknown")],
+    )
+    .await;
+    let rows = [
+        (400, "validation", "request 1 free"),
+        (400, "", "account 1 free"),
+        (401, "", "account 1 free"),
+        (502, "", "unconfirmed 1 unknown"),
+    ];
+    check(
+        "brightdata",
+        &[],
+        |code| json!({"error_code": code}).to_string(),
+        &rows,
+    )
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn oxylabs_table() {
+    let job = |row: &str| {
+        let (state, status) = row.split_once(':').unwrap();
+        format!(
+            r#"{{"job":{{"status":"{state}"}},"results":[{{"content":"P","status_code":{status}}}]}}"#
+        )
+    };
+    let rows = [
+        (200, "done:200", "ok"),
+        (200, "done:403 done:404 done:429", "target 1 unknown"),
+        (
+            200,
+            "done:503 done:613 faulted:613 faulted:200 faulted:404",
+            "target 3 free",
+        ),
+        (200, "done:null", "service 1 unknown"),
+    ];
+    check("oxylabs", &[], job, &rows).await;
+    let rows = [
+        (400, "", "request 1 free"),
+        (422, "", "request 1 free"),
+        (401, "", "account 1 free"),
+        (403, "", "account 1 free"),
+        (429, "slower other.example", "service 3 free busy"),
+        (429, "shop.example.", "target 3 free"),
+        (429, "quota", "account 1 free"),
+        (500, "", "service 3 free"),
+        (613, "", "target 3 free"),
+        (408, "", "unconfirmed 1 unknown"),
+        (524, "", "unconfirmed 1 unknown"),
+    ];
+    check(
+        "oxylabs",
+        &[],
+        |words| json!({"message": words}).to_string(),
+        &rows,
+    )
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn zytes_switches_leave_the_page_as_the_body_and_its_outputs_do_not() {
+    let whole = r#"{"statusCode":200,"httpResponseBody":"UA=="}"#;
+    let client =
+        Network::always(|| answer(200, &[], whole)).client(Client::builder(account("zyte")));
+    for (name, body) in [
+        ("followRedirect", "P"),
+        ("verifyCertificate", "P"),
+        ("includeIframes", "P"),
+        ("product", whole),
+        ("responseCookies", whole),
+    ] {
+        assert_eq!(
+            client
+                .fetch(Request::get(URL).param(name, true))
+                .await
+                .unwrap()
+                .text(),
+            body
+        );
+    }
+    for broken in [
+        r#"{"statusCode":200,"httpResponseBody":"?"}"#,
+        r#"{"statusCode":200}"#,
+    ] {
+        assert_eq!(
+            judge("zyte", URL.into(), 200, &[], broken.into()).await,
+            "target 1 unknown"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn firecrawl_is_given_the_time_that_it_will_really_take() {
+    let scraped = r#"{"success":true,"data":{"rawHtml":"P"}}"#;
+    let client = Network::taking(140.0, |_, _| answer(200, &[], scraped))
+        .client(Client::builder(account("firecrawl")));
+    client
+        .fetch(Request::get(URL).param("timeout", 30_000))
+        .await
+        .unwrap();
+    assert!(
+        client
+            .fetch(Request::get(URL).param("timeout", 30_001))
+            .await
+            .unwrap_err()
+            .is_timeout()
+    );
 }

@@ -104,7 +104,32 @@ async fn defaults_are_cheap_fresh_and_whole_and_options_are_priced() {
         (
             "zyte",
             get().render().country("de"),
-            r#"/v1/extract {"browserHtml":true,"geolocation":"DE"}"#,
+            r#"/v1/extract {"browserHtml":true,"geolocation":"DE","javascript":true}"#,
+            "?-?",
+        ),
+        (
+            "zyte",
+            get().param("serp", true),
+            r#"/v1/extract {"serp":true}"#,
+            "?-?",
+        ),
+        ("scrapfly", get().auto(), "/scrape asp=true", "1-?"),
+        (
+            "scrapingbee",
+            get().country("DE"),
+            "/api/v1/ country_code=de&render_js=false",
+            "1-1",
+        ),
+        (
+            "brightdata",
+            get().render().country("DE"),
+            r#"/request {"country":"de","debug":true,"format":"raw","method":"GET","render":"true","zone":"me"}"#,
+            "?-?",
+        ),
+        (
+            "oxylabs",
+            get().country("de").header("A", "b"),
+            r#"/v1/queries {"context":[{"key":"force_headers","value":true},{"key":"headers","value":{"A":"b"}}],"geo_location":"DE","source":"universal"}"#,
             "?-?",
         ),
         (
@@ -177,6 +202,11 @@ async fn what_a_provider_would_refuse_or_ignore_is_refused_first() {
         ("zyte", get().format(Format::Markdown), "format markdown"),
         ("scrapfly", get().wait_for(".a"), "`wait_for` without"),
         ("direct", get().render(), "no browser"),
+        ("scrapingbee", get().country("is"), "that `country` without"),
+        ("brightdata", get().header("A", "b"), "unless the zone"),
+        ("brightdata", get().premium(), "itself"),
+        ("oxylabs", get().header("User-Agent", "b"), "User-Agent"),
+        ("oxylabs", Request::new(Method::PUT, URL), "PUT"),
     ] {
         assert!(
             sent(provider, request).await.unwrap_err().contains(cause),

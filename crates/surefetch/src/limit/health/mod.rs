@@ -252,6 +252,7 @@ impl Health {
             Some(Trouble::Outage) => PROBE_INTERVAL,
             Some(Trouble::Losing(_)) => RETRIAL_INTERVAL,
         };
+        let lasts = lasts.max(self.waits_until - now);
         self.pause = Some(Pause {
             at: now,
             lasts,
@@ -270,7 +271,7 @@ impl Health {
             return Ok(());
         };
         let lasts = if has_fallback {
-            RETRIAL_INTERVAL
+            pause.lasts.max(RETRIAL_INTERVAL)
         } else {
             pause.lasts
         };

@@ -17,6 +17,7 @@ use tokio::time::Instant;
 use super::Wait;
 use super::health::{Health, PROBE_INTERVAL, Trouble};
 use super::hosts::{Hosts, Ticket};
+use super::pace::{Pace, Rates};
 use super::window::{Capacity, Stamp, Window};
 use crate::error::Error;
 use crate::name::Name;
@@ -24,8 +25,6 @@ use slot::InLine;
 pub(crate) use slot::Slot;
 pub(crate) use watch::Signs;
 
-/// Timers fire a little late. A rate may make up that much, or high rates would never be reached.
-const TIMER_SLACK: Duration = Duration::from_millis(2);
 /// With this many requests waiting, it is worth asking the provider for its cap.
 const LONG_QUEUE: usize = 50;
 /// Failing hosts together hold at most one slot in this many, while other hosts have work.
@@ -40,6 +39,9 @@ pub(crate) struct Limits {
     pub per_host: Option<usize>,
     /// The least time between two requests.
     pub spacing: Duration,
+    pub rates: Rates,
+    /// A host that asks for a longer wait than this is paused, and its calls do not wait.
+    pub longest_wait: Duration,
     /// How many connections the process can have open for this account.
     pub sockets: usize,
     /// No host is paused for its losses.
@@ -65,6 +67,10 @@ pub struct Load {
     pub limit: usize,
     /// The limit that is being climbed to. Keep more requests than this ready.
     pub target: usize,
+    /// The limit that the provider has named.
+    pub named_limit: Option<usize>,
+    /// Its limits in requests a second, as named or first assumed.
+    pub rates: Rates,
     /// Whether the account has ever rejected a request, so that `limit` comes from finding its cap.
     pub was_rejected: bool,
     /// Requests that hold a slot.
@@ -112,7 +118,8 @@ struct QueueState {
     limits: Limits,
     account: Health,
     next_account_probe: Instant,
-    next_send: Instant,
+    pace: Pace,
+    render_pace: Pace,
     timer: Option<Timer>,
 }
 
@@ -132,18 +139,19 @@ impl QueueState {
             if self.in_flight > 0 {
                 return Err(Wait::ForChange);
             }
-            self.next_send = self.next_send.max(self.next_account_probe);
+            if now < self.next_account_probe {
+                return Err(Wait::Until(self.next_account_probe));
+            }
         }
-        if now < self.next_send {
-            return Err(Wait::Until(self.next_send));
+        if now < self.pace.next() {
+            return Err(Wait::Until(self.pace.next()));
         }
         self.window.check_room(now, self.in_flight)?;
         let most_probes = (self.window.limit() / SLOTS_PER_PROBE).max(1);
         let next = self.hosts.pop(now, most_probes).ok_or(Wait::ForChange)?;
         let waiter = self.waiters.remove(&next.ticket).ok_or(Wait::ForChange)?;
         self.in_flight += 1;
-        let earliest = now.checked_sub(TIMER_SLACK).unwrap_or(now);
-        self.next_send = self.next_send.max(earliest) + self.limits.spacing;
+        self.pace.note_sent(now);
         self.sent += 1;
         // A waiter leaves the line before it drops its receiver, so this cannot fail.
         let _ = waiter.grant.send(Grant {
@@ -173,6 +181,8 @@ impl QueueState {
 pub(crate) struct Queue {
     state: Mutex<QueueState>,
     attempt_ended: Notify,
+    /// Rendered requests line up here first, so that their lower rate holds no other request back.
+    render_line: tokio::sync::Mutex<()>,
 }
 
 impl Queue {
@@ -186,15 +196,18 @@ impl Queue {
             in_flight: 0,
             last_ticket: 0,
             sent: 0,
+            pace: Pace::new(limits.spacing, limits.rates.all, now),
+            render_pace: Pace::new(Duration::ZERO, limits.rates.rendered, now),
             limits,
             account: Health::new(now),
             next_account_probe: now,
-            next_send: now,
+
             timer: None,
         };
         Arc::new(Queue {
             state: Mutex::new(state),
             attempt_ended: Notify::new(),
+            render_line: tokio::sync::Mutex::new(()),
         })
     }
 
@@ -230,6 +243,14 @@ impl Queue {
         let grant = (&mut in_line.granted).await;
         in_line.has_left = true;
         Some(Slot::new(self, ticket, grant.ok()?))
+    }
+
+    /// Waits until the rate for rendered requests allows one more.
+    pub async fn wait_to_render(&self) {
+        let _first_in_line = self.render_line.lock().await;
+        let due = self.state.lock().render_pace.next();
+        tokio::time::sleep_until(due).await;
+        self.state.lock().render_pace.note_sent(Instant::now());
     }
 
     /// Stops the calls that have begun. Each would only draw the same answer, and those count towards a ban.
@@ -331,6 +352,11 @@ impl Queue {
             provider: state.limits.provider.clone(),
             limit: state.window.limit(),
             target: state.window.target(),
+            named_limit: state.window.advertised(),
+            rates: Rates {
+                all: state.pace.limit(),
+                rendered: state.render_pace.limit(),
+            },
             was_rejected: state.window.was_rejected(),
             in_flight: state.in_flight,
             queued: state.waiters.len(),

@@ -38,6 +38,7 @@ pub(crate) struct Slot<'a> {
     ticket: &'a Ticket,
     grant: Grant,
     pub fleet: Option<Fleet>,
+    pub is_rendered: bool,
     account: AccountSignal,
     signs: Signs,
 }
@@ -49,6 +50,7 @@ impl<'a> Slot<'a> {
             ticket,
             grant,
             fleet: None,
+            is_rendered: false,
             account: AccountSignal::Unknown,
             signs: Signs::default(),
         }
@@ -69,7 +71,21 @@ impl Drop for Slot<'_> {
             is_probe,
         } = self.grant;
         self.queue.change(|state, now| {
+            if let AccountSignal::Accepted(capacity) | AccountSignal::Rejected { capacity, .. } =
+                self.account
+            {
+                state.pace.note_limit(capacity.rates.all);
+                state.render_pace.note_limit(capacity.rates.rendered);
+            }
             match self.account {
+                AccountSignal::Rejected { .. }
+                    if self.is_rendered && state.render_pace.limit().is_some() =>
+                {
+                    state.render_pace.note_rejected(now)
+                }
+                AccountSignal::Rejected { .. } if state.pace.limit().is_some() => {
+                    state.pace.note_rejected(now)
+                }
                 AccountSignal::Accepted(capacity) => {
                     state
                         .window

@@ -17,6 +17,8 @@ fn of_host(host: Sign) -> Signs {
 
 fn limits(slots: usize) -> Limits {
     Limits {
+        rates: Rates::default(),
+        longest_wait: Duration::from_secs(90),
         start: slots,
         most: 512,
         ceiling: Some(slots),

@@ -1,6 +1,7 @@
 //! Passes each attempt's end on to the health of its host and its account, and acts on what they then say.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::QueueState;
 use crate::error::{Error, ErrorKind, code};
@@ -38,6 +39,10 @@ impl QueueState {
         let is_bad_news = !matches!(ending.sign, Sign::Worked | Sign::Unknown);
         if is_bad_news && is_hopeless {
             self.pause_host(host, ending, &signs.code);
+        } else if let Sign::Failed { wait: Some(wait) } = ending.sign
+            && wait > self.limits.longest_wait
+        {
+            self.hold_host(host, ending, wait);
         } else if let Some(health) = self.hosts.health(host) {
             announce(host, host_trouble, health.trouble(), &signs.code);
         }
@@ -77,6 +82,22 @@ impl QueueState {
             // Calls that have another provider go there. The others queue again.
             self.evict(ending.now, |_| true);
         }
+    }
+
+    fn hold_host(&mut self, host: &Arc<str>, ending: Ending, wait: Duration) {
+        let Some(health) = self.hosts.health(host) else {
+            return;
+        };
+        let why = format!(
+            "{host} is paused, since it has asked for a wait of {} s",
+            wait.as_secs()
+        );
+        let error = Error::unsent(ErrorKind::Limit, code::HOST_PAUSED, why)
+            .with_hint("try again after that")
+            .blocked();
+        tracing::warn!("{}. Other hosts go on", error.message());
+        health.pause(ending.now, error);
+        self.evict(ending.now, |ticket| ticket.host == *host);
     }
 
     fn pause_host(&mut self, host: &Arc<str>, ending: Ending, code: &str) {

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Wait;
+use super::{Rates, Wait};
 use sharing::{Courtesy, ShutOut};
 
 const SHORTEST_STEP: Duration = Duration::from_millis(8);
@@ -43,6 +43,8 @@ pub struct Capacity {
     pub remaining: Option<usize>,
     /// The provider was over the limit, and queued the request in place of rejecting it.
     pub was_queued: bool,
+    /// How many requests a second the account may send.
+    pub rates: Rates,
 }
 
 /// When a request left, and how many cuts the window had seen by then.
@@ -156,6 +158,11 @@ impl Window {
 
     pub fn limit(&self) -> usize {
         self.limit
+    }
+
+    /// The cap that the provider has named.
+    pub fn advertised(&self) -> Option<usize> {
+        self.bounds.advertised
     }
 
     /// The limit that the window is climbing to.

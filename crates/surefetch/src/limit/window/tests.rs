@@ -1,6 +1,10 @@
 use super::*;
 
 const SILENT: Capacity = Capacity {
+    rates: Rates {
+        all: None,
+        rendered: None,
+    },
     limit: None,
     remaining: None,
     was_queued: false,
@@ -10,7 +14,7 @@ fn says(limit: usize, remaining: usize) -> Capacity {
     Capacity {
         limit: Some(limit),
         remaining: Some(remaining),
-        was_queued: false,
+        ..SILENT
     }
 }
 

@@ -1,6 +1,6 @@
 //! The site itself, with no key and no charge.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use http::HeaderValue;
 use http::header::USER_AGENT;
@@ -19,6 +19,8 @@ use crate::request::{Format, Request, Target};
 use crate::transport::{Answer, Outgoing};
 
 const NAME: &str = "direct";
+const SHORTEST_WAIT: Duration = Duration::from_millis(250);
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub(crate) struct Direct;
 
@@ -83,7 +85,13 @@ impl Protocol for Direct {
         reply.page.final_url = answer.redirected_to.clone();
         reply.page.target_status = Some(answer.status);
         reply.page.target_headers = answer.headers.clone();
-        let error = || target_answered(answer.status, Free);
+        let error = || {
+            let error = target_answered(answer.status, Free);
+            match asked_wait(answer) {
+                Some(wait) => error.holding_host(wait).with_retry(Retry::Never),
+                None => error,
+            }
+        };
         reply.failure = match answer.status {
             200..300 => None,
             429 | 502 | 503 => Some(error().with_retry(Retry::Now)),
@@ -94,4 +102,16 @@ impl Protocol for Direct {
         };
         reply
     }
+}
+
+/// `Retry-After`, as seconds or as a date. A date is by the site's own clock, if it shows that.
+fn asked_wait(answer: &Answer) -> Option<Duration> {
+    let date = |name| httpdate::parse_http_date(answer.header(name)?).ok();
+    let wait = match answer.header_number("retry-after") {
+        Some(seconds) => Duration::from_secs(seconds),
+        None => date("retry-after")?
+            .duration_since(date("date").unwrap_or_else(SystemTime::now))
+            .unwrap_or_default(),
+    };
+    Some(wait.clamp(SHORTEST_WAIT, LONGEST_WAIT))
 }

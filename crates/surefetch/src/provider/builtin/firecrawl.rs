@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
 use serde_json::{Map, Value, json};
 
@@ -14,7 +15,7 @@ use crate::provider::json::{Envelope, Json};
 use crate::provider::protocol::{
     Concurrency, Endpoint, Prepared, Protocol, check_format, check_method, unsupported,
 };
-use crate::provider::reply::{Complaint, Reply};
+use crate::provider::reply::{Complaint, Link, Reply};
 use crate::request::options::RENDER;
 use crate::request::{Format, PageOptions, Request, Target};
 use crate::transport::Answer;
@@ -22,6 +23,9 @@ use crate::transport::Answer;
 const NAME: &str = "firecrawl";
 const SERVER_TIMEOUT_MS: u64 = 60_000;
 const LONGEST_SERVER_TIMEOUT_MS: u64 = 300_000;
+/// The server takes this value for its own default, and raises it for the proxies that may retry.
+const DEFAULT_TIMEOUT_MS: u64 = 30_000;
+const RAISED_TIMEOUT_MS: u64 = 120_000;
 const MARGIN_MS: u64 = 30_000;
 const X_COM_CREDITS: u32 = 30;
 const TRANSIENT: [&str; 4] = [
@@ -111,11 +115,10 @@ impl Protocol for Firecrawl {
         envelope.set_default("parsers", json!([]));
         envelope.set_default("timeout", SERVER_TIMEOUT_MS);
 
-        let server_timeout = envelope
-            .0
-            .get("timeout")
-            .and_then(Value::as_u64)
-            .unwrap_or(SERVER_TIMEOUT_MS);
+        let server_timeout = match envelope.0.get("timeout").and_then(Value::as_u64) {
+            Some(DEFAULT_TIMEOUT_MS) => RAISED_TIMEOUT_MS,
+            given => given.unwrap_or(SERVER_TIMEOUT_MS),
+        };
         let host = format!(".{}", Target::parse(&request.url)?.host());
         let credits = if host.ends_with(".x.com") || host.ends_with(".twitter.com") {
             X_COM_CREDITS
@@ -125,6 +128,7 @@ impl Protocol for Firecrawl {
         Ok(Prepared {
             outgoing: envelope.post(endpoint.url).bearer(endpoint.key)?,
             quote: Quote::credits(credits, options.params.is_empty().then_some(credits)),
+            is_rendered: false,
             timeout: Some(Duration::from_millis(
                 server_timeout.min(LONGEST_SERVER_TIMEOUT_MS) + MARGIN_MS,
             )),
@@ -170,19 +174,27 @@ fn read_page(request: &Request, data: &Json<'_>, reply: &mut Reply) {
     }
     let format = request.options.format;
     let Some(content) = data.text(member(format)) else {
-        return;
+        return reply.set_missing();
     };
     if format == Format::Screenshot {
-        reply.link = Some(content);
+        reply.link = Some(Link {
+            url: content,
+            content_type: None,
+        });
         return;
     }
     let is_pdf = content_type
         .as_ref()
         .is_some_and(|content_type| content_type.starts_with("application/pdf"));
-    if is_pdf && reply.set_base64(&content, content_type) {
-        return;
+    // A PDF comes as text only if the caller's own `parsers` have read it.
+    let may_be_parsed = request.options.params.contains_key("parsers");
+    if !is_pdf {
+        reply.set_text(content, format, content_type.as_deref());
+    } else if may_be_parsed && BASE64_STANDARD.decode(&content).is_err() {
+        reply.set_text(content, format, None);
+    } else {
+        reply.set_base64(&content, content_type);
     }
-    reply.set_text(content, format);
 }
 
 fn failure(request: &Request, answer: &Answer, json: &Json<'_>) -> Error {
@@ -194,18 +206,27 @@ fn failure(request: &Request, answer: &Answer, json: &Json<'_>) -> Error {
         Free
     };
     let failed_scrape = || complaint.error(ErrorKind::Target, scrape_billing);
+    let is_ban = json
+        .text("error")
+        .is_some_and(|words| words.starts_with("Unauthorized"));
     match (answer.status, code.as_str()) {
         (_, "SCRAPE_PROMPT_INJECTION_DETECTED" | "SCRAPE_LOCKDOWN_CACHE_MISS") => {
             complaint.error(ErrorKind::Target, Charged)
         }
         (401 | 402, _) => complaint.error(ErrorKind::Account, Free),
         (403, code) if SITE_REFUSED.contains(&code) => failed_scrape().blocked(),
+        (403, "") if is_ban => complaint.error(ErrorKind::Account, Free),
+        (403, "") => failed_scrape().blocked(),
+        (408, "CONCURRENCY_QUEUE_TIMEOUT") => {
+            complaint.error(ErrorKind::Service, scrape_billing).busy()
+        }
         (408, _) => failed_scrape().with_retry(Retry::Now),
         (409 | 413 | 422, _) => complaint.error(ErrorKind::Request, Unknown),
         (429, _) => complaint.error(ErrorKind::Service, Free).busy(),
         (500, code) if TRANSIENT.contains(&code) => failed_scrape().with_retry(Retry::Now),
         (500, "") => complaint.error(ErrorKind::Service, Free),
-        (200..300 | 500, _) => failed_scrape(),
+        (200..300 | 500, "SCRAPE_DNS_RESOLUTION_ERROR") => failed_scrape(),
+        (200..300 | 500, _) => failed_scrape().blocked(),
         (501.., _) => complaint.error(ErrorKind::Unconfirmed, Unknown),
         _ => complaint.error(ErrorKind::Request, Free),
     }

@@ -4,18 +4,17 @@ use std::time::Duration;
 
 use http::Method;
 
-use super::shared::{
-    Prices, has_custom_headers, plain_text, refuse_extraction, wait_without_render,
-};
+use super::shared::{Prices, has_custom_headers, refuse_extraction, wait_without_render};
 use crate::error::{Error, ErrorKind, Retry};
 use crate::money::Billing::{Charged, Free, Unknown};
 use crate::money::{Quote, Unit};
 use crate::phrase;
+use crate::provider::binary::looks_binary;
 use crate::provider::protocol::{
     Endpoint, Prepared, Protocol, check_format, check_method, unsupported,
 };
 use crate::provider::query::Query;
-use crate::provider::reply::{Complaint, Reply, made_content_type};
+use crate::provider::reply::{Complaint, Reply};
 use crate::request::options::{AUTO, PREMIUM, RENDER};
 use crate::request::{Format, Request};
 use crate::transport::Answer;
@@ -77,6 +76,12 @@ impl Protocol for ScraperApi {
         )?;
         query.set_switch("keep_headers", keep_headers)?;
 
+        if !query.has("binary_target") {
+            query.set_switch(
+                "binary_target",
+                options.format == Format::Html && looks_binary(&request.url),
+            )?;
+        }
         let render = query.is_on("render");
         let premium = query.is_on("premium");
         let ultra = query.is_on("ultra_premium");
@@ -104,6 +109,7 @@ impl Protocol for ScraperApi {
         query.set("api_key", Some(endpoint.key))?;
         let mut outgoing = query.relay(request, endpoint.url)?;
         outgoing.headers = request.header_map()?;
+        outgoing.relays_headers = query.is_on("keep_headers");
         Ok(Prepared::new(outgoing, quote))
     }
 
@@ -113,10 +119,11 @@ impl Protocol for ScraperApi {
         reply.page.target_status = answer.header_number("sa-statuscode");
         reply.page.receipt.charge.credits = answer.header_amount("sa-credit-cost");
         if answer.is_success() {
-            reply.set_content_type(made_content_type(request.options.format));
+            reply.set_format(request.options.format);
             if let Some(status) = reply.page.target_status {
                 reply.set_target_status(status, Charged);
             }
+            reply.refuse_if_ruined("binary_target=true");
         } else if matches!(answer.status, 404 | 410) {
             reply.set_target_status(answer.status, Charged);
         } else {
@@ -127,13 +134,13 @@ impl Protocol for ScraperApi {
 }
 
 fn failure(answer: &Answer) -> Error {
-    let complaint = Complaint::new(answer, None, plain_text(answer));
+    let complaint = Complaint::new(answer, None, answer.plain_text());
     let is_over_max_cost = || memchr::memmem::find(&answer.body, b"max_cost").is_some();
     match answer.status {
         403 if is_over_max_cost() => complaint.error(ErrorKind::Request, Free).blocked(),
         // The vendor's own refusals never reached a target, so they carry no target status.
         403 if answer.header("sa-statuscode").is_some() => {
-            complaint.error(ErrorKind::Target, Unknown).blocked()
+            complaint.error(ErrorKind::Target, Free).blocked()
         }
         401 | 403 => complaint.error(ErrorKind::Account, Free),
         429 => complaint.error(ErrorKind::Service, Free).busy(),

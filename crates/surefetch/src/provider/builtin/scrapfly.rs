@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use http::Method;
-use serde_json::{Map, Value};
 
 use super::shared::{Prices, refuse_extraction, wait_without_render};
 use crate::error::{Error, ErrorKind, Retry};
@@ -14,7 +13,7 @@ use crate::provider::protocol::{
     Endpoint, Prepared, Protocol, check_format, check_method, unsupported,
 };
 use crate::provider::query::Query;
-use crate::provider::reply::{Complaint, Reply};
+use crate::provider::reply::{Complaint, Link, Reply, decoded_content_type};
 use crate::request::{Format, Request};
 use crate::transport::Answer;
 
@@ -70,6 +69,7 @@ const FREE_AND_FINAL: &[&str] = &[
     "SCENARIO_DEADLINE_OVERFLOW",
     "TIMEOUT_TOO_LOW_FOR_TARGET",
     "POOL_NOT_AVAILABLE_FOR_TARGET",
+    "COST_BUDGET_LIMIT",
 ];
 
 pub(crate) struct Scrapfly;
@@ -112,7 +112,7 @@ impl Protocol for Scrapfly {
             &[Format::Html, Format::Markdown, Format::Text],
         )?;
         let mut query = Query::from_params(options, &["key", "url"])?;
-        query.set_switch("unblocker", options.auto)?;
+        query.set_switch("asp", options.auto)?;
         query.set_switch("render_js", options.render)?;
         query.set("proxy_pool", options.premium.then_some(RESIDENTIAL))?;
         query.set_country("country", options)?;
@@ -189,35 +189,35 @@ fn read_result(request: &Request, answer: &Answer, result: &Json<'_>, reply: &mu
         reply.set_unreadable();
         return;
     };
-    match result.text("format").as_deref() {
-        Some("binary") => {
-            reply.set_base64(&content, result.text("content_type"));
-        }
-        Some("clob" | "blob") => reply.link = Some(content),
-        _ => reply.set_text(content, request.options.format),
-    }
-    let headers: Map<String, Value> = result.get("response_headers").unwrap_or_default();
-    for (name, value) in &headers {
-        // A repeated header comes as a list.
-        let values = value
-            .as_array()
-            .map_or(std::slice::from_ref(value), Vec::as_slice);
-        for value in values.iter().filter_map(Value::as_str) {
-            reply.add_target_header(name, value);
-        }
-    }
+    reply.add_target_headers(&result.get("response_headers").unwrap_or_default());
     // A target's error is free while the account keeps its failed-scrape protection. The cost header says if it has.
     if let Some(status) = result.get("status_code") {
         reply.set_target_status(status, Unknown);
+        reply.retry_if_free();
     }
-    reply.failure = match (reply.failure.take(), reply.page.status) {
-        (Some(error), 403) => Some(error.blocked()),
-        (Some(error), 429 | 500..) => Some(error.with_retry(Retry::Now)),
-        (None, _) if result.get("success") == Some(false) => {
-            Some(failure(answer, &result.object("error")))
+    if reply.failure.is_none() && result.get("success") == Some(false) {
+        reply.failure = Some(failure(answer, &result.object("error")));
+    }
+
+    let format = request.options.format;
+    let content_type = result.text("content_type").or(reply.target_content_type());
+    match result.text("format").as_deref() {
+        Some("binary") => reply.set_base64(&content, content_type),
+        Some("blob") => {
+            reply.link = Some(Link {
+                url: content,
+                content_type,
+            })
         }
-        (other, _) => other,
-    };
+        Some("clob") => {
+            let content_type = Some(decoded_content_type(format, content_type.as_deref()));
+            reply.link = Some(Link {
+                url: content,
+                content_type,
+            });
+        }
+        _ => reply.set_text(content, format, content_type.as_deref()),
+    }
 }
 
 fn failure(answer: &Answer, error: &Json<'_>) -> Error {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::Method;
 
-use super::shared::{Prices, custom_headers, has_custom_headers, plain_text, refuse_extraction};
+use super::shared::{Prices, refuse_extraction};
 use crate::error::{Error, ErrorKind, Retry};
 use crate::money::Billing::{Charged, Free, Unknown};
 use crate::money::{Quote, Unit};
@@ -14,7 +14,7 @@ use crate::provider::protocol::{
     Endpoint, Prepared, Protocol, check_format, check_method, unsupported,
 };
 use crate::provider::query::Query;
-use crate::provider::reply::{Complaint, Reply, made_content_type, target_answered};
+use crate::provider::reply::{Complaint, Reply, target_answered};
 use crate::request::options::{AUTO, COUNTRY, PREMIUM, RENDER, is_asked_for};
 use crate::request::{Format, Request};
 use crate::transport::Answer;
@@ -29,6 +29,9 @@ const PRICES: Prices = Prices {
 const STEALTH_CREDITS: u32 = 75;
 const AI_EXTRA_CREDITS: u32 = 5;
 const GOOGLE_CREDITS: u32 = 15;
+/// For any other country, classic proxies silently give the United States.
+const CLASSIC_COUNTRIES: &str = "ar at au be br ca ch cl cn co de dk ee es fi fr gb gr hr hu id ie il in it jp kr lt lv mx nl \
+    no nz pl pt ro sa se sg si th us";
 /// The `Spb-` headers that are not the target's.
 const OWN_HEADERS: [&str; 5] = [
     "initial-status-code",
@@ -95,7 +98,7 @@ impl Protocol for ScrapingBee {
         query.set_switch("return_page_markdown", options.format == Format::Markdown)?;
         query.set_switch("return_page_text", options.format == Format::Text)?;
         query.set_switch("screenshot", options.format == Format::Screenshot)?;
-        query.set_switch("forward_headers", has_custom_headers(options))?;
+        query.set_switch("forward_headers", !options.headers.is_empty())?;
         refuse_extraction(NAME, options)?;
         check_combination(request, &query)?;
 
@@ -104,7 +107,8 @@ impl Protocol for ScrapingBee {
             query.set("render_js", Some("false"))?;
         }
         let mut outgoing = query.relay(request, endpoint.url)?.bearer(endpoint.key)?;
-        for (name, value) in custom_headers(options) {
+        // A body's type goes both bare, as its SDK sends it, and with the prefix, as its command line does.
+        for (name, value) in &options.headers {
             outgoing = outgoing.secret(&format!("spb-{name}"), value)?;
         }
         Ok(Prepared::new(outgoing, quote))
@@ -120,7 +124,7 @@ impl Protocol for ScrapingBee {
             .header_amount("spb-auto-cost")
             .max(answer.header_amount("spb-cost"));
         if answer.is_success() {
-            reply.set_content_type(made_content_type(request.options.format));
+            reply.set_format(request.options.format);
             return reply;
         }
         let is_transparent = request
@@ -154,11 +158,17 @@ fn check_combination(request: &Request, query: &Query) -> Result<(), Error> {
     if query.has("max_cost") && !auto {
         return Err(unsupported(NAME, phrase!["`max_cost` without ", AUTO]));
     }
-    if query.has("country_code") && !premium && !auto {
-        return Err(
-            unsupported(NAME, phrase![COUNTRY, " without ", PREMIUM, " or ", AUTO])
-                .with_hint("add one"),
-        );
+    let is_classic = |country: &str| {
+        CLASSIC_COUNTRIES
+            .split(' ')
+            .any(|classic| classic.eq_ignore_ascii_case(country))
+    };
+    if !query.get("country_code").is_none_or(is_classic) && !premium && !auto {
+        return Err(unsupported(
+            NAME,
+            phrase!["that ", COUNTRY, " without ", PREMIUM, " or ", AUTO],
+        )
+        .with_hint("add one"));
     }
     if (query.has("wait") || query.has("wait_for") || stealth) && !render && !auto {
         return Err(unsupported(
@@ -204,7 +214,7 @@ fn failure(answer: &Answer, was_served: bool) -> Error {
     let message = ["message", "reason", "error"]
         .into_iter()
         .find_map(|name| json.text(name))
-        .or(plain_text(answer));
+        .or(answer.plain_text());
     let words = message.as_deref().unwrap_or_default().to_ascii_lowercase();
     let is_ban =
         (words.contains("banned") || words.contains("suspended")) && !words.contains("domain");

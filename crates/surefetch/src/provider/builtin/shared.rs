@@ -29,16 +29,12 @@ impl Prices {
     }
 }
 
-/// The target's headers, but for `Content-Type`, which travels with the body.
-pub(super) fn custom_headers(options: &PageOptions) -> impl Iterator<Item = &(String, String)> {
+/// Whether there are any but `Content-Type`, which travels with the body.
+pub(super) fn has_custom_headers(options: &PageOptions) -> bool {
     options
         .headers
         .iter()
-        .filter(|(name, _)| !name.eq_ignore_ascii_case("content-type"))
-}
-
-pub(super) fn has_custom_headers(options: &PageOptions) -> bool {
-    custom_headers(options).next().is_some()
+        .any(|(name, _)| !name.eq_ignore_ascii_case("content-type"))
 }
 
 pub(super) fn refuse_extraction(provider: &str, options: &PageOptions) -> Result<(), Error> {
@@ -50,13 +46,6 @@ pub(super) fn refuse_extraction(provider: &str, options: &PageOptions) -> Result
 
 pub(super) fn wait_without_render(provider: &str) -> Error {
     unsupported(provider, phrase![WAIT_FOR, " without ", RENDER]).with_hint("add it")
-}
-
-/// A short error body that is plain text, not a page.
-pub(super) fn plain_text(answer: &Answer) -> Option<String> {
-    let text = str::from_utf8(&answer.body).ok()?;
-    let is_markup = text.trim_start().starts_with(['<', '{']);
-    (!is_markup).then(|| text.into())
 }
 
 /// A failure that our own gateway says was not free, if that is what the answer is.

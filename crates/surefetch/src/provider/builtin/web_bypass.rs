@@ -88,7 +88,7 @@ impl Protocol for WebBypass {
         ))
     }
 
-    fn read(&self, _: &Request, answer: &Answer) -> Reply {
+    fn read(&self, request: &Request, answer: &Answer) -> Reply {
         let mut reply = Reply::of(answer);
         let json = Json::parse(&answer.body);
         let billing = json.object("billing");
@@ -96,11 +96,12 @@ impl Protocol for WebBypass {
         reply.page.receipt.charge.usd = billing.amount("charge_usd");
         reply.page.receipt.balance.usd = billing.amount("balance_remaining_usd");
         match (answer.is_success(), json.get("success")) {
-            (true, Some(true)) => {
-                if let Some(page) = find_page(&json) {
-                    reply.set_text(page, Format::Html);
-                }
-            }
+            (true, Some(true)) => match find_page(&json) {
+                Some(page) => reply.set_text(page, Format::Html, None),
+                None if request.options.params.is_empty() => reply.set_missing(),
+                // The caller's parameters may have asked for something else, so the whole answer is the body.
+                None => {}
+            },
             (true, None) => reply.set_unreadable(),
             _ => reply.failure = Some(failure(answer, &json.object("error"))),
         }
@@ -111,7 +112,7 @@ impl Protocol for WebBypass {
     }
 }
 
-/// The member that holds the page is not documented. With none, the whole answer is kept.
+/// The member that holds the page is not documented.
 fn find_page(json: &Json<'_>) -> Option<String> {
     let top = ["html", "content", "body"]
         .into_iter()

@@ -77,6 +77,7 @@ impl Protocol for ZenRows {
         query.set("apikey", Some(endpoint.key))?;
         let mut outgoing = query.relay(request, endpoint.url)?;
         outgoing.headers = request.header_map()?;
+        outgoing.relays_headers = query.is_on("custom_headers");
         Ok(Prepared::new(outgoing, quote))
     }
 

@@ -16,16 +16,31 @@ use crate::provider::protocol::{
     Concurrency, Endpoint, Prepared, Protocol, check_format, unsupported,
 };
 use crate::provider::reply::{Complaint, Reply};
+use crate::request::options::is_asked_for;
 use crate::request::{Format, PageOptions, Request};
 use crate::transport::Answer;
 
 const NAME: &str = "zyte";
-/// Parameters that can be on without asking for an output besides the page.
-const PLAIN_SWITCHES: [&str; 4] = [
-    "javascript",
-    "browserHtml",
-    "httpResponseBody",
-    "httpResponseHeaders",
+/// Parameters that ask for data in place of the page.
+const EXTRACTIONS: &[&str] = &[
+    "article",
+    "articleList",
+    "articleNavigation",
+    "forumThread",
+    "jobPosting",
+    "jobPostingNavigation",
+    "pageContent",
+    "product",
+    "productList",
+    "productNavigation",
+    "serp",
+];
+/// Parameters that ask for something beside the page.
+const EXTRAS: &[&str] = &[
+    "customAttributes",
+    "networkCapture",
+    "responseCookies",
+    "screenshot",
 ];
 
 pub(crate) struct Zyte;
@@ -78,22 +93,14 @@ impl Protocol for Zyte {
                 .as_ref()
                 .map(|country| country.to_ascii_uppercase()),
         )?;
-        if options.render
-            || options.format == Format::Screenshot
-            || options.params.contains_key("browserHtml")
-        {
+        if uses_browser(options) {
             ask_for_browser(request, &mut envelope)?;
         } else {
             ask_for_http(request, &mut envelope)?;
         }
-        let basic = format!(
-            "Basic {}",
-            BASE64_STANDARD.encode(format!("{}:", endpoint.key))
-        );
+
         Ok(Prepared::new(
-            envelope
-                .post(endpoint.url)
-                .secret("authorization", &basic)?,
+            envelope.post(endpoint.url).basic(endpoint.key, "")?,
             Quote::default(),
         ))
     }
@@ -128,6 +135,13 @@ impl Protocol for Zyte {
         if !asks_for_other_outputs(&request.options) {
             unwrap_page(&json, &mut reply);
         }
+        if let Some(complaint) = json
+            .objects("actions")
+            .iter()
+            .find_map(|action| action.text("error"))
+        {
+            reply.set_unfinished(&complaint);
+        }
         reply
     }
 }
@@ -156,7 +170,13 @@ fn ask_for_browser(request: &Request, envelope: &mut Envelope) -> Result<(), Err
     };
     let wait =
         |value| json!([{"action": "waitForSelector", "selector": {"type": "css", "value": value}}]);
+    if asks_for_any(options, &["serp"]) {
+        return Err(unsupported(NAME, "`serp` with a browser's output")
+            .with_hint("pass serpOptions instead"));
+    }
     envelope.set(output, Some(true))?;
+    // Left to itself, it may turn JavaScript off for a site.
+    envelope.set_default("javascript", true);
     envelope.set("actions", options.wait_for.as_ref().map(wait))?;
     envelope.set("requestHeaders", referer)
 }
@@ -175,8 +195,11 @@ fn ask_for_http(request: &Request, envelope: &mut Envelope) -> Result<(), Error>
         .iter()
         .map(|(name, value)| json!({"name": name, "value": value}))
         .collect();
-    envelope.set_default("httpResponseBody", true);
-    envelope.set_default("httpResponseHeaders", true);
+    // A body would be another download to pay for, and `serp` allows none.
+    if !asks_for_any(options, EXTRACTIONS) {
+        envelope.set_default("httpResponseBody", true);
+        envelope.set_default("httpResponseHeaders", true);
+    }
     envelope.set(
         "customHttpRequestHeaders",
         (!headers.is_empty()).then_some(headers),
@@ -191,12 +214,30 @@ fn ask_for_http(request: &Request, envelope: &mut Envelope) -> Result<(), Error>
     )
 }
 
-/// A parameter that is sent as JSON's `true` asks for another output. The whole answer is then the body.
+fn asks_for_any(options: &PageOptions, outputs: &[&str]) -> bool {
+    outputs.iter().any(|name| {
+        options
+            .params
+            .get(*name)
+            .is_some_and(|value| is_asked_for(value))
+    })
+}
+
+fn uses_browser(options: &PageOptions) -> bool {
+    options.render
+        || options.format == Format::Screenshot
+        || asks_for_any(options, &["browserHtml", "screenshot", "actions"])
+}
+
+/// With any output but the page, the whole answer is the body.
 fn asks_for_other_outputs(options: &PageOptions) -> bool {
-    options
+    let declines_body = options
         .params
-        .iter()
-        .any(|(name, value)| value == "true" && !PLAIN_SWITCHES.contains(&name.as_str()))
+        .get("httpResponseBody")
+        .is_some_and(|value| !is_asked_for(value));
+    (declines_body && !uses_browser(options))
+        || asks_for_any(options, EXTRACTIONS)
+        || asks_for_any(options, EXTRAS)
 }
 
 fn unwrap_page(json: &Json<'_>, reply: &mut Reply) {
@@ -208,12 +249,11 @@ fn unwrap_page(json: &Json<'_>, reply: &mut Reply) {
         };
         reply.set_base64(&image, Some(content_type.into()));
     } else if let Some(html) = json.text("browserHtml") {
-        reply.set_text(html, Format::Html);
+        reply.set_text(html, Format::Html, None);
     } else if let Some(body) = json.text("httpResponseBody") {
-        let content_type = reply.page.target_headers.get("content-type");
-        let content_type =
-            content_type.map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
-        reply.set_base64(&body, content_type);
+        reply.set_base64(&body, reply.target_content_type());
+    } else {
+        reply.set_missing();
     }
 }
 

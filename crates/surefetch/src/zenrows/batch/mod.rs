@@ -44,11 +44,12 @@ impl Batch<'_> {
         {
             // The job may exist although its answer was lost. A new key would then pay for it twice.
             Err(error)
-                if error.code() == "idempotency_key_conflict"
-                    && submission.external_id.is_none() =>
+                if error.code() == code::BATCH_KEY_TAKEN && submission.external_id.is_none() =>
             {
                 self.find(key).await?.ok_or_else(|| {
-                    error.with_hint("the first call may still be running; try again soon")
+                    error.with_hint(
+                        "no job has this key yet, but the first call may still be running",
+                    )
                 })
             }
             result => result,
