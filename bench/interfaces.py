@@ -4,10 +4,14 @@ import json
 import re
 import resource
 import socket
+import ssl
 import subprocess
+import threading
 import time
 from collections.abc import Callable
 from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -50,9 +54,9 @@ def over_http(target: Server) -> float:
     return median_ms(call)
 
 
-def over_fetch(base: str) -> float:
+def over_fetch(base: str, **env: str) -> float:
     def call(url: str) -> None:
-        assert start([SUREFETCH, "fetch", url], base, stdout=subprocess.DEVNULL).wait() == 0
+        assert start([SUREFETCH, "fetch", url], base, env=env, stdout=subprocess.DEVNULL).wait() == 0
 
     return median_ms(call)
 
@@ -119,6 +123,36 @@ def one_request() -> None:
         for name, ms in times.items():
             columns.setdefault(name, []).append(f"{ms:.2f} ms")
     table(["For each page", "100 kB", "1 MB"], [[name, *cells] for name, cells in columns.items()])
+
+
+class OnePage(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
+    def do_GET(self) -> None:
+        self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-length: 100000\r\n\r\n" + b"word " * 20_000)
+
+
+def with_tls() -> None:
+    """A whole `fetch`, which loads the system's roots and shakes hands once."""
+    with scratch() as folder, ThreadingHTTPServer(("127.0.0.1", 0), OnePage) as secure:
+        key, certificate, roots = folder / "key", folder / "certificate", folder / "roots"
+        make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost"
+        extra = ["-addext", "basicConstraints=CA:FALSE", "-keyout", str(key), "-out", str(certificate)]
+        subprocess.run([*make.split(), *extra], check=True, capture_output=True)
+        roots.write_text(Path("/etc/ssl/certs/ca-certificates.crt").read_text() + certificate.read_text())
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate, key)
+        secure.socket = context.wrap_socket(secure.socket, server_side=True)
+        threading.Thread(target=secure.serve_forever, daemon=True).start()
+        origin = f"https://localhost:{secure.server_port}/"
+        ours = over_fetch(origin, SSL_CERT_FILE=str(roots), SSL_CERT_DIR="/etc/ssl/certs")
+        curl = median_ms(
+            lambda _: subprocess.run(
+                ["curl", "-sf", "--noproxy", "*", "--cacert", roots, "-o", "/dev/null", origin], check=True
+            )
+        )
+        secure.shutdown()
+    table(["`fetch` with TLS", "curl", "Ratio"], [[f"{ours:.1f} ms", f"{curl:.1f} ms", f"{ours / curl:.2f}"]])
 
 
 def waiting_callers() -> None:

@@ -151,7 +151,7 @@ def packages() -> None:
 
 def other_accounts() -> None:
     rows = []
-    for cap, latency, at_once in [(5, 1.0, 21), (400, 1.0, 7), (12, 2.5, 21), (100, 0.4, 7)]:
+    for cap, latency, at_once in [(5, 1.0, 21), (10, 1.0, 21), (400, 1.0, 7), (12, 2.5, 21), (100, 0.4, 7)]:
         scenarios = [replace(scenario, cap=cap, latency=latency) for scenario in SCENARIOS]
         results = play_all(scenarios, [US], at_once).values()
         worst = max(result.rejections_per_page for result in results)
@@ -171,3 +171,28 @@ def other_lists() -> None:
         ["List", "Share", "429s a page"],
         [[name, cell(r), f"{r.rejections_per_page:.3f}"] for (name, _), r in results.items()],
     )
+
+
+def rates() -> None:
+    """Oxylabs' limit of 50 jobs a second, and 13 rendered ones, with answers that take two seconds."""
+
+    def play_rate(name: str, flags: list[object], limit: int, processes: int) -> list[str]:
+        with server("sandbox", "--rate", 50, "--cap", 9999, "--latency", "2s") as sandbox, scratch() as folder:
+            env = {"OXYLABS_USERNAME": "me", "OXYLABS_PASSWORD": KEY, "SUREFETCH_OXYLABS_BASE_URL": sandbox.origin}
+            running = []
+            for part in range(processes):
+                path = write_lines(folder / f"{part}.txt", urls(limit * 40)[part::processes])
+                command = [SUREFETCH, "run", path, "--provider", "oxylabs", *flags]
+                running.append(start(command, env=env, stderr=subprocess.DEVNULL))
+            assert all(process.wait() == 0 for process in running)
+            bill = sandbox.bill()
+        steady = sum(8_000 <= entry["delivered_ms"] < 38_000 for entry in bill["urls"].values())
+        return [name, f"{steady / (30 * limit):.1%}", f"{bill['rejected'] / len(bill['urls']):.3f}"]
+
+    cases: list[tuple[str, list[object], int, int]] = [
+        ("Plain", [], 50, 1),
+        ("Rendered", ["--render"], 13, 1),
+        ("Three processes", [], 50, 3),
+    ]
+    with ThreadPoolExecutor() as pool:
+        table(["Jobs", "Share of the rate", "429s a page"], list(pool.map(lambda case: play_rate(*case), cases)))

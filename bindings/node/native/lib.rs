@@ -8,6 +8,10 @@ use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi_derive::napi;
 use surefetch_embed::{self as embed, Body, Language, Message};
 
+/// The system's allocator is slow once Node's own buffers have fragmented it.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[napi(object)]
 pub struct Letter<'env> {
     pub id: u32,

@@ -27,25 +27,31 @@ def _order(request: httpx.Request, options: PageOptions) -> dict[str, object]:
     return {"site": {"url": str(request.url), "method": request.method, "headers": headers, "options": options}}
 
 
-def _response(letter: Letter) -> httpx.Response:
+def _response(letter: Letter, takes_cookies: bool) -> httpx.Response:
     head = json.loads(letter.unless_failed().head)
     headers = [(name.encode(), value.encode()) for name, value in head["headers"]]
+    if not takes_cookies:
+        # httpx would send them back, and each later request would be another page, which no job could serve again.
+        headers = [(name, value) for name, value in headers if name != b"set-cookie"]
     return httpx.Response(head["status"], headers=headers, content=letter.body, extensions={"url": head["final_url"]})
 
 
 class Transport(httpx.BaseTransport):
-    def __init__(self, client: Client, **options: Unpack[PageOptions]) -> None:
+    def __init__(self, client: Client, *, cookies: bool = False, **options: Unpack[PageOptions]) -> None:
         self._session = client._session
         self._options = options
+        self._takes_cookies = cookies
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        return _response(self._session.ask(_order(request, self._options), request.read()))
+        return _response(self._session.ask(_order(request, self._options), request.read()), self._takes_cookies)
 
 
 class AsyncTransport(httpx.AsyncBaseTransport):
-    def __init__(self, client: AsyncClient, **options: Unpack[PageOptions]) -> None:
+    def __init__(self, client: AsyncClient, *, cookies: bool = False, **options: Unpack[PageOptions]) -> None:
         self._session = client._session
         self._options = options
+        self._takes_cookies = cookies
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        return _response(await self._session.ask_async(_order(request, self._options), await request.aread()))
+        letter = await self._session.ask_async(_order(request, self._options), await request.aread())
+        return _response(letter, self._takes_cookies)

@@ -188,8 +188,8 @@ _handlers: dict[Crawler, Handler] = {}
 def _headers_of(request: Request) -> list[tuple[str, str]]:
     """Those that the spider or the project has chosen, without Scrapy's own."""
     headers = []
-    for key, value in request.headers.to_unicode_dict().items():
-        name = to_unicode(key)
+    for key, values in request.headers.items():
+        name, value = to_unicode(key), ",".join(map(to_unicode, values))
         if name.lower() not in OWN_HEADERS and default_settings.DEFAULT_REQUEST_HEADERS.get(name.title()) != value:
             headers.append((name, value))
     return headers

@@ -164,3 +164,20 @@ def test_requests_and_httpx_get_the_sites_answer_and_send_only_what_was_given(re
             return await client.get(URL)
 
     assert asyncio.run(get()).headers["x-surefetch-tier"] == "render"
+
+
+@pytest.mark.parametrize("job", [None, "job"])
+def test_calls_that_are_joined_each_get_what_they_asked_for_and_their_charges_add_up(start_sandbox, job):
+    sandbox = start_sandbox(latency="100ms")
+
+    async def main():
+        async with surefetch.AsyncClient(job=job) as client:
+            lazy = [client.fetch("https://lazy.example/", escalate=True, select=s) for s in ({}, {"p": ".price"})]
+            plain, priced = await asyncio.gather(*lazy)
+            assert (plain.tier, priced.tier) == ("plain", "render") and priced.fields["p"]
+            twice = [client.fetch("https://puzzle.example/") for _ in range(2)]
+            errors = await asyncio.gather(*twice, return_exceptions=True)
+            assert sum(error.charge.credits for error in errors) == 1
+            assert client.spend()[0]["charged"]["credits"] == sandbox.bill()["credits"] == 7
+
+    asyncio.run(main())

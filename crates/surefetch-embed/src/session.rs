@@ -300,6 +300,7 @@ impl Service {
         call.escalation = asked.escalation.clone();
         call.stays_at_its_tier = call.escalation.is_none();
 
+        let escalates = call.escalation.is_some();
         let (url, is_checked) = (request.url.clone(), request.is_get());
         let delivery = self
             .calls
@@ -322,7 +323,7 @@ impl Service {
             let mut result = delivery.open();
             // It may have been bought for a call with another check.
             if is_checked && delivery.may_be_anothers {
-                result = client.recheck(&url, result, &asked.check, false).0;
+                result = client.recheck(&url, result, &asked.check, escalates).0;
             }
             match as_the_site.then(|| site_answer(result.as_ref())).flatten() {
                 Some(mut answer) => {

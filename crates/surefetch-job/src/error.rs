@@ -81,9 +81,7 @@ pub enum Error {
     OlderWorkers,
     #[error("this job has a list of its own")]
     HasList,
-    #[error(
-        "this job holds the pages that a server's callers asked for, and has no list to resume"
-    )]
+    #[error("this job holds the pages that a server's callers asked for, and takes no list")]
     OnDemand,
     #[error("this job holds results that were bought elsewhere")]
     Imported,
@@ -167,7 +165,7 @@ Error::NewerFormat(_) => "upgrade".into(),
             Error::NoPostgres => "turn on the `postgres` feature of surefetch-job".into(),
 Error::OlderWorkers => "let them end or stop them, and it is upgraded once their leases are over".into(),
 Error::HasList => phrase!["name another ", JOB],
-            Error::OnDemand => "export it, or name a list".into(),
+            Error::OnDemand => phrase!["export it, or give a list another ", JOB],
             Error::Imported => "download them again to get the rest".into(),
 Error::BeforeFirstRun(_) => "give a later time".into(),
 Error::ClockIsBehind(_) => phrase!["set the clock right, or if it was wrong then, start another ", JOB],

@@ -71,7 +71,8 @@ pub use model::terms::{BadKeep, Halt, Keep, RetryFailed, Terms};
 pub use model::when::{BadWhen, When};
 pub use records::Versions;
 pub use report::{
-    FailedRows, Figures, HostFigures, Latency, ProviderFigures, Report, Spent, Status, Unconfirmed,
+    FailedRows, Figures, HostFigures, Latency, ProviderFigures, Report, RunFigures, Spent, Status,
+    Unconfirmed,
 };
 pub use runner::{Keeper, Progress, Served};
 pub use state_folder::StateFolder;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use surefetch::{Billing, Charge, Error, ErrorKind, Page, PageKey, Request, Tier};
+use surefetch::{Billing, Call, Charge, Error, ErrorKind, Page, PageCheck, PageKey, Request, Tier};
 
 use crate::stash::{Stash, Stashed};
 
@@ -20,27 +20,37 @@ pub(crate) const SMALLEST_SHARE: u64 = 128 << 10;
 pub(crate) struct Purchase {
     key: PageKey,
     tier: Tier,
-    escalates: bool,
+    ceiling: Option<Tier>,
 }
 
 impl Purchase {
     /// A second POST may be meant as a second action, so it is never answered with the first one's result.
-    pub fn of(request: &Request, escalates: bool) -> Option<Purchase> {
+    pub fn of(request: &Request, call: &Call) -> Option<Purchase> {
         if !request.is_repeatable() {
             return None;
         }
         Some(Purchase {
             key: request.key().ok()?,
             tier: request.options.tier(),
-            escalates,
+            ceiling: ceiling_of(call),
         })
     }
+}
+
+pub(crate) fn ceiling_of(call: &Call) -> Option<Tier> {
+    call.escalation
+        .as_ref()
+        .map(|escalation| escalation.ceiling)
 }
 
 /// A call's result, with its body set apart.
 pub(crate) struct Bought {
     result: Result<Page, Error>,
     pub body: Stashed,
+    /// The check of the call that bought it, unless that was the client's own.
+    pub check: Option<Arc<PageCheck>>,
+    /// How far that call could climb.
+    pub ceiling: Option<Tier>,
     at: Instant,
     /// How old it was then, if it came from a job.
     first_age: Duration,
@@ -48,7 +58,12 @@ pub(crate) struct Bought {
 }
 
 impl Bought {
-    pub fn new(mut result: Result<Page, Error>, age: Option<Duration>, stash: &Stash) -> Bought {
+    pub fn new(
+        mut result: Result<Page, Error>,
+        age: Option<Duration>,
+        call: &Call,
+        stash: &Stash,
+    ) -> Bought {
         let mut body = Stashed::Memory(Default::default());
         if let Some(page) = page_of(&mut result) {
             body = stash.put(std::mem::take(&mut page.body.bytes));
@@ -57,6 +72,8 @@ impl Bought {
         Bought {
             result,
             body,
+            check: call.check.clone(),
+            ceiling: ceiling_of(call),
             at: Instant::now(),
             first_age: age.unwrap_or_default(),
             is_delivered: AtomicBool::new(age.is_some()),
@@ -162,13 +179,14 @@ impl Kept {
     pub fn find(&mut self, wanted: Purchase) -> Option<Arc<Bought>> {
         self.forget_old();
         let mut found = Vec::new();
-        for (tier, escalates) in Tier::ALL
+        let ceilings = || Tier::ALL.into_iter().map(Some).chain([None]);
+        for (tier, ceiling) in Tier::ALL
             .into_iter()
-            .flat_map(|tier| [(tier, false), (tier, true)])
+            .flat_map(|tier| ceilings().map(move |ceiling| (tier, ceiling)))
         {
             let Some(number) = self.by_purchase.get(&Purchase {
                 tier,
-                escalates,
+                ceiling,
                 ..wanted
             }) else {
                 continue;

@@ -7,12 +7,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use surefetch::{Amount, Call, CancellationToken, Client, Error, ErrorKind, Request, Spend};
+use surefetch::{
+    Amount, Call, CancellationToken, Client, Error, ErrorKind, PageCheck, Request, Spend, Tried,
+    code,
+};
 use surefetch_job::Keeper;
-use tokio::sync::SetOnce;
+use tokio::sync::{Semaphore, SetOnce};
 use tokio_util::task::TaskTracker;
 
-use crate::bought::{Bought, Delivery, Kept, Purchase};
+use crate::bought::{Bought, Delivery, Kept, Purchase, ceiling_of};
 use crate::stash::Stash;
 
 /// Which results serve a request that comes after they have arrived.
@@ -44,6 +47,8 @@ pub struct Detached {
     keeper: Option<Arc<Keeper>>,
     pub(crate) stash: Arc<Stash>,
     tasks: TaskTracker,
+    /// A parsed page is many times its size, so shared pages are judged one at a time.
+    parser: Semaphore,
     state: Arc<Mutex<State>>,
 }
 
@@ -75,6 +80,7 @@ impl Detached {
             client,
             stash: Arc::new(Stash::new()),
             tasks: TaskTracker::new(),
+            parser: Semaphore::new(1),
             state: Arc::default(),
         }
     }
@@ -97,8 +103,72 @@ impl Detached {
     }
 
     /// Fetches a page. Dropping this future is how a caller leaves.
-    pub async fn fetch(&self, request: Request, call: Call, reuse: Reuse) -> Delivery {
-        let purchase = Purchase::of(&request, call.escalation.is_some());
+    pub async fn fetch(&self, request: Request, mut call: Call, reuse: Reuse) -> Delivery {
+        let delivery = self.buy_or_join(&request, &call, reuse).await;
+        if !delivery.may_be_anothers || call.escalation.is_none() {
+            return delivery;
+        }
+        let Some(tried) = self.shortfall(&request, &call, &delivery).await else {
+            return delivery;
+        };
+        // A job knows by itself what has been tried.
+        let reuse = if self.has_job() {
+            Reuse::Recent
+        } else {
+            Reuse::Refresh
+        };
+        call.tried = vec![tried];
+        let climbed = self.buy_or_join(&request, &call, reuse).await;
+        if climbed
+            .error()
+            .is_some_and(|error| error.code() == code::NO_BETTER_TIER)
+        {
+            return delivery;
+        }
+        climbed
+    }
+
+    /// The try to climb on from, if a page that another call bought falls short of this one, and has not had its climb.
+    async fn shortfall(
+        &self,
+        request: &Request,
+        call: &Call,
+        delivery: &Delivery,
+    ) -> Option<Tried> {
+        let (client, url, check, delivery) = (
+            self.client.clone(),
+            request.url.clone(),
+            call.check.clone(),
+            delivery.clone(),
+        );
+        let could_climb_as_far = delivery
+            .bought
+            .ceiling
+            .zip(ceiling_of(call))
+            .is_some_and(|(theirs, ours)| theirs.covers(ours));
+        let judge = move || {
+            let under = |check: Option<&PageCheck>| {
+                client
+                    .recheck(
+                        &url,
+                        delivery.open(),
+                        check.unwrap_or(client.page_check()),
+                        true,
+                    )
+                    .1
+            };
+            let ours = under(check.as_deref());
+            ours.shortfall?;
+            let has_had_its_climb =
+                could_climb_as_far && under(delivery.bought.check.as_deref()).shortfall.is_some();
+            (!has_had_its_climb).then_some(ours)
+        };
+        let _turn = self.parser.acquire().await;
+        tokio::task::spawn_blocking(judge).await.ok()?
+    }
+
+    async fn buy_or_join(&self, request: &Request, call: &Call, reuse: Reuse) -> Delivery {
+        let purchase = Purchase::of(request, call);
         loop {
             let (caller, has_joined) = {
                 let mut state = self.state.lock();
@@ -177,9 +247,14 @@ impl Detached {
             let bought = Arc::new(match &keeper {
                 Some(keeper) => {
                     let served = keeper.fetch(&request, &call, reuse == Reuse::Refresh).await;
-                    Bought::new(served.result, served.age, &stash)
+                    Bought::new(served.result, served.age, &call, &stash)
                 }
-                None => Bought::new(client.fetch_with(&request, &call).await, None, &stash),
+                None => Bought::new(
+                    client.fetch_with(&request, &call).await,
+                    None,
+                    &call,
+                    &stash,
+                ),
             });
             if let Some(purchase) = purchase {
                 let mut state = state.lock();

@@ -7,7 +7,7 @@
 //! # async fn example() -> Result<(), surefetch::Error> {
 //! let client = Client::builder(Account::from_env(Provider::ZENROWS)?).max_spend("5usd".parse()?).build()?;
 //! let page = client.fetch(Request::get("https://shop.example/p/7").render()).await?;
-//! println!("{} bytes for {}", page.body.bytes.len(), page.receipt.charge);
+//! println!("{} for {}", page.text(), page.receipt.charge);
 //! # Ok(())
 //! # }
 //! ```

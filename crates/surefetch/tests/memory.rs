@@ -48,7 +48,7 @@ async fn retried_answers_are_not_kept_while_their_calls_wait() {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
         call.stop.cancel();
-        HEAP.current_usage() - before
+        HEAP.current_usage().saturating_sub(before)
     };
     let (_, held) = tokio::join!(
         join_all((0..10).map(|_| client.fetch_with(&request, &call))),

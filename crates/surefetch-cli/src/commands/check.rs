@@ -66,6 +66,11 @@ pub async fn check(args: Args) -> Result<Exit, Failure> {
     let setups = one_setup_each(args.client.setup())?;
     if let Some(folder) = &args.record {
         check_unused(folder)?;
+        if !request.options.headers.is_empty() {
+            return Err(Failure::usage(
+                "a recording would hold your headers, which may be secret; leave out -H or --record",
+            ));
+        }
     }
 
     // Every option is checked, and every price is stated, before anything is sent.

@@ -14,7 +14,7 @@ use crate::console::{self, count};
 use crate::exit::Exit;
 use crate::report::cost::Cost;
 
-const CODES_NAMED: usize = 3;
+const MOST_NAMED: usize = 3;
 
 pub struct Summary<'a> {
     pub status: &'a Status,
@@ -58,6 +58,7 @@ impl Summary<'_> {
         if let rows @ 1.. = self.status.actions_in_doubt {
             lines.push(format!("{rows} of those may have made the site act, as a POST does, so no option sends them again. Check at the site, and send them in another job."));
         }
+        lines.extend(self.hosts_at_fault());
         let crawl = self.status.crawl.as_ref();
         lines.extend(
             crawl
@@ -179,11 +180,12 @@ impl Summary<'_> {
             transient,
             charged,
         } = &self.status.failed;
-        let mut lines = vec![format!(
-            "{rows} failed ({}). By host: surefetch report {}",
-            commonest(codes),
-            self.job()
-        )];
+        let mut lines = vec![format!("{rows} failed ({}).", commonest(codes))];
+        for code in by_count(codes) {
+            if let Some(words) = self.status.meanings.get(code) {
+                lines.push(format!("  {code}: {}.", words.trim_end_matches('.')));
+            }
+        }
         let paid_again = match self.plan.period_ends {
             Some(_) => "charged: they are bought again in the next period",
             None if self.has_escalated => {
@@ -207,6 +209,24 @@ impl Summary<'_> {
             }
         }
         lines
+    }
+
+    fn hosts_at_fault(&self) -> Option<String> {
+        let hosts = &self.status.hosts_at_fault;
+        let mut named: Vec<_> = by_count(hosts)
+            .into_iter()
+            .map(|host| format!("{host} ({})", hosts[host]))
+            .collect();
+        if let more @ 1.. = hosts.len() - named.len() {
+            named.push(format!("and {more} more"));
+        }
+        (!hosts.is_empty()).then(|| {
+            format!(
+                "Hosts at fault: {}.\nFor each host's errors: surefetch report {}",
+                named.join(", "),
+                self.job()
+            )
+        })
     }
 
     fn bad_pages(&self) -> Option<String> {
@@ -260,10 +280,15 @@ impl Summary<'_> {
 }
 
 pub(super) fn commonest(codes: &BTreeMap<String, u64>) -> String {
-    let mut by_count: Vec<_> = codes.keys().map(String::as_str).collect();
-    by_count.sort_by_key(|code| Reverse(codes[*code]));
-    by_count.truncate(CODES_NAMED);
-    by_count.join(", ")
+    by_count(codes).join(", ")
+}
+
+/// The few names with the highest counts.
+fn by_count(counts: &BTreeMap<String, u64>) -> Vec<&str> {
+    let mut names: Vec<_> = counts.keys().map(String::as_str).collect();
+    names.sort_by_key(|name| Reverse(counts[*name]));
+    names.truncate(MOST_NAMED);
+    names
 }
 
 fn age(moment: Timestamp) -> String {

@@ -1,13 +1,15 @@
 //! The report as one web page that needs no script and no network. The template escapes all text.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use surefetch::{Charge, Unit};
-use surefetch_job::{Figures, HostFigures, Outcome, ProviderFigures, Report};
+use surefetch::{Charge, Tier, Unit};
+use surefetch_job::{Figures, HostFigures, Outcome, ProviderFigures, Report, RunFigures, Spent};
 
 use super::cost::Cost;
-use super::table::{HEADINGS, busiest, rows};
+use super::table::{HEADINGS, busiest, rows, tiers};
+use crate::console::count;
 
 const HOSTS_IN_CHARTS: usize = 30;
+const RUNS_IN_CHART: usize = 60;
 const HOSTS_IN_TABLE: usize = 1000;
 
 /// One host's bar in a chart.
@@ -44,15 +46,19 @@ pub fn page(report: &Report) -> String {
                         " and the table up to " (HOSTS_IN_TABLE) "."
                     }
                 }
-                (chart("Outcomes", &hosts, outcomes_bar))
+                (by_host("Outcomes", &hosts, outcomes_bar))
+                (by_host("Tiers", &hosts, tiers_bar))
                 // Each provider has a chart of its own, since their credits differ.
                 @for provider in &total.providers {
                     @if provider.spent.charged.is_paid() {
                         @let title = format!("Spend at {}", provider.provider);
-                        (chart(&title, &hosts, |host| spend_bar(host, provider)))
+                        (by_host(&title, &hosts, |host| spend_bar(host, provider)))
                     }
                 }
-                (chart("Latency", &hosts, latency_bar))
+                @if report.history.len() > 1 {
+                    (runs_chart(report))
+                }
+                (by_host("Latency", &hosts, latency_bar))
                 h2 { "By host" }
                 div.scroll {
                     table {
@@ -63,6 +69,10 @@ pub fn page(report: &Report) -> String {
                             }
                         }
                     }
+                }
+                @if !report.status.meanings.is_empty() {
+                    h2 { "Error codes" }
+                    dl { @for (code, words) in &report.status.meanings { dt { (code) } dd { (words) } } }
                 }
             }
         }
@@ -75,7 +85,10 @@ fn cards(total: &Figures) -> Markup {
         div.cards {
             div { "Rows ok" b { (total.outcomes.of(Outcome::Ok)) " of " (total.outcomes.rows()) } }
             div { "Charged" b { (Cost::of(total, |spent| spent.charged)) } }
-            div { "Of that, for failures" b { (Cost::of(total, |spent| spent.charged_failures)) } }
+            @if total.cost_of_a_good_page.is_paid() {
+                div { "A good page" b { (total.cost_of_a_good_page) } }
+            }
+            div { "Charged for failures" b { (Cost::of(total, |spent| spent.charged_failures)) } }
             div {
                 "Unconfirmed requests (" (total.spent.unconfirmed.requests) ") may add"
                 b { (Cost::of(total, |spent| spent.unconfirmed.possible)) }
@@ -90,6 +103,34 @@ fn outcomes_bar(host: &Figures) -> Option<Bar> {
         parts: parts.into(),
         text: host.outcomes.to_string(),
     })
+}
+
+fn tiers_bar(host: &Figures) -> Option<Bar> {
+    let pages = |tier: Tier| host.tiers.get(tier.as_str()).copied().unwrap_or(0) as f64;
+    let parts = Tier::ALL.map(|tier| (tier.as_str(), pages(tier)));
+    (!host.tiers.is_empty()).then(|| Bar {
+        parts: parts.into(),
+        text: tiers(host),
+    })
+}
+
+/// Each run's cost, or its pages where no provider names a price.
+fn runs_chart(report: &Report) -> Markup {
+    let whole = report.total.spent.charged;
+    let bar = |run: &RunFigures| {
+        let mut text = count(run.pages, "page");
+        let mut parts = vec![("pages", run.pages as f64)];
+        if whole.is_paid() {
+            text += &format!(" for {}", run.spent.charged);
+            parts = spend_parts(run.spent, whole);
+        }
+        (
+            run.began.strftime("%Y-%m-%d %H:%M UTC").to_string(),
+            Bar { parts, text },
+        )
+    };
+    let newest = &report.history[report.history.len().saturating_sub(RUNS_IN_CHART)..];
+    chart("Runs", &Vec::from_iter(newest.iter().map(bar)))
 }
 
 fn latency_bar(host: &Figures) -> Option<Bar> {
@@ -111,33 +152,44 @@ fn spend_bar(host: &Figures, provider: &ProviderFigures) -> Option<Bar> {
         .iter()
         .find(|part| part.provider == provider.provider)?
         .spent;
-    let unit = if provider.spent.charged.usd.is_some() {
+    Some(Bar {
+        parts: spend_parts(spent, provider.spent.charged),
+        text: spent.charged.to_string(),
+    })
+}
+
+/// In the unit that the chart's `whole` is known in.
+fn spend_parts(spent: Spent, whole: Charge) -> Vec<(&'static str, f64)> {
+    let unit = if whole.usd.is_some() {
         Unit::Usd
     } else {
         Unit::Credits
     };
     let size = |charge: Charge| f64::try_from(charge.get(unit).unwrap_or_default()).unwrap_or(0.0);
     let failures = size(spent.charged_failures);
-    let parts = vec![
+    vec![
         ("pages", size(spent.charged) - failures),
         ("failures", failures),
         ("unconfirmed", size(spent.unconfirmed.possible)),
-    ];
-    Some(Bar {
-        parts,
-        text: spent.charged.to_string(),
-    })
+    ]
 }
 
-fn chart(title: &str, hosts: &[&HostFigures], bar_of: impl Fn(&Figures) -> Option<Bar>) -> Markup {
-    let mut bars = Vec::new();
-    let mut longest = f64::MIN_POSITIVE;
-    for host in hosts {
-        if let Some(bar) = bar_of(&host.figures) {
-            longest = longest.max(bar.parts.iter().map(|(_, size)| size).sum());
-            bars.push((&host.host, bar));
-        }
-    }
+fn by_host(
+    title: &str,
+    hosts: &[&HostFigures],
+    bar_of: impl Fn(&Figures) -> Option<Bar>,
+) -> Markup {
+    let bars = hosts
+        .iter()
+        .filter_map(|host| Some((host.host.clone(), bar_of(&host.figures)?)));
+    chart(title, &Vec::from_iter(bars))
+}
+
+fn chart(title: &str, bars: &[(String, Bar)]) -> Markup {
+    let lengths = bars
+        .iter()
+        .map(|(_, bar)| bar.parts.iter().map(|(_, size)| size).sum());
+    let longest = lengths.fold(f64::MIN_POSITIVE, f64::max);
     let mut legend = Vec::new();
     if let Some((_, first)) = bars.first() {
         for (at, (class, _)) in first.parts.iter().enumerate() {
@@ -150,7 +202,7 @@ fn chart(title: &str, hosts: &[&HostFigures], bar_of: impl Fn(&Figures) -> Optio
         h2 { (title) }
         div.legend { @for class in legend { span { i class=(class) {} (class) } } }
         div.chart {
-            @for (label, bar) in &bars {
+            @for (label, bar) in bars {
                 span { (label) }
                 div.bar role="img" aria-label=(bar.text) {
                     @for (class, size) in bar.parts.iter().filter(|(_, size)| *size > 0.0) {

@@ -60,11 +60,29 @@ pub fn for_terminal(report: &Report) -> String {
         tables.push(table.trim_fmt());
     }
     let mut text = tables.join("\n\n") + "\n";
+    if !report.status.meanings.is_empty() {
+        text += &format!("\n{}\n", meanings(report));
+    }
     let hidden = report.hosts.len().saturating_sub(HOSTS_IN_TERMINAL);
     if hidden > 0 {
         text += &format!("{hidden} quieter hosts are in the total only; --csv lists them all.\n");
     }
     text
+}
+
+fn meanings(report: &Report) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING);
+    table
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .set_width(WIDTH);
+    for (code, words) in &report.status.meanings {
+        table.add_row([console::printable(code), console::printable(words)]);
+    }
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 1));
+    }
+    table.trim_fmt()
 }
 
 /// A row for each of the `most` busiest hosts, and then one for the whole job.

@@ -151,3 +151,18 @@ fn a_replay_serves_a_linked_page_itself() {
         .expect(2)
         .says("check --record");
 }
+
+#[test]
+fn a_recording_holds_no_cookie_from_an_envelope_and_takes_no_headers() {
+    let envelope = r#"{"statusCode":200,"browserHtml":"<h1>A page</h1>","httpResponseHeaders":[{"name":"Set-Cookie","value":"s3cret"}],"responseCookies":["s3cret"]}"#;
+    let server = replay([page(envelope)]);
+    let user = User::without_keys().with_account("zyte", server.url());
+    user.run(&format!(
+        "check {URL} --record wire -H Authorization:s3cret"
+    ))
+    .expect(2)
+    .says("leave out -H");
+    user.run(&format!("check {URL} --record wire")).expect(0);
+    let body = user.read("wire/01-zyte.body");
+    assert!(body.contains("A page") && !body.contains("s3cret"));
+}

@@ -241,7 +241,7 @@ fn callers_share_one_cap_and_the_metrics_keep_few_labels() {
         r#"surefetch_outcomes_total{host="other",outcome="ok"} 20"#,
         r#"surefetch_timeouts_total{host="h7.example"} 0"#,
         r#"surefetch_in_flight{provider="zenrows"} 0"#,
-        r#"surefetch_limit{provider="zenrows"} 5"#,
+        r#"surefetch_limit{provider="zenrows"} 1"#,
         "surefetch_retries_total 0",
     ] {
         assert!(metrics.contains(line), "{line} in {metrics}");

@@ -481,3 +481,47 @@ fn a_damaged_page_fails_its_own_row() {
             .any(|record| record["error"]["code"] == "DAMAGED" && record["body"].is_null())
     );
 }
+
+#[test]
+fn a_report_has_each_runs_cost_and_the_words_for_each_code() {
+    let sandbox = sandbox(Config::default());
+    let user =
+        User::of(sandbox.url()).listing(&["https://a.example/", "https://b.example/?sandbox=404"]);
+    user.run("run urls.txt")
+        .expect(1)
+        .says("Hosts at fault: b.example (1).");
+    sandbox.set_step("https://b.example/?sandbox=404", Step::Ok);
+    user.run("run urls.txt --retry-failed all --refresh-older-than 0")
+        .expect(0);
+
+    let report = user.report("urls.txt.surefetch");
+    let runs = report["history"].as_array().unwrap();
+    let runs = Vec::from_iter(
+        runs.iter()
+            .map(|run| (run["pages"].as_u64().unwrap(), credits(&run["charged"]))),
+    );
+    assert_eq!(
+        runs.iter().map(|(_, credits)| credits).sum::<u64>(),
+        sandbox.bill().credits
+    );
+    assert_eq!((runs.len(), runs[0]), (2, (1, 2)));
+    let shown = user
+        .run("report urls.txt.surefetch --html report.html")
+        .expect(0)
+        .text();
+    assert!(
+        shown.contains("RESP002 Page not found") || shown.contains("RESP002  Page not found"),
+        "{shown}"
+    );
+    let page = user.read("report.html");
+    assert!(
+        [
+            "<h2>Runs",
+            "<h2>Tiers",
+            "1 page for 0.0014 usd",
+            "Page not found"
+        ]
+        .iter()
+        .all(|part| page.contains(part))
+    );
+}

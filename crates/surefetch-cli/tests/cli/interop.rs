@@ -171,3 +171,22 @@ fn direct_fetches_from_a_real_nginx() {
         "{log}"
     );
 }
+
+#[test]
+#[ignore = "needs Python and Node with our packages"]
+fn the_manuals_commands_and_snippets_run() {
+    for (page, least_credits) in [
+        ("README.md", 10),
+        ("docs/recipes.md", 100),
+        ("docs/python.md", 100),
+        ("docs/node.md", 100),
+    ] {
+        let sandbox = sandbox(Config::default());
+        python(
+            &User::of(sandbox.url()),
+            "manual.py",
+            &[&script(""), page, env!("CARGO_BIN_EXE_surefetch")],
+        );
+        assert!(sandbox.bill().credits >= least_credits, "{page}");
+    }
+}

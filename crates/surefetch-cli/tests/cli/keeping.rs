@@ -78,7 +78,7 @@ fn a_gateways_pages_books_and_cap_outlast_it(job: &Place) {
     );
     user.run(&format!("run --job {job}"))
         .expect(2)
-        .says("has no list to resume");
+        .says("takes no list");
 }
 
 fn a_request_in_flight_at_a_kill_is_not_bought_again(job: &Place) {
@@ -195,4 +195,42 @@ fn a_client_that_takes_the_gateway_for_a_proxy_is_told_what_to_use() {
             "{answer}"
         );
     }
+}
+
+#[test]
+fn an_unconfirmed_climb_is_not_bought_again_with_a_job_or_without() {
+    for flags in ["--job job", ""] {
+        let sandbox = sandbox(Config::default());
+        let user = User::of(sandbox.url());
+        let mut mcp = Mcp::start(&user, flags);
+        for _ in 0..2 {
+            mcp.call("fetch", json!({"url": format!("{URL}?sandbox=ok,drop,ok"), "select": ["p=.nope"], "escalate": true}));
+        }
+        assert_eq!(sandbox.bill().credits, 1 + 5, "{flags}");
+    }
+}
+
+#[test]
+fn a_failed_refresh_hides_no_page_and_a_list_does_not_take_the_job_over() {
+    let sandbox = sandbox(Config::default());
+    let user = User::of(sandbox.url()).listing(&urls(1));
+    let mut mcp = Mcp::start(&user, "--job job");
+    let url = format!("{URL}?sandbox=ok,forbidden,ok");
+    let outcomes = [false, true, false].map(|refresh| {
+        mcp.call("fetch", json!({"url": url, "refresh": refresh})).0["outcome"].clone()
+    });
+    assert_eq!(outcomes, ["ok", "failed", "ok"]);
+    let bad = mcp
+        .call("fetch", json!({"url": "https://puzzle.example/"}))
+        .0;
+    assert_eq!(
+        (&bad["attempts"], &bad["provider"]),
+        (&json!(1), &json!("zenrows"))
+    );
+    drop(mcp.server.child().stdin.take());
+    mcp.server.wait().expect(0);
+    user.run("run urls.txt --job job")
+        .expect(2)
+        .says("another --job");
+    assert_eq!(sandbox.bill().credits, 2);
 }

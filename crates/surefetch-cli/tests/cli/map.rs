@@ -181,3 +181,23 @@ fn mcp_gives_a_map_in_parts_for_the_price_of_one() {
     );
     assert_eq!(sandbox.bill().credits, 4);
 }
+
+#[test]
+fn the_users_headers_go_to_no_sitemap_on_another_site() {
+    let sandbox = sandbox(Config::default());
+    let (own, foreign) = (
+        "https://www.shop.example/a.xml",
+        "https://cdn.other.example/b.xml",
+    );
+    sandbox.set_html(
+        "https://shop.example/robots.txt",
+        &format!("Sitemap: {own}\nSitemap: {foreign}\n"),
+    );
+    sandbox.set_html(own, &urlset(&["/p/1"]));
+    User::of(sandbox.url())
+        .run(&format!("map {SITE} -H Authorization:token"))
+        .expect(1)
+        .says("would get your headers");
+    let bought = sandbox.bill().urls;
+    assert!(bought.contains_key(own) && !bought.contains_key(foreign));
+}

@@ -34,7 +34,9 @@ fn every_row_has_a_record_in_order_and_only_passing_failures_are_tried_again() {
     user.run(RUN)
         .expect(1)
         .says("--resend-unconfirmed")
-        .says("3 failed (ERR0001, RESP002, RESP009)");
+        .says("3 failed (ERR0001, RESP002, RESP009)")
+        .says("RESP002: Page not found")
+        .says("Hosts at fault: ");
     assert_eq!(
         user.outcomes("out.jsonl"),
         [

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use regex::Regex;
 use surefetch::{CancellationToken, Client, Format, PageOptions, Target};
-use surefetch_page::{Robots, Selectors, Sitemap};
+use surefetch_page::{Robots, Selectors, Sitemap, is_within};
 use tokio::runtime::Handle;
 use url::Url;
 
 use super::findings::{Sieve, SiteMap, UnreadFile};
+use crate::crawl::site_of;
 use crate::error::{Error, Result};
 use crate::input::List;
 use crate::launch::JobSpec;
@@ -178,7 +179,21 @@ impl Walk<'_> {
             self.map.past_the_limit += 1;
             return false;
         }
-        self.files.insert(name)
+        self.files.insert(name);
+        // A header may hold a login, and any site can name another's sitemap.
+        if !self.spec.options.headers.is_empty() && !self.is_on_the_site(url) {
+            self.map.unread.push(UnreadFile {
+                url: url.into(),
+                why: "it is on another site, which would get your headers; map it by itself".into(),
+            });
+            return false;
+        }
+        true
+    }
+
+    fn is_on_the_site(&self, url: &str) -> bool {
+        let site = site_of(self.spec.start.host_str().unwrap_or_default());
+        Target::parse(url).is_ok_and(|target| is_within(target.host(), site))
     }
 
     fn read_sitemap(&mut self, file: Record, next: &mut Vec<String>) -> Result<()> {

@@ -156,7 +156,7 @@ impl Goal {
             .or(goal.may_climb(page, attainment).then_some(Need::Climb))
     }
 
-    fn may_climb(&self, page: &PageState, attainment: Attainment) -> bool {
+    pub fn may_climb(&self, page: &PageState, attainment: Attainment) -> bool {
         let Some(ceiling) = self.ceiling else {
             return false;
         };

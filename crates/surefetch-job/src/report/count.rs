@@ -1,13 +1,18 @@
 //! Makes a report in one pass over the pages and one over the attempts.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexMap;
 
-use super::figures::{HostFigures, Report};
+use super::figures::{HostFigures, Report, RunFigures};
 use super::learning::Learning;
 use super::status::status;
 use super::tally::Tally;
+use super::wording::Examples;
 use crate::error::Result;
+use crate::model::Millis;
 use crate::model::record::Outcome;
+use crate::model::when::whole_seconds;
 use crate::store::{ListInfo, Store, View};
 
 pub(crate) fn report(
@@ -20,7 +25,7 @@ pub(crate) fn report(
     // Each page's id and its host's place among the tallies, in order of id.
     let mut host_of_page = Vec::new();
     let mut total = Tally::default();
-    let status = status(store, view, list, |page, outcome| {
+    let mut status = status(store, view, list, |page, outcome| {
         let is_shown = page.copies > 0 && matches!(outcome, Outcome::Ok | Outcome::ParseFailed);
         let rows = page.rows();
         let state = page.work.state;
@@ -39,17 +44,27 @@ pub(crate) fn report(
 
     total.outcomes = status.outcomes;
     let mut learning = Learning::default();
+    let mut examples = Examples::default();
+    let mut runs: BTreeMap<i64, (Millis, Tally)> = BTreeMap::new();
     store.scan_attempts(view, |attempt| {
+        examples.note(attempt.code.as_deref(), attempt.details);
+        let (_, run) = runs
+            .entry(attempt.run)
+            .or_insert_with(|| (attempt.sent_at, Tally::default()));
         let in_vain = learning.in_vain(&attempt);
         let at = host_of_page.binary_search_by_key(&attempt.page, |(page, _)| *page);
         let host = at.ok().map(|at| &mut tallies[host_of_page[at].1]);
-        for tally in host.into_iter().chain([&mut total]) {
+        for tally in host.into_iter().chain([&mut total, run]) {
             tally.add(&attempt, view.books());
             if let Some(in_vain) = &in_vain {
                 tally.add_learning(in_vain);
             }
         }
     })?;
+
+    // Where rows show a code, its words are theirs.
+    let shown = std::mem::replace(&mut status.meanings, examples.messages(store)?);
+    status.meanings.extend(shown);
 
     let mut hosts = Vec::new();
     for (host, tally) in tallies {
@@ -65,5 +80,24 @@ pub(crate) fn report(
         status,
         total: total.figures(),
         hosts,
+        history: runs
+            .into_values()
+            .filter(|(_, run)| !run.is_empty())
+            .map(run_figures)
+            .collect(),
     })
+}
+
+fn run_figures((began, run): (Millis, Tally)) -> RunFigures {
+    let figures = run.figures();
+    RunFigures {
+        began: whole_seconds(began),
+        requests: figures.requests,
+        pages: figures
+            .providers
+            .iter()
+            .map(|provider| provider.pages)
+            .sum(),
+        spent: figures.spent,
+    }
 }

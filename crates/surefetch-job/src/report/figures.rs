@@ -95,6 +95,21 @@ pub struct HostFigures {
     pub figures: Figures,
 }
 
+/// One run's figures. They count its requests, and no rows.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct RunFigures {
+    /// When its first request left.
+    pub began: Timestamp,
+    /// Requests sent.
+    pub requests: u64,
+    /// Those that brought a page.
+    pub pages: u64,
+    /// What it cost.
+    #[serde(flatten)]
+    pub spent: Spent,
+}
+
 /// The rows whose outcome is `failed`.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct FailedRows {
@@ -123,6 +138,11 @@ pub struct Status {
     pub failed: FailedRows,
     /// The rows that are `stale`, by the code of what kept them from being refreshed.
     pub stale: BTreeMap<String, u64>,
+    /// What each error code means, as one failure put it.
+    pub meanings: BTreeMap<String, String>,
+    /// For each host, its rows that were tried and are not `ok`.
+    #[serde(skip)]
+    pub hosts_at_fault: BTreeMap<String, u64>,
     /// Rows by outcome.
     #[serde(skip)]
     pub outcomes: Outcomes,
@@ -148,4 +168,6 @@ pub struct Report {
     pub total: Figures,
     /// Each host, by name.
     pub hosts: Vec<HostFigures>,
+    /// Each run that sent a request, oldest first.
+    pub history: Vec<RunFigures>,
 }

@@ -5,9 +5,11 @@ mod figures;
 mod learning;
 mod status;
 mod tally;
+mod wording;
 
 pub(crate) use count::report;
 pub use figures::{
-    FailedRows, Figures, HostFigures, Latency, ProviderFigures, Report, Spent, Status, Unconfirmed,
+    FailedRows, Figures, HostFigures, Latency, ProviderFigures, Report, RunFigures, Spent, Status,
+    Unconfirmed,
 };
 pub(crate) use status::status;

@@ -1,6 +1,7 @@
 //! Counts a job's rows in one pass over its pages.
 
 use super::figures::Status;
+use super::wording::Examples;
 use crate::crawl::CrawlStatus;
 use crate::error::Result;
 use crate::model::Millis;
@@ -26,6 +27,7 @@ pub(crate) fn status(
         let outcome = counter.add_page(&page, view);
         visit(page, outcome);
     })?;
+    let mut examples = Examples::default();
     for failures in std::mem::take(&mut counter.failures).chunks(FAILURES_AT_ONCE) {
         let mut attempts = store.attempts(failures.iter().map(|failure| failure.attempt))?;
         for &ShownFailure {
@@ -34,10 +36,12 @@ pub(crate) fn status(
             rows,
         } in failures
         {
-            let code = attempts
+            let end = attempts
                 .remove(&attempt)
-                .and_then(|attempt| attempt.end.code)
+                .map(|attempt| attempt.end)
                 .unwrap_or_default();
+            examples.note(end.code.as_deref(), end.details);
+            let code = end.code.unwrap_or_default();
             if rows == 0 {
                 *counter.crawl.listing_errors.entry(code).or_default() += 1;
             } else {
@@ -51,6 +55,7 @@ pub(crate) fn status(
     }
     Ok(Status {
         runs: view.runs(),
+        meanings: examples.messages(store)?,
         oldest_page: counter.oldest.map(whole_seconds),
         newest_page: counter.newest.map(whole_seconds),
         spend: view.books().spend(),
@@ -91,6 +96,14 @@ impl Counter {
             return outcome;
         }
         self.status.outcomes.add(outcome, rows);
+        if outcome == Outcome::ParseFailed || matches!(shown.setback, Some(Setback::Failure { .. }))
+        {
+            *self
+                .status
+                .hosts_at_fault
+                .entry(page.host.clone())
+                .or_default() += rows;
+        }
         if let Some(version) = shown.version {
             self.oldest = Some(
                 self.oldest

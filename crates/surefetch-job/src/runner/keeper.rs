@@ -183,6 +183,10 @@ impl Keeper {
         call.tried = tried;
         let result = self.client.fetch_with(request, &call).await;
         ending.report(Some(result.as_ref().map(drop).map_err(Error::clone)));
+        // A page that a caller has had must be in the job and in its books.
+        let (waiting, stored) = oneshot::channel();
+        let _ = self.post.send(Mail::Sync(waiting));
+        let _ = stored.await;
         result
     }
 

@@ -23,6 +23,8 @@ const PRUNING_INTERVAL: Duration = Duration::from_secs(60 * 60);
 pub(super) enum Mail {
     Call(Message),
     Want(Box<Waiting>),
+    /// The sender is dropped once all that came before it is on disk, or the job has failed.
+    Sync(oneshot::Sender<()>),
     /// The calls that are still in flight become unconfirmed.
     Close,
 }
@@ -51,6 +53,7 @@ pub(super) struct Desk<'a> {
     waiting: VecDeque<Waiting>,
     /// Those whose page another call has.
     held_up: Vec<Waiting>,
+    syncing: Vec<oneshot::Sender<()>>,
     is_closing: bool,
     next_pruning: Instant,
 }
@@ -70,6 +73,7 @@ pub(super) fn serve(
         spend,
         waiting: VecDeque::new(),
         held_up: Vec::new(),
+        syncing: Vec::new(),
         is_closing: false,
         next_pruning: Instant::now(),
     };
@@ -97,6 +101,7 @@ impl Desk<'_> {
             match letter {
                 Mail::Call(Message { page, event }) => drop(self.clerk.take(page, event)?),
                 Mail::Want(waiting) => self.waiting.push_back(*waiting),
+                Mail::Sync(waiting) => self.syncing.push(waiting),
                 Mail::Close => self.is_closing = true,
             }
             next = mail.try_recv().ok();
@@ -109,6 +114,7 @@ impl Desk<'_> {
             *self.spend.lock() = self.clerk.commit(None)?.spend;
             self.waiting.extend(self.held_up.drain(..));
         }
+        self.syncing.clear();
         self.clerk.tend_the_fleet()?;
         if Instant::now() >= self.next_pruning {
             self.next_pruning = Instant::now() + PRUNING_INTERVAL;
@@ -174,6 +180,7 @@ impl Desk<'_> {
         let refusal =
             surefetch::Error::unsent(ErrorKind::Service, "JOB_FAILED", error.explanation());
         self.clerk.refuse_all(&refusal);
+        self.syncing.clear();
         for waiting in self.waiting.drain(..).chain(self.held_up.drain(..)) {
             let _ = waiting.reply.send(Err(refusal.clone()));
         }

@@ -366,7 +366,7 @@ fn halt_for_hosts(paused: &BTreeSet<Arc<str>>) -> Option<Halt> {
         _ => format!("{names} were"),
     };
     let why = format!(
-        "{which} paused, after a row of requests that were paid for and brought no good page, or at the site's own asking"
+        "{which} paused, after a row of requests that were paid for and brought no good page or that the site asked to wait"
     );
     Some(Halt::new(ErrorKind::Limit, code::HOST_PAUSED, why))
 }

@@ -215,6 +215,9 @@ impl Store {
         };
         self.under_lock(|store, control| {
             let stored = store.list()?;
+            if stored.as_ref().is_some_and(|stored| stored.is_on_demand) {
+                return Err(Error::OnDemand);
+            }
             store.drop_the_dead(control);
             let starts_over = control.crawl.is_outdated && control.workers.is_empty();
             let same_rows = stored

@@ -19,7 +19,7 @@ use crate::input::Layout;
 use crate::model::Millis;
 use crate::model::demand::{Demand, Role};
 use crate::model::goal::{Goal, Need, Standard};
-use crate::model::page::{Stage, Verdict};
+use crate::model::page::{Attainment, Stage, Verdict};
 use crate::model::record::Problem;
 use crate::model::terms::Terms;
 
@@ -274,19 +274,27 @@ impl Store {
         now: Millis,
     ) -> Result<Disposal> {
         let PageWork {
-            state, attainment, ..
+            mut state,
+            attainment,
+            ..
         } = page.work;
+        // A refresh that failed for free has shown nothing against the page, and was one caller's own wish.
+        if !state.is_gone && state.verdict.is_some_and(|verdict| verdict.is_free()) {
+            state.refresh_failed = false;
+        }
+        let climber = Goal {
+            ceiling: want.ceiling,
+            ..goal
+        };
+        // The caller has found that what the job holds falls short.
+        let lacking = Attainment {
+            lacks_field: true,
+            ..attainment
+        };
         let need = match want.purpose {
             Purpose::Refresh => Some(Need::Refresh),
-            Purpose::Climb
-                if attainment
-                    .climbed_to
-                    .zip(want.ceiling)
-                    .is_none_or(|(reached, ceiling)| !reached.covers(ceiling)) =>
-            {
-                Some(Need::Climb)
-            }
-            Purpose::Climb | Purpose::Reuse => goal.need(&state),
+            Purpose::Climb if climber.may_climb(&state, lacking) => Some(Need::Climb),
+            _ => goal.need(&state),
         };
         let shown = if goal.standard.is_met(&state) {
             state.version_for(want.tier).map(|version| version.attempt)

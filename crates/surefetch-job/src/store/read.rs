@@ -12,6 +12,7 @@ use super::handle::Store;
 use super::journal;
 use super::tables::{Attempt, ListedPage, PageWork, StoredRow, settlement};
 use crate::error::Result;
+use crate::model::Millis;
 use crate::model::check::Grounds;
 use crate::model::goal::{Activity, Shown, Standard};
 use crate::model::page::{Phase, Stage};
@@ -68,8 +69,7 @@ columns! {
     /// An attempt, for a report.
     #[derive(Clone)]
     pub(crate) struct CountedAttempt in "attempts" {
-        page: i64,
-        worker: i64,
+        page: i64, run: i64, sent_at: Millis, worker: i64,
         is_retry: bool,
         is_climb: bool,
         shortfall: Option<Shortfall>,
@@ -79,9 +79,7 @@ columns! {
         charge: Charge,
         kind: Option<ErrorKind>,
         code: Option<String>,
-        timed_out: bool,
-        took_ms: Option<u64>,
-    }
+        timed_out: bool, took_ms: Option<u64>, details: Option<i64>, }
 }
 
 impl CountedPage {

@@ -7,7 +7,7 @@ use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::json;
 use surefetch::{
     Body, Call, CancellationToken, Charge, Error, ErrorKind, Escalation, Page, PageCheck, Request,
-    Tier, Tried, code,
+    Tier, code,
 };
 use surefetch_job::{Record, check_selectable};
 use surefetch_page::Conversion;
@@ -179,41 +179,18 @@ impl Server {
             conversion: view.conversion(),
             max_chars,
         });
-        let mut delivery = self.calls.fetch(request.clone(), call.clone(), reuse).await;
-
-        // A page that was bought for another call may fall short of this one, which then climbs on from it.
-        // A job does that by itself.
-        if asked.escalates && delivery.age.is_some() && !self.calls.has_job() {
-            let (held, wanted) = (delivery.clone(), asked.clone());
-            let (_, tried) = self
-                .parsing(move |server| server.open(&wanted, &held))
-                .await;
-            if tried.shortfall.is_some() {
-                call.tried = vec![tried];
-                let climbed = self.calls.fetch(request, call, Reuse::Refresh).await;
-                if climbed
-                    .bought
-                    .error()
-                    .is_none_or(|error| error.code() != code::NO_BETTER_TIER)
-                {
-                    delivery = climbed;
-                }
-            }
-        }
+        let delivery = self.calls.fetch(request, call, reuse).await;
         Ok(self
             .parsing(move |server| server.show(&asked, &delivery))
             .await)
     }
 
-    /// The result, held to this call's own check.
-    fn open(&self, asked: &Asked, delivery: &Delivery) -> (Result<Page, Error>, Tried) {
-        self.calls
-            .client
-            .recheck(&asked.url, delivery.open(), &asked.check, asked.escalates)
-    }
-
     fn show(&self, asked: &Asked, delivery: &Delivery) -> CallToolResult {
-        let (result, _) = self.open(asked, delivery);
+        // It may have been bought under another check.
+        let (result, _) =
+            self.calls
+                .client
+                .recheck(&asked.url, delivery.open(), &asked.check, asked.escalates);
         let mut record = Record::of(&asked.url, result.as_ref(), asked.check.fields(), None);
         record.date_back(delivery.age);
         let mut bytes = delivery.bought.body.clone();

@@ -149,7 +149,14 @@ impl Client {
         escalates: bool,
     ) -> (Result<Page, Error>, Tried) {
         let result = match result {
-            Err(mut error) if error.is_bad_page() => error.0.answer.take().ok_or(error),
+            // The error's receipt covers the whole call, and its page's only one attempt.
+            Err(mut error) if error.is_bad_page() => match error.0.answer.take() {
+                Some(page) => Ok(Page {
+                    receipt: error.0.receipt,
+                    ..page
+                }),
+                None => Err(error),
+            },
             other => other,
         };
         let (result, findings) = Examiner {

@@ -146,11 +146,13 @@ impl Reply {
         }
     }
 
-    /// Notes the target's own status. From 400 up, the reply becomes that failure, with this billing.
+    /// Notes the target's own status. An error or a redirect that was not followed makes the reply that failure, with
+    /// this billing.
     pub fn set_target_status(&mut self, status: u16, billing: Billing) {
         self.page.status = status;
         self.page.target_status = Some(status);
-        if status >= 400 {
+        // A provider's browser may have had the page in its cache.
+        if !matches!(status, 200..300 | 304) {
             self.failure = Some(target_answered(status, billing));
         }
     }

@@ -7,12 +7,14 @@ use futures_util::future::BoxFuture;
 use http::{HeaderMap, HeaderValue};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
 
 use super::message::{Answer, Delivery, Outgoing, Transport};
 use crate::name::Name;
 use crate::route::{REDACTED, redact, redact_request};
 
-/// One request and its answer. It holds no key, none of the caller's own headers' values, and no cookie.
+/// One request and its answer. It holds no key and no cookie of the target's. The caller's own headers may be in the
+/// request's query or body.
 #[non_exhaustive]
 pub struct Exchange {
     /// The account's name.
@@ -77,6 +79,11 @@ impl Recording {
                 redact(answer, token);
             }
             hide_secrets(&mut answer.headers);
+            if let Ok(mut envelope) = serde_json::from_slice(&answer.body)
+                && hide_cookies(&mut envelope)
+            {
+                answer.body = envelope.to_string().into();
+            }
         }
         self.recorder.0.lock().push(Exchange {
             provider: self.provider.clone(),
@@ -93,4 +100,33 @@ fn hide_secrets(headers: &mut HeaderMap) {
             *value = HeaderValue::from_static(REDACTED);
         }
     }
+}
+
+/// Envelopes have cookies under such a name, or as a `name` beside a `value`. Returns whether there were any.
+fn hide_cookies(json: &mut Value) -> bool {
+    let is_cookie = |name: &str| name.to_ascii_lowercase().contains("cookie");
+    let mut has_hidden = false;
+    match json {
+        Value::Array(items) => {
+            for item in items {
+                has_hidden |= hide_cookies(item);
+            }
+        }
+        Value::Object(members) => {
+            let is_named = members
+                .get("name")
+                .and_then(Value::as_str)
+                .is_some_and(is_cookie);
+            for (name, value) in members {
+                if is_cookie(name) || (is_named && name == "value") {
+                    *value = REDACTED.into();
+                    has_hidden = true;
+                } else {
+                    has_hidden |= hide_cookies(value);
+                }
+            }
+        }
+        _ => {}
+    }
+    has_hidden
 }

@@ -272,7 +272,10 @@ async fn zyte_table() {
         "zyte",
         &[],
         scraped,
-        &[(200, "200", "ok"), (200, "404 503", "target 1 unknown")],
+        &[
+            (200, "200", "ok"),
+            (200, "0 302 404 503", "target 1 unknown"),
+        ],
     )
     .await;
     let rows = [
@@ -582,6 +585,7 @@ async fn oxylabs_table() {
             "done:503 done:613 faulted:613 faulted:200 faulted:404",
             "target 3 free",
         ),
+        (200, "done:302", "target 1 free"),
         (200, "done:null", "service 1 unknown"),
     ];
     check("oxylabs", &[], job, &rows).await;

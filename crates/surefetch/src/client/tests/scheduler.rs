@@ -218,12 +218,10 @@ async fn a_client_that_starts_later_gets_a_share() {
         let (all, rejected) = (early.len() + late, seen.lock().rejected);
         assert!(
             late * 100 >= cap * 60 * 15 && all * 100 >= cap * 70 * 90,
-            "cap {cap}: {late} of {all}"
+            "cap {cap}, {headers}: {late} of {all}"
         );
-        // Two clients on five slots take turns at being shut out, which draws more rejections.
-        let most_per_100_pages = if cap < 10 { 30 } else { 10 };
         assert!(
-            rejected * 100 <= all * most_per_100_pages,
+            rejected * 10 <= all,
             "cap {cap}: {rejected} rejected for {all}"
         );
     }
@@ -315,4 +313,71 @@ async fn a_stream_reads_and_buys_only_a_bounded_way_ahead_of_its_reader() {
             .await,
         300
     );
+}
+
+/// Checks the mean share of the limit over many starts, and the most rejections for each page in any.
+fn assert_full_and_quiet(name: &str, runs: &[(f64, f64)]) {
+    let share = runs.iter().map(|(share, _)| share).sum::<f64>() / runs.len() as f64;
+    let rejections = runs
+        .iter()
+        .map(|(_, rejections)| *rejections)
+        .fold(0.0, f64::max);
+    assert!(share >= 0.92 && rejections <= 0.1, "{name}: {runs:.2?}");
+}
+
+/// The share of `limit` that the clients deliver in 20 s, and the rejections for each page of their whole lists.
+async fn play(
+    cap: usize,
+    seen: &Mutex<Seen>,
+    clients: &[(Client, f64)],
+    limit: usize,
+) -> (f64, f64) {
+    let end = Instant::now() + secs(20.0);
+    let work = async |(client, delay): &(Client, f64)| {
+        sleep(secs(*delay)).await;
+        let list = urls(cap * 27 / clients.len(), |n| format!("h{}", n % 5));
+        client
+            .fetch_all(stream::iter(list))
+            .filter(|_| std::future::ready(Instant::now() <= end))
+            .count()
+            .await
+    };
+    let pages: usize = join_all(clients.iter().map(work)).await.into_iter().sum();
+    (
+        pages as f64 / limit as f64,
+        seen.lock().rejected as f64 / (cap * 27) as f64,
+    )
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_small_account_that_three_clients_share_stays_full() {
+    for cap in [5, 10, 12, 40] {
+        let mut runs = Vec::new();
+        for apart in [0.0, 0.003, 0.01, 0.02, 0.04, 0.06, 0.1, 0.3] {
+            let (network, seen) = simulated(cap, true);
+            let clients = [0.0, apart, 2.0 * apart]
+                .map(|delay| (network.client(zenrows().concurrency(cap)), delay));
+            runs.push(play(cap, &seen, &clients, cap * 20).await);
+        }
+        assert_full_and_quiet(&format!("cap {cap}"), &runs);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_small_account_that_is_squeezed_for_a_while_stays_full() {
+    for (cap, taken) in [(5, 4), (10, 7), (12, 8), (40, 28)] {
+        let mut runs = Vec::new();
+        for from in [3.0, 3.3, 3.6, 4.0, 4.3, 4.6, 5.0, 5.5] {
+            let (network, seen) = simulated(cap, false);
+            let squeeze = async {
+                sleep(secs(from)).await;
+                seen.lock().cap = cap - taken;
+                sleep(secs(8.0)).await;
+                seen.lock().cap = cap;
+            };
+            let clients = [(network.client(zenrows().concurrency(cap)), 0.0)];
+            runs.push(tokio::join!(play(cap, &seen, &clients, cap * 20 - taken * 8), squeeze).0);
+        }
+        assert_full_and_quiet(&format!("cap {cap}"), &runs);
+    }
 }

@@ -77,7 +77,7 @@ async fn a_waiting_call_holds_no_slot() {
             .iter()
             .all(Result::is_ok)
     );
-    assert_eq!(network.times()[4..7], [0.0, 1.0, 31.0]);
+    assert_eq!(network.times()[5..7], [1.0, 31.0]);
 }
 
 #[test]

@@ -18,7 +18,7 @@ use super::Wait;
 use super::health::{Health, PROBE_INTERVAL, Trouble};
 use super::hosts::{Hosts, Ticket};
 use super::pace::{Pace, Rates};
-use super::window::{Capacity, Stamp, Window};
+use super::window::{Bounds, Capacity, Stamp, Window};
 use crate::error::Error;
 use crate::name::Name;
 use slot::InLine;
@@ -156,7 +156,7 @@ impl QueueState {
         // A waiter leaves the line before it drops its receiver, so this cannot fail.
         let _ = waiter.grant.send(Grant {
             number: self.sent,
-            stamp: self.window.stamp(now),
+            stamp: self.window.stamp(now, self.in_flight),
             is_probe: next.is_probe,
         });
         Ok(())
@@ -189,8 +189,16 @@ impl Queue {
     pub fn new(limits: Limits) -> Arc<Queue> {
         let now = Instant::now();
         let state = QueueState {
-            window: Window::new(limits.start, limits.most, limits.ceiling, now)
-                .with_sockets(limits.sockets),
+            window: Window::new(
+                limits.start,
+                Bounds {
+                    ceiling: limits.ceiling,
+                    advertised: None,
+                    fallback: limits.most,
+                    sockets: limits.sockets,
+                },
+                now,
+            ),
             hosts: Hosts::new(limits.per_host),
             waiters: HashMap::new(),
             in_flight: 0,

@@ -19,7 +19,8 @@ fn limits(slots: usize) -> Limits {
     Limits {
         rates: Rates::default(),
         longest_wait: Duration::from_secs(90),
-        start: slots,
+        // The window then opens with all of them.
+        start: slots * 5,
         most: 512,
         ceiling: Some(slots),
         per_host: None,
@@ -147,7 +148,8 @@ async fn failing_hosts_share_one_slot_in_sixteen() {
     for ticket in &failing {
         take(&queue, ticket).finish(AccountSignal::Unknown, of_host(FAILED));
     }
-    sleep(Duration::from_secs(1)).await;
+    // By then they are due, and no slot is being left free for a newcomer.
+    sleep(Duration::from_secs(3)).await;
     let healthy = tickets(&queue, "a", 64);
     let slots: Vec<_> = healthy[..32]
         .iter()
@@ -170,6 +172,7 @@ async fn failing_hosts_share_one_slot_in_sixteen() {
 async fn only_a_long_queue_behind_a_guessed_limit_needs_the_cap() {
     let queue = Queue::new(Limits {
         ceiling: None,
+        start: 1,
         ..limits(1)
     });
     let tickets = tickets(&queue, "a", 1 + LONG_QUEUE);

@@ -1,7 +1,8 @@
 //! How many requests the account will take at once. Pure: it is told the time and each answer.
 //!
-//! The limit climbs towards a target in steps, one rejection's round trip apart, so that finding the cap costs
-//! a rejection or two and not a burst. Latency is no signal, since it belongs to the target.
+//! A rejection cuts the limit to what the account had taken. Where answers count the free slots, the limit climbs to
+//! take them, and nothing need be risked. Otherwise it probes, ever more rarely. Latency is no signal, since it belongs
+//! to the target.
 
 mod sharing;
 #[cfg(test)]
@@ -14,24 +15,24 @@ use tokio::time::Instant;
 use super::{Rates, Wait};
 use sharing::{Courtesy, ShutOut};
 
+/// The first climb takes about this long, so that clients which start together each get a share of a small account.
+const OPENING_TIME: Duration = Duration::from_millis(200);
+/// It starts from this fraction of the smallest plan.
+const FIRST_LIMIT_DIVISOR: usize = 5;
+/// Steps are two round trips of a rejection apart, within these bounds, so that the cap costs one rejection to find.
 const SHORTEST_STEP: Duration = Duration::from_millis(8);
 const LONGEST_STEP: Duration = Duration::from_secs(1);
-/// A step is at most the limit divided by this, while nothing speaks against a steep climb.
-const STEEP_STEP_DIVISOR: usize = 3;
-/// A step that overshoots is rejected whole, so steps are small once the account has pushed back.
-const CAREFUL_STEP_DIVISOR: usize = 8;
-/// Answers between probes while we know that there has been more room. It keeps rejections under one in ten.
-const EAGER_PATIENCE: u32 = 16;
-/// Answers between probes once the cap has been found again and again.
-const LAZY_PATIENCE: u32 = 256;
-/// On a full account a probe can only take another client's slot, so it comes this many times more rarely.
-const FULL_ACCOUNT_FACTOR: u32 = 3;
-/// That holds only for a client that has at least one slot in this many.
+/// Answers between probes. The fewest keeps rejections under one in ten, and the most still notices a better plan.
+const LEAST_PATIENCE: usize = 16;
+const MOST_PATIENCE: usize = 256;
+/// While slots that were lost may come back unannounced, the wait is only this fraction of the time since.
+const EAGER_DIVISOR: usize = 8;
+/// Free slots of under this fraction of the limit are likely another client's, in the moment between two requests.
+const NOISE_DIVISOR: usize = 8;
+/// A client with this fraction of a full account does not probe, since it could only take another's slot.
 const FAIR_SHARE_DIVISOR: usize = 5;
-/// How high a client that has never had many slots aims.
-const FIRST_PROBE_TARGET: usize = 16;
-/// With fewer slots than this, none is left free for a newcomer.
-const FEWEST_SLOTS_TO_SHARE: usize = 4;
+/// How high a probe aims at least, where no cap is known.
+const LEAST_PROBE_TARGET: usize = 16;
 
 /// What an answer says about the account's slots.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,44 +48,55 @@ pub struct Capacity {
     pub rates: Rates,
 }
 
-/// When a request left, and how many cuts the window had seen by then.
+/// How things stood when a request left.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Stamp {
     pub at: Instant,
+    /// It counts the request itself.
+    in_flight: usize,
     cuts: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Phase {
-    /// Trying a higher limit, with no word that there is room.
-    Probing,
-    /// The provider said that there is room, so the climb may be steep.
-    Invited,
-    /// Rejected, and waiting some answers before the next probe.
+    /// Nothing has been rejected yet.
+    Opening,
+    /// The limit was cut, and stays until there is a reason to climb.
     Holding,
+    /// The provider has counted free slots.
+    Invited,
+    /// A higher limit is being tried on the chance.
+    Probing,
+}
+
+impl Phase {
+    /// A step that overshoots is rejected whole, so steps are small where that is likely.
+    fn largest_step(self, limit: usize) -> usize {
+        let divisor = if self == Phase::Probing { 8 } else { 3 };
+        (limit / divisor).max(1)
+    }
 }
 
 /// What bounds the limit from above.
-#[derive(Debug)]
-struct Bounds {
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Bounds {
     /// The user's ceiling.
-    ceiling: Option<usize>,
+    pub ceiling: Option<usize>,
     /// The cap that the provider has named.
-    advertised: Option<usize>,
+    pub advertised: Option<usize>,
     /// The bound when neither names one.
-    fallback: usize,
+    pub fallback: usize,
     /// How many connections the process can have open.
-    sockets: usize,
+    pub sockets: usize,
 }
 
 impl Bounds {
+    fn named(&self) -> Option<usize> {
+        self.ceiling.into_iter().chain(self.advertised).min()
+    }
+
     fn top(&self) -> usize {
-        [self.ceiling, self.advertised]
-            .into_iter()
-            .flatten()
-            .min()
-            .unwrap_or(self.fallback)
-            .min(self.sockets)
+        self.named().unwrap_or(self.fallback).min(self.sockets)
     }
 }
 
@@ -101,59 +113,46 @@ struct Climb {
 #[derive(Debug, Default)]
 struct History {
     cuts: u64,
-    /// The number in flight that has held since the last cut.
+    /// The number in flight that has held since the last cut, and the most that ever did.
     proven: usize,
-    /// The most that ever held.
     best: usize,
-    /// Answers since the last cut or probe.
-    answers: u32,
+    /// Answers since the last cut or climb, and since a slot was last lost.
+    answers: usize,
+    answers_since_loss: usize,
 }
 
 #[derive(Debug)]
 pub(super) struct Window {
     limit: usize,
     phase: Phase,
-    /// How many answers come between a cut and the next probe.
-    patience: u32,
     bounds: Bounds,
     climb: Climb,
     history: History,
     courtesy: Courtesy,
     shut_out: Option<ShutOut>,
-    paused_until: Instant,
 }
 
 impl Window {
-    pub fn new(start: usize, most: usize, ceiling: Option<usize>, now: Instant) -> Window {
-        let target = ceiling.unwrap_or(start);
+    /// `start` is what the provider's smallest plan allows.
+    pub fn new(start: usize, bounds: Bounds, now: Instant) -> Window {
+        let target = bounds.ceiling.unwrap_or(start).min(bounds.top());
+        let step_time = OPENING_TIME
+            .div_f64(target.max(start) as f64)
+            .max(SHORTEST_STEP);
         Window {
-            limit: start.min(target),
-            phase: Phase::Probing,
-            patience: EAGER_PATIENCE / 2,
-            bounds: Bounds {
-                ceiling,
-                advertised: None,
-                fallback: most,
-                sockets: usize::MAX,
-            },
+            limit: (start / FIRST_LIMIT_DIVISOR).clamp(1, target),
+            phase: Phase::Opening,
+            bounds,
             climb: Climb {
                 target,
                 step: 1,
-                step_time: SHORTEST_STEP,
+                step_time,
                 next_step: now,
             },
             history: History::default(),
             courtesy: Courtesy::new(now),
             shut_out: None,
-            paused_until: now,
         }
-    }
-
-    /// Keeps the limit within what the process can open.
-    pub fn with_sockets(mut self, sockets: usize) -> Window {
-        self.bounds.sockets = sockets;
-        self.advertise(None);
-        self
     }
 
     pub fn limit(&self) -> usize {
@@ -176,13 +175,15 @@ impl Window {
 
     /// Whether the starting limit is still a guess, with no word from the user or the provider.
     pub fn is_guessing(&self) -> bool {
-        let is_unbounded = self.bounds.ceiling.is_none() && self.bounds.advertised.is_none();
-        is_unbounded && !self.was_rejected() && self.history.answers == 0
+        self.phase == Phase::Opening
+            && self.bounds.named().is_none()
+            && self.history.answers_since_loss == 0
     }
 
-    pub fn stamp(&self, now: Instant) -> Stamp {
+    pub fn stamp(&self, now: Instant, in_flight: usize) -> Stamp {
         Stamp {
             at: now,
+            in_flight,
             cuts: self.history.cuts,
         }
     }
@@ -194,41 +195,34 @@ impl Window {
 
     /// Whether one more request may leave. Ask only while one is ready, since the window grows only while in use.
     pub fn check_room(&mut self, now: Instant, in_flight: usize) -> Result<(), Wait> {
-        if now < self.paused_until {
-            return Err(Wait::Until(self.paused_until));
+        if let Some(until) = self.shut_out.and_then(ShutOut::paused_until)
+            && now < until
+        {
+            return Err(Wait::Until(until));
         }
         if in_flight >= self.limit && self.limit < self.climb.target {
             if now < self.climb.next_step {
                 return Err(Wait::Until(self.climb.next_step));
             }
-            self.step_up(now);
+            self.limit = (self.limit + self.climb.step).min(self.climb.target);
+            self.climb.step = (self.climb.step * 2).min(self.phase.largest_step(self.limit));
+            self.climb.next_step = now + self.climb.step_time;
         }
         if in_flight >= self.limit {
             return Err(Wait::ForChange);
         }
-        if in_flight + 1 == self.limit && self.holds_whole_account() {
+        let holds_most = self.limit == self.climb.target && self.limit * 2 > self.account_size();
+        if in_flight + 1 == self.limit && holds_most {
             return self.courtesy.check_last_slot(now, self.limit);
         }
         Ok(())
-    }
-
-    fn step_up(&mut self, now: Instant) {
-        self.limit = (self.limit + self.climb.step).min(self.climb.target);
-        let is_steep = self.phase == Phase::Invited || !self.was_rejected();
-        let divisor = if is_steep {
-            STEEP_STEP_DIVISOR
-        } else {
-            CAREFUL_STEP_DIVISOR
-        };
-        self.climb.step = (self.climb.step * 2).min(self.limit / divisor).max(1);
-        self.climb.next_step = now + self.climb.step_time;
     }
 
     /// The provider has named its cap outside any answer.
     pub fn note_cap(&mut self, cap: usize) {
         if self.is_guessing() && cap > 0 {
             self.advertise(Some(cap));
-            self.climb.target = self.bounds.top();
+            self.aim_at(cap, Phase::Invited);
         }
     }
 
@@ -241,12 +235,16 @@ impl Window {
         capacity: Capacity,
     ) {
         self.advertise(capacity.limit);
-        let was_shut_out = self.shut_out.take().is_some();
-        self.history.answers = self.history.answers.saturating_add(1);
+        if self.shut_out.take().is_some() {
+            // Others have held the account, so it has more slots than this one.
+            self.history.best = self.history.best.max(2);
+            self.history.answers_since_loss = 0;
+        }
+        self.history.answers += 1;
+        self.history.answers_since_loss += 1;
         self.courtesy.note_answer();
         if capacity.was_queued {
-            self.cut_to(in_flight - 1);
-            return;
+            return self.cut_to(in_flight - 1);
         }
         // By now the last step would have been rejected, if it was too much.
         if now >= self.climb.next_step + self.climb.step_time {
@@ -254,68 +252,71 @@ impl Window {
             self.history.best = self.history.best.max(self.history.proven);
         }
         let is_in_use = in_flight + 1 >= self.limit;
-        if !is_in_use || self.climb.target >= self.bounds.top() || self.courtesy.is_holding_back() {
-            return;
+        // A request from before the last cut tells of slots that have since been taken.
+        let is_stale = capacity.remaining.is_some() && sent.cuts != self.history.cuts;
+        if is_in_use && !is_stale && !self.courtesy.is_holding_back() {
+            self.consider_climbing(sent, capacity.remaining);
         }
-        // A figure from before the last cut describes slots that have since been taken.
-        let room = if sent.cuts == self.history.cuts {
-            capacity.remaining
-        } else {
-            None
-        };
-        self.aim_higher(in_flight, room, was_shut_out);
     }
 
-    /// Raises the target, if the answers so far allow it.
-    fn aim_higher(&mut self, in_flight: usize, room: Option<usize>, was_shut_out: bool) {
-        let top = self.bounds.top();
-        let is_holding = self.phase == Phase::Holding;
-        if room.is_none() && !is_holding && self.bounds.advertised.is_none() {
-            // With nothing to go by, each answer adds a slot, which doubles the limit in each round.
-            if self.climb.target < self.limit * 2 {
-                self.climb.target += 1;
-            }
-            return;
-        }
-        if self.limit != self.climb.target {
-            return;
-        }
-        let least_room = if is_holding {
-            (self.limit / 4).max(2)
+    fn consider_climbing(&mut self, sent: Stamp, free: Option<usize>) {
+        let noise = if self.phase == Phase::Holding {
+            self.limit / NOISE_DIVISOR
         } else {
             0
         };
-        if let Some(room) = room
-            && room > least_room
-        {
-            self.start_climb(
-                Phase::Invited,
-                in_flight.saturating_add(room),
-                (self.limit / 2).max(1),
-            );
-            return;
-        }
-        let patience = match room {
-            Some(0) if self.limit * FAIR_SHARE_DIVISOR >= top => {
-                self.patience.max(EAGER_PATIENCE) * FULL_ACCOUNT_FACTOR
+        let probe_target = self
+            .bounds
+            .named()
+            .unwrap_or(self.history.best.max(LEAST_PROBE_TARGET));
+        match free {
+            Some(free) if sent.in_flight.saturating_add(free) > self.limit + noise => {
+                self.aim_at(sent.in_flight.saturating_add(free), Phase::Invited);
             }
-            None if !is_holding => 0,
-            _ => self.patience,
-        };
-        if was_shut_out || self.history.answers >= patience {
-            let named = self.bounds.advertised.or(self.bounds.ceiling);
-            self.start_climb(
-                Phase::Probing,
-                named.unwrap_or(self.history.best.max(FIRST_PROBE_TARGET)),
-                1,
-            );
+            Some(0) if self.limit * FAIR_SHARE_DIVISOR >= self.bounds.top() => {}
+            // With nothing to go by, each answer adds a slot, which doubles the limit in each round.
+            None if self.phase != Phase::Holding => {
+                let doubling = (self.climb.target + 1).min(self.limit * 2);
+                self.aim_at(self.bounds.advertised.unwrap_or(doubling), self.phase);
+            }
+
+            _ if self.history.answers >= self.patience(free.is_some()) => {
+                self.aim_at(probe_target.max(self.limit + 1), Phase::Probing);
+            }
+            _ => {}
         }
     }
 
-    fn start_climb(&mut self, phase: Phase, target: usize, first_step: usize) {
+    /// How many answers come before the next probe.
+    fn patience(&self, is_told_of_room: bool) -> usize {
+        let History {
+            best,
+            answers,
+            answers_since_loss,
+            ..
+        } = self.history;
+        let in_vain = answers_since_loss.saturating_sub(answers);
+        if is_told_of_room || self.limit >= best {
+            return in_vain.clamp(LEAST_PATIENCE, MOST_PATIENCE);
+        }
+        // About a round of answers, or half of one where that is many.
+        let soonest = (self.limit / 2).max(LEAST_PATIENCE).min(self.limit);
+        (in_vain / EAGER_DIVISOR).max(soonest).min(MOST_PATIENCE)
+    }
+
+    fn aim_at(&mut self, target: usize, phase: Phase) {
+        let target = target.min(self.bounds.top());
+        if target <= self.climb.target {
+            return;
+        }
+        if phase == Phase::Invited {
+            self.climb.step = phase.largest_step(self.limit);
+            if !self.was_rejected() {
+                self.climb.step_time = SHORTEST_STEP;
+            }
+        }
         self.phase = phase;
-        self.climb.target = target.clamp(self.limit + 1, self.bounds.top());
-        self.climb.step = first_step;
+        self.climb.target = target;
         self.history.answers = 0;
     }
 
@@ -336,46 +337,22 @@ impl Window {
         // The rest of a burst was sent before we knew, and says nothing new.
         if sent.cuts == self.history.cuts {
             self.history.cuts += 1;
-            let lost_a_slot = others < self.history.proven;
-            self.patience = self.next_patience(others, lost_a_slot);
-            if lost_a_slot {
+            if others < self.history.proven {
+                self.history.answers_since_loss = 0;
                 kept = self.courtesy.give_way(others, self.account_size());
             }
         }
         self.cut_to(kept);
         if others == 0 {
-            let spell = ShutOut::extend(self.shut_out, now);
-            self.shut_out = Some(spell);
-            if is_requeued {
-                self.paused_until = now + spell.pause();
-            }
+            self.shut_out = Some(ShutOut::extend(self.shut_out, now, is_requeued));
         }
-    }
-
-    /// A lost slot may soon be free again, so the next probe comes early. Each probe that fails doubles the wait.
-    fn next_patience(&self, others: usize, lost_a_slot: bool) -> u32 {
-        let eager = EAGER_PATIENCE.max(others as u32 / 2);
-        // With few slots left and no cap to go by, the first probes come sooner.
-        let least = if self.bounds.advertised.is_some() {
-            eager
-        } else {
-            eager.min(others as u32 * 2 + 1)
-        };
-        if lost_a_slot {
-            return least;
-        }
-        let most = if others < self.history.best {
-            eager
-        } else {
-            eager.max(LAZY_PATIENCE)
-        };
-        (self.patience * 2).clamp(least, most)
     }
 
     fn cut_to(&mut self, accepted: usize) {
         self.limit = self.limit.min(accepted.max(1));
         self.phase = Phase::Holding;
         self.climb.target = self.limit;
+        self.climb.step = 1;
         self.history.proven = self.history.proven.min(self.limit);
         self.history.answers = 0;
     }
@@ -391,12 +368,5 @@ impl Window {
     /// The account's cap, as far as it is known.
     fn account_size(&self) -> usize {
         self.bounds.advertised.unwrap_or(self.history.best)
-    }
-
-    /// Whether we may be the reason that nobody else gets in.
-    fn holds_whole_account(&self) -> bool {
-        self.limit >= FEWEST_SLOTS_TO_SHARE
-            && self.limit == self.climb.target
-            && self.limit >= self.account_size()
     }
 }

@@ -7,17 +7,22 @@ use tokio::time::Instant;
 use crate::limit::Wait;
 
 /// How long one slot is left free for a newcomer. It outlasts a shut-out client's pause.
-const OPENING_LASTS: Duration = Duration::from_millis(500);
-/// An opening comes once in this much slot time, so that it costs half a percent.
+const OPENING_LASTS: Duration = Duration::from_millis(1050);
+/// Clients often start together, and the first of them may have taken every slot.
+const FIRST_OPENING: Duration = Duration::from_millis(500);
+/// An opening comes once in this much slot time, so that it costs one percent.
 const SLOT_SECONDS_PER_OPENING: usize = 100;
-const FEWEST_SECONDS_PER_OPENING: usize = 4;
+const FEWEST_SECONDS_PER_OPENING: usize = 8;
+/// With fewer slots than this, none is left free.
+const FEWEST_SLOTS_TO_SHARE: usize = 3;
 /// After giving way, the limit stays down for this many answers for each slot that was kept.
-const ROUNDS_HELD_BACK: usize = 2;
+const ROUNDS_HELD_BACK: usize = 4;
 /// It gives way again only after this many.
 const ROUNDS_BETWEEN_GIVING_WAY: usize = 12;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const USUAL_PAUSE: Duration = Duration::from_millis(400);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const PAUSE_GROWTH: u32 = 5;
+const USUAL_PAUSE: Duration = Duration::from_secs(1);
 /// After this long with nothing admitted, the pauses grow long.
 const LONG_SHUT_OUT: Duration = Duration::from_secs(30);
 const LONG_PAUSE: Duration = Duration::from_secs(3);
@@ -29,6 +34,7 @@ const SPELL_ENDS_AFTER: Duration = Duration::from_secs(60);
 #[derive(Debug)]
 pub(super) struct Courtesy {
     next_opening: Instant,
+    open_until: Instant,
     /// Answers to come before the limit may grow again.
     held_back_for: usize,
     /// Answers to come before it gives way again.
@@ -38,7 +44,8 @@ pub(super) struct Courtesy {
 impl Courtesy {
     pub fn new(now: Instant) -> Courtesy {
         Courtesy {
-            next_opening: now + opening_interval(usize::MAX),
+            next_opening: now + FIRST_OPENING,
+            open_until: now,
             held_back_for: 0,
             gives_way_after: 0,
         }
@@ -46,14 +53,16 @@ impl Courtesy {
 
     /// Whether the account's last free slot may be taken now.
     pub fn check_last_slot(&mut self, now: Instant, limit: usize) -> Result<(), Wait> {
-        if now < self.next_opening {
-            return Ok(());
+        if limit >= FEWEST_SLOTS_TO_SHARE && now >= self.next_opening {
+            // If the slot was not asked for until long after, it has been free anyway.
+            if now < self.next_opening + OPENING_LASTS * 2 {
+                self.open_until = now + OPENING_LASTS;
+            }
+            self.next_opening = now + opening_interval(limit);
         }
-        let closes = self.next_opening + OPENING_LASTS;
-        if now < closes {
-            return Err(Wait::Until(closes));
+        if now < self.open_until {
+            return Err(Wait::Until(self.open_until));
         }
-        self.next_opening = now + opening_interval(limit);
         Ok(())
     }
 
@@ -71,6 +80,8 @@ impl Courtesy {
     pub fn give_way(&mut self, held: usize, account: usize) -> usize {
         let half = account / 2;
         if held <= half || self.gives_way_after > 0 {
+            // The other client has already taken what was left for it.
+            self.held_back_for = 0;
             return held;
         }
         let kept = (held - held / 4).max(half);
@@ -90,19 +101,23 @@ fn opening_interval(limit: usize) -> Duration {
 pub(super) struct ShutOut {
     since: Instant,
     latest: Instant,
+    /// More requests stand ready, with no wait of their own to pace them.
+    needs_pause: bool,
 }
 
 impl ShutOut {
     /// The spell after one more rejection.
-    pub fn extend(spell: Option<ShutOut>, now: Instant) -> ShutOut {
+    pub fn extend(spell: Option<ShutOut>, now: Instant, needs_pause: bool) -> ShutOut {
         match spell {
             Some(spell) if now - spell.latest < SPELL_ENDS_AFTER => ShutOut {
                 latest: now,
+                needs_pause,
                 ..spell
             },
             _ => ShutOut {
                 since: now,
                 latest: now,
+                needs_pause,
             },
         }
     }
@@ -111,10 +126,14 @@ impl ShutOut {
         self.latest - self.since
     }
 
+    pub fn paused_until(self) -> Option<Instant> {
+        self.needs_pause.then(|| self.latest + self.pause())
+    }
+
     /// How long to wait before asking again.
-    pub fn pause(self) -> Duration {
+    fn pause(self) -> Duration {
         if self.length() < LONG_SHUT_OUT {
-            USUAL_PAUSE.min(self.length() + FIRST_PAUSE)
+            USUAL_PAUSE.min(self.length() * PAUSE_GROWTH + FIRST_PAUSE)
         } else {
             LONG_PAUSE
         }
@@ -130,15 +149,16 @@ mod tests {
     }
 
     #[test]
-    fn the_last_slot_stays_free_for_half_a_percent_of_the_time() {
+    fn the_last_slot_stays_free_for_one_percent_of_the_time() {
         let start = Instant::now();
         let mut courtesy = Courtesy::new(start);
         let mut check = |at| courtesy.check_last_slot(start + ms(at), 10);
-        assert_eq!(check(3999), Ok(()));
-        assert_eq!(check(4000), Err(Wait::Until(start + ms(4500))));
-        assert_eq!(check(4500), Ok(()));
-        assert_eq!(check(14_499), Ok(()));
-        assert_eq!(check(14_600), Err(Wait::Until(start + ms(15_000))));
+        assert_eq!(check(499), Ok(()));
+        assert_eq!(check(700), Err(Wait::Until(start + ms(1750))));
+        assert_eq!(check(1750), Ok(()));
+        assert_eq!(check(10_699), Ok(()));
+        assert_eq!(check(10_700), Err(Wait::Until(start + ms(11_750))));
+        assert_eq!(check(25_000), Ok(()), "it has been free for long enough");
     }
 
     #[test]
@@ -152,11 +172,15 @@ mod tests {
         let mut courtesy = new();
         courtesy.give_way(40, 40);
         for answers in 0..360 {
-            assert_eq!(courtesy.is_holding_back(), answers < 60);
-            assert_eq!(courtesy.give_way(30, 40), 30);
+            assert_eq!(courtesy.is_holding_back(), answers < 120);
+            if answers >= 120 {
+                assert_eq!(courtesy.give_way(30, 40), 30);
+            }
             courtesy.note_answer();
         }
         assert_eq!(courtesy.give_way(30, 40), 23);
+        courtesy.give_way(22, 40);
+        assert!(!courtesy.is_holding_back(), "what it left has been taken");
     }
 
     #[test]
@@ -164,14 +188,14 @@ mod tests {
         let start = Instant::now();
         let mut spell = None;
         for (at, pause) in [
-            (0, 50),
-            (100, 150),
-            (29_999, 400),
+            (0, 100),
+            (100, 600),
+            (29_999, 1000),
             (30_000, 3000),
             (89_999, 3000),
-            (149_999, 50),
+            (149_999, 100),
         ] {
-            let extended = ShutOut::extend(spell, start + ms(at));
+            let extended = ShutOut::extend(spell, start + ms(at), true);
             assert_eq!(extended.pause(), ms(pause), "at {at} ms");
             spell = Some(extended);
         }

@@ -29,18 +29,35 @@ struct Busy {
 }
 
 impl Busy {
-    fn new(start: usize, ceiling: Option<usize>) -> Busy {
+    fn opening(start: usize, ceiling: Option<usize>) -> Busy {
         let now = Instant::now();
+        let bounds = Bounds {
+            ceiling,
+            advertised: None,
+            fallback: 512,
+            sockets: usize::MAX,
+        };
         Busy {
-            window: Window::new(start, 512, ceiling, now),
+            window: Window::new(start, bounds, now),
             now,
         }
     }
 
+    /// A window that has climbed to its first limit.
+    fn new(start: usize) -> Busy {
+        let mut busy = Busy::opening(start, None);
+        busy.climb();
+        busy
+    }
+
+    fn stamp(&self) -> Stamp {
+        self.window.stamp(self.now, self.window.limit())
+    }
+
     /// A window that has held this many slots.
     fn proven(slots: usize, capacity: Capacity) -> Busy {
-        let mut busy = Busy::new(slots, None);
-        busy.now += ms(100);
+        let mut busy = Busy::new(slots);
+        busy.now += ms(200);
         busy.accept(Capacity {
             remaining: Some(0),
             ..capacity
@@ -49,17 +66,13 @@ impl Busy {
     }
 
     fn accept(&mut self, capacity: Capacity) {
-        self.window.note_accepted(
-            self.now,
-            self.window.stamp(self.now),
-            self.window.limit(),
-            capacity,
-        );
+        self.window
+            .note_accepted(self.now, self.stamp(), self.window.limit(), capacity);
     }
 
     fn reject(&mut self, others: usize) {
         self.window
-            .note_rejected(self.now, self.window.stamp(self.now), others, SILENT, true);
+            .note_rejected(self.now, self.stamp(), others, SILENT, true);
     }
 
     /// Each limit on the way to the target.
@@ -68,10 +81,7 @@ impl Busy {
         while self.window.limit() < self.window.target() {
             assert!(limits.len() < 100, "the climb never ends");
             self.now = self.now.max(self.window.climb.next_step);
-            assert_eq!(
-                self.window.check_room(self.now, self.window.limit()),
-                Ok(())
-            );
+            let _ = self.window.check_room(self.now, self.window.limit());
             limits.push(self.window.limit());
         }
         limits
@@ -86,24 +96,32 @@ impl Busy {
 }
 
 #[test]
-fn a_given_ceiling_is_climbed_to_in_growing_steps_a_moment_apart() {
-    let mut busy = Busy::new(5, Some(40));
-    assert_eq!(busy.window.check_room(busy.now, 4), Ok(()));
-    assert_eq!(busy.window.limit(), 5, "it grows only while it is full");
-    assert_eq!(busy.window.check_room(busy.now, 5), Ok(()));
+fn it_opens_in_growing_steps_and_a_small_account_no_faster_than_a_large_one() {
+    let mut busy = Busy::opening(5, Some(40));
     assert_eq!(
-        busy.window.check_room(busy.now, 6),
+        (busy.window.check_room(busy.now, 0), busy.window.limit()),
+        (Ok(()), 1),
+        "it grows only while it is full"
+    );
+    assert_eq!(busy.window.check_room(busy.now, 1), Ok(()));
+    assert_eq!(
+        busy.window.check_room(busy.now, 2),
         Err(Wait::Until(busy.now + ms(8)))
     );
-    assert_eq!(busy.climb(), [8, 10, 13, 17, 22, 29, 38, 40]);
+    assert_eq!(busy.climb(), [3, 4, 5, 6, 8, 10, 13, 17, 22, 29, 38, 40]);
     assert_eq!(busy.window.check_room(busy.now, 40), Err(Wait::ForChange));
     assert_eq!(busy.answers_until_probe(says(100, 60)), None);
-    assert_eq!(Busy::new(5, Some(2)).window.limit(), 2);
+
+    let mut small = Busy::opening(5, None);
+    let began = small.now;
+    assert_eq!(small.climb(), [2, 3, 4, 5]);
+    assert_eq!(small.now - began, ms(120));
+    assert_eq!(Busy::opening(64, Some(2)).window.limit(), 2);
 }
 
 #[test]
 fn with_nothing_to_go_by_each_answer_adds_a_slot_up_to_double() {
-    let mut busy = Busy::new(5, None);
+    let mut busy = Busy::new(5);
     let targets = [(); 7].map(|()| {
         busy.accept(SILENT);
         busy.window.target()
@@ -112,20 +130,20 @@ fn with_nothing_to_go_by_each_answer_adds_a_slot_up_to_double() {
 }
 
 #[test]
-fn a_window_that_is_not_in_use_does_not_grow() {
-    for (in_flight, target) in [(3, 5), (4, 34)] {
-        let Busy { mut window, now } = Busy::new(5, None);
-        window.note_accepted(now, window.stamp(now), in_flight, says(40, 30));
+fn a_window_in_use_aims_at_what_it_had_and_what_was_free_when_the_request_left() {
+    for (in_flight, target) in [(3, 5), (4, 32)] {
+        let Busy { mut window, now } = Busy::new(5);
+        window.note_accepted(now, window.stamp(now, 2), in_flight, says(40, 30));
         assert_eq!(window.target(), target);
     }
 }
 
 #[test]
 fn named_room_is_taken_steeply_and_a_lower_cap_at_once() {
-    let mut busy = Busy::new(10, None);
+    let mut busy = Busy::new(10);
     busy.reject(8);
     busy.accept(says(40, 22));
-    assert_eq!(busy.climb(), [12, 16, 21, 28, 30]);
+    assert_eq!(busy.climb(), [10, 13, 17, 22, 29, 30]);
     busy.accept(says(40, 1));
     assert_eq!(
         busy.window.target(),
@@ -139,8 +157,8 @@ fn named_room_is_taken_steeply_and_a_lower_cap_at_once() {
 }
 
 #[test]
-fn a_cap_without_a_count_of_free_slots_is_probed_for_at_once() {
-    let mut busy = Busy::new(5, None);
+fn a_cap_without_a_count_of_free_slots_is_aimed_at() {
+    let mut busy = Busy::new(5);
     busy.accept(Capacity {
         limit: Some(40),
         ..SILENT
@@ -154,34 +172,32 @@ fn a_cap_from_outside_counts_only_while_the_limit_is_a_guess() {
         busy.window.note_cap(cap);
         busy.window.target()
     };
-    assert_eq!(target_after(Busy::new(5, None), 40), 40);
-    assert_eq!(target_after(Busy::new(5, None), 0), 5);
-    assert_eq!(target_after(Busy::new(5, Some(9)), 40), 9);
+    assert_eq!(target_after(Busy::new(5), 40), 40);
+    assert_eq!(target_after(Busy::new(5), 0), 5);
+    assert_eq!(target_after(Busy::opening(5, Some(9)), 40), 9);
     assert_eq!(target_after(Busy::proven(5, SILENT), 40), 5);
-    let mut rejected = Busy::new(5, None);
+    let mut rejected = Busy::new(5);
     rejected.reject(3);
     assert_eq!(target_after(rejected, 40), 3);
 }
 
 #[test]
 fn a_burst_of_rejections_counts_as_one() {
-    let Busy { mut window, now } = Busy::new(20, None);
-    let sent = window.stamp(now);
+    let Busy { mut window, now } = Busy::new(20);
+    let sent = window.stamp(now, 17);
     for others in [19, 18, 17] {
         window.note_rejected(now, sent, others, SILENT, true);
     }
-    assert_eq!(
-        (window.limit(), window.patience, window.was_rejected()),
-        (17, 16, true)
-    );
+    assert_eq!((window.limit(), window.history.cuts), (17, 1));
     window.note_accepted(now, sent, 17, says(40, 20));
     assert_eq!(window.target(), 17, "room from before the cut is gone");
 }
 
 #[test]
 fn probes_after_a_cut_are_careful_and_paced_by_the_rejections_round_trip() {
-    let mut busy = Busy::new(20, Some(30));
-    let sent = busy.window.stamp(busy.now);
+    let mut busy = Busy::opening(5, Some(30));
+    busy.climb();
+    let sent = busy.stamp();
     busy.now += ms(30);
     busy.window.note_rejected(busy.now, sent, 14, SILENT, true);
     assert_eq!(busy.answers_until_probe(SILENT), Some(16));
@@ -191,58 +207,55 @@ fn probes_after_a_cut_are_careful_and_paced_by_the_rejections_round_trip() {
 }
 
 #[test]
-fn each_failed_probe_doubles_the_wait_unless_there_was_more_room_before() {
-    for (best, waits) in [(10, [16, 32, 64, 128, 256, 256]), (40, [16; 6])] {
+fn probes_that_fail_come_ever_more_rarely_and_stay_eager_while_there_was_more_room_before() {
+    let waits = |best, held| {
         let mut busy = Busy::proven(best, SILENT);
-        for wait in waits {
-            busy.reject(10);
-            assert_eq!(busy.answers_until_probe(SILENT), Some(wait));
-            assert_eq!(busy.window.target(), best.max(16));
-        }
+        Vec::from_iter((0..60).map(|_| {
+            busy.reject(held);
+            busy.answers_until_probe(SILENT).unwrap()
+        }))
+    };
+    assert_eq!(waits(10, 10)[..7], [16, 17, 34, 68, 136, 256, 256]);
+    for (held, soonest) in [(1, 1), (10, 10), (20, 16), (50, 25)] {
+        let waits = waits(200, held);
+        assert!(
+            waits[..8] == [soonest; 8] && waits.is_sorted() && waits[59] > 64,
+            "{waits:?}"
+        );
     }
 }
 
 #[test]
-fn a_lost_slot_is_probed_for_sooner_when_few_are_left_and_no_cap_is_known() {
-    for (capacity, others, wait) in [(SILENT, 3, 7), (says(200, 0), 3, 16), (SILENT, 50, 25)] {
-        let mut busy = Busy::proven(200, capacity);
-        busy.reject(others);
-        assert_eq!(busy.answers_until_probe(SILENT), Some(wait));
-    }
-}
-
-#[test]
-fn a_full_account_is_probed_rarely_by_a_client_that_has_a_share() {
+fn a_client_with_a_share_of_a_full_account_waits_to_be_told_of_room() {
     for (others, room, wait) in [
-        (8, 0, 48),
-        (7, 0, 16),
-        (7, 2, 16),
-        (7, 3, 1),
-        (16, 4, 16),
-        (16, 5, 1),
+        (8, 0, None),
+        (7, 0, Some(16)),
+        (7, 1, Some(1)),
+        (16, 2, Some(16)),
+        (16, 3, Some(1)),
     ] {
         let mut busy = Busy::proven(40, says(40, 0));
         busy.reject(others);
         assert_eq!(
             busy.answers_until_probe(says(40, room)),
-            Some(wait),
+            wait,
             "{others} held, {room} free"
         );
     }
 }
 
 #[test]
-fn a_client_with_the_whole_account_gives_way_and_holds_back() {
+fn a_client_that_loses_a_slot_gives_way_and_holds_back() {
     let mut busy = Busy::proven(40, says(40, 0));
     busy.reject(39);
     assert_eq!(busy.window.limit(), 30);
-    assert_eq!(busy.answers_until_probe(says(40, 10)), Some(60));
+    assert_eq!(busy.answers_until_probe(says(40, 10)), Some(120));
 }
 
 #[test]
 fn a_step_counts_as_held_only_once_it_could_have_been_rejected() {
-    for (waited, limit) in [(7, 39), (8, 30)] {
-        let mut busy = Busy::new(40, None);
+    for (waited, limit) in [(15, 39), (16, 30)] {
+        let mut busy = Busy::new(40);
         busy.now += ms(waited);
         busy.accept(says(40, 0));
         busy.reject(39);
@@ -251,16 +264,16 @@ fn a_step_counts_as_held_only_once_it_could_have_been_rejected() {
 }
 
 #[test]
-fn only_the_last_slot_of_a_whole_account_is_left_free() {
+fn only_the_last_slot_of_a_client_with_most_of_the_account_is_left_free() {
     let is_left_free = |mut busy: Busy, in_flight| {
         busy.window
-            .check_room(busy.now + ms(4000), in_flight)
+            .check_room(busy.now + ms(1000), in_flight)
             .is_err()
     };
-    assert!(is_left_free(Busy::proven(4, says(4, 0)), 3));
-    assert!(!is_left_free(Busy::proven(4, says(4, 0)), 2));
-    assert!(!is_left_free(Busy::proven(3, says(3, 0)), 2));
-    assert!(!is_left_free(Busy::proven(4, says(5, 0)), 3));
+    assert!(is_left_free(Busy::proven(3, says(5, 0)), 2));
+    assert!(!is_left_free(Busy::proven(3, says(5, 0)), 1));
+    assert!(!is_left_free(Busy::proven(3, says(6, 0)), 2));
+    assert!(!is_left_free(Busy::proven(2, says(2, 0)), 1));
     let mut climbing = Busy::proven(4, SILENT);
     climbing.accept(SILENT);
     assert!(!is_left_free(climbing, 3));
@@ -268,7 +281,7 @@ fn only_the_last_slot_of_a_whole_account_is_left_free() {
 
 #[test]
 fn a_request_that_the_provider_queued_cuts_the_limit() {
-    let mut busy = Busy::new(5, None);
+    let mut busy = Busy::new(5);
     busy.accept(Capacity {
         was_queued: true,
         ..SILENT
@@ -278,36 +291,27 @@ fn a_request_that_the_provider_queued_cuts_the_limit() {
 
 #[test]
 fn a_shut_out_client_pauses_and_probes_at_its_first_answer() {
-    let mut busy = Busy::new(5, None);
+    let mut busy = Busy::new(5);
     busy.reject(0);
     assert_eq!(
         busy.window.check_room(busy.now, 0),
-        Err(Wait::Until(busy.now + ms(50)))
+        Err(Wait::Until(busy.now + ms(100)))
     );
-    busy.now += ms(50);
+    busy.now += ms(100);
     assert_eq!(
         (busy.window.check_room(busy.now, 0), busy.window.limit()),
         (Ok(()), 1)
     );
     busy.window
-        .note_rejected(busy.now, busy.window.stamp(busy.now), 0, SILENT, false);
+        .note_rejected(busy.now, busy.stamp(), 0, SILENT, false);
     assert_eq!(
         busy.window.check_room(busy.now, 0),
         Ok(()),
         "a call with a wait of its own needs no pause"
     );
-    assert_eq!(busy.window.shut_out_for(), ms(50));
+    assert_eq!(busy.window.shut_out_for(), ms(100));
     assert_eq!(busy.answers_until_probe(SILENT), Some(1));
     assert_eq!(busy.window.shut_out_for(), Duration::ZERO);
-}
-
-#[test]
-fn a_climb_always_aims_above_the_limit_and_doubles_its_steps() {
-    let mut busy = Busy::new(30, None);
-    busy.window.start_climb(Phase::Probing, 16, 1);
-    assert_eq!(busy.window.target(), 31);
-    busy.window.start_climb(Phase::Probing, 45, 1);
-    assert_eq!(busy.climb(), [31, 33, 37, 45]);
 }
 
 #[test]

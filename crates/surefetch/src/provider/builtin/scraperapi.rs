@@ -120,7 +120,15 @@ impl Protocol for ScraperApi {
         reply.page.receipt.charge.credits = answer.header_amount("sa-credit-cost");
         if answer.is_success() {
             reply.set_format(request.options.format);
-            if let Some(status) = reply.page.target_status {
+            // The status may be the first of several, where it has followed a redirect.
+            let has_moved = reply
+                .page
+                .final_url
+                .as_ref()
+                .is_some_and(|url| *url != request.url);
+            if let Some(status) = reply.page.target_status
+                && !(has_moved && (300..400).contains(&status))
+            {
                 reply.set_target_status(status, Charged);
             }
             reply.refuse_if_ruined("binary_target=true");
