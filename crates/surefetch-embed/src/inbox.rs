@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use crate::message::Message;
-use crate::threads::Process;
+use crate::process::Process;
 
 /// While so many results of a batch are unread, nothing more is bought for it.
 const MOST_UNREAD: usize = 64;

@@ -7,6 +7,7 @@
 mod fetch;
 mod inbox;
 mod message;
+mod process;
 mod reader;
 mod run;
 mod session;

@@ -22,7 +22,8 @@ use tokio::runtime::Runtime;
 use crate::fetch::{Asked, CallArgs};
 use crate::inbox::Inbox;
 use crate::message::{Language, Message, pairs, panicked, read_order};
-use crate::threads::{self, Process};
+use crate::process::Process;
+use crate::threads;
 
 const OPTION_SETS_KEPT: usize = 256;
 

@@ -11,19 +11,6 @@ use tracing_subscriber::prelude::*;
 use crate::inbox::Reply;
 use crate::message::{Language, Message, panicked};
 
-#[derive(Clone, Copy)]
-pub(crate) struct Process(u32);
-
-impl Process {
-    pub fn current() -> Process {
-        Process(std::process::id())
-    }
-
-    pub fn is_current(self) -> bool {
-        self.0 == std::process::id()
-    }
-}
-
 /// One thread drives thousands of requests, and more would only spend CPU on waking each other.
 pub(crate) fn runtime() -> Result<Runtime, Error> {
     // Other crates' logs hold URLs, and so keys. Only the first call takes effect.

@@ -20,7 +20,11 @@ impl Examples {
 
     pub fn messages(self, store: &mut Store) -> Result<BTreeMap<String, String>> {
         let details = store.details(self.0.values().copied())?;
-        let with_message = |(code, id)| Some((code, details.get(&id)?.message.clone()?));
+        // What follows a semicolon is advice for that one failure.
+        let with_message = |(code, id)| {
+            let message = details.get(&id)?.message.as_deref()?;
+            Some((code, message.split("; ").next()?.to_owned()))
+        };
         Ok(self.0.into_iter().filter_map(with_message).collect())
     }
 }
