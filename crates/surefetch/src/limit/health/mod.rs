@@ -27,6 +27,8 @@ const SKIPPING_STREAK: u32 = 3;
 const RETRIAL_INTERVAL: Duration = Duration::from_secs(60);
 /// Losses in a row are borne up to this sum of their weights.
 const LOSS_ALLOWANCE: u32 = 100;
+/// After this many losses in a row, those that a page overtook are taken to be the start of the row.
+const CONVINCING_ROW: usize = 10;
 /// Unanswered requests that end with no other in flight, once the allowance is spent, before the pause.
 const LOST_PROBES: u32 = 5;
 /// Requests that leave this close together may arrive in either order.
@@ -89,6 +91,13 @@ pub(super) enum Trouble {
     Losing(Loss),
 }
 
+/// A loss that may still count against the allowance.
+struct CountedLoss {
+    number: u64,
+    weight: u32,
+    ended: Instant,
+}
+
 struct Pause {
     at: Instant,
     /// How long calls that begin later are refused too.
@@ -101,8 +110,10 @@ pub(super) struct Health {
     last_worked: u64,
     /// When it was sent.
     last_worked_sent: Instant,
-    /// The losses that were sent after it, each with its number and weight.
-    losses: Vec<(u64, u32)>,
+    /// The losses that were sent after it.
+    losses: Vec<CountedLoss>,
+    /// The losses that were sent before it and were still in flight. It may have reached the provider first.
+    overtaken: Vec<CountedLoss>,
     last_loss: Loss,
     lost_probes: u32,
     /// The free failures that were sent after it. Only an account keeps them.
@@ -127,6 +138,7 @@ impl Health {
             last_worked: 0,
             last_worked_sent: now,
             losses: Vec::new(),
+            overtaken: Vec::new(),
             last_loss: Loss::Gone,
             lost_probes: 0,
             failures: Vec::new(),
@@ -149,7 +161,7 @@ impl Health {
                 self.note_answer();
                 self.last_worked = self.last_worked.max(ending.number);
                 self.last_worked_sent = self.last_worked_sent.max(ending.now - ending.took);
-                self.losses.retain(|(number, _)| *number > ending.number);
+                self.forgive_losses_before(ending);
                 self.failures.retain(|number| *number > ending.number);
                 self.lost_probes = 0;
             }
@@ -160,6 +172,15 @@ impl Health {
             Sign::Lost(loss) => self.note_loss(loss, ending, is_alone),
             Sign::Unknown => {}
         }
+    }
+
+    fn forgive_losses_before(&mut self, page: Ending) {
+        let earlier = self
+            .losses
+            .extract_if(.., |loss| loss.number <= page.number);
+        self.overtaken.extend(earlier);
+        let sent = page.now - page.took;
+        self.overtaken.retain(|loss| loss.ended > sent);
     }
 
     fn note_answer(&mut self) {
@@ -191,8 +212,11 @@ impl Health {
             self.lost_probes = self.lost_probes.saturating_add(ending.workers);
         }
         self.last_loss = loss;
-        self.losses
-            .push((ending.number, loss.weight().saturating_mul(ending.workers)));
+        self.losses.push(CountedLoss {
+            number: ending.number,
+            weight: loss.weight().saturating_mul(ending.workers),
+            ended: ending.now,
+        });
     }
 
     /// For an account, after [`Health::note_attempt`]. It is down while so many free failures stand in a row.
@@ -215,9 +239,15 @@ impl Health {
     }
 
     fn lost(&self) -> u32 {
+        let overtaken: &[CountedLoss] = if self.losses.len() >= CONVINCING_ROW {
+            &self.overtaken
+        } else {
+            &[]
+        };
         self.losses
             .iter()
-            .map(|(_, weight)| *weight)
+            .chain(overtaken)
+            .map(|loss| loss.weight)
             .fold(0, u32::saturating_add)
     }
 

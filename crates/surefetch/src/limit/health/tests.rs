@@ -250,3 +250,24 @@ fn a_host_is_at_fault_once_the_account_has_served_others_in_spite_of_it() {
         assert_eq!(host.health.is_at_fault(&account.health), is_at_fault);
     }
 }
+
+#[test]
+fn losses_that_a_page_overtook_count_once_a_row_follows() {
+    let lost = Sign::Lost(Loss::Unanswered);
+    // Each row has the losses before the page, how long after their end it was sent, and the row that is then borne.
+    for (earlier, sent_after, borne) in [(5, None, 15), (19, None, 10), (5, Some(secs(1)), 20)] {
+        let mut account = Patient::new();
+        account.meet(lost, earlier);
+        account.sent += 1;
+        let mut page = account.ending(account.sent, Sign::Worked);
+        if let Some(sent_after) = sent_after {
+            page.now += sent_after + page.took;
+        }
+        account.health.note_attempt(page, false);
+
+        account.meet(lost, borne - 1);
+        assert_eq!(account.health.trouble(), None);
+        account.meet(lost, 1);
+        assert!(account.health.trouble().is_some(), "{earlier} {borne}");
+    }
+}
