@@ -63,7 +63,9 @@ class Addon:
 def _options(request: Request) -> Mapping[str, Any] | None:
     """`None` for a request that goes around the provider."""
     options = request.meta.get("surefetch", True)
-    return options if isinstance(options, Mapping) else {} if options else None
+    if isinstance(options, Mapping):
+        return options
+    return {} if options else None
 
 
 class Middleware:

@@ -119,10 +119,7 @@ impl Session {
             .escalation()
             .cloned()
             .unwrap_or(Escalation::up_to(Tier::RenderPremium));
-        client.quotes(
-            &Request::get("https://example.com/")
-                .options(Asked::of(&args.defaults, &learnt)?.options),
-        )?;
+        client.quotes_for(&Asked::of(&args.defaults, &learnt)?.options)?;
         let keeper = threads::in_own_pool(|| args.keeping.open(&args.client, client))?;
         let service = Service {
             calls: Detached::new(client.clone(), keeper),
@@ -301,7 +298,6 @@ impl Service {
         call.escalation = asked.escalation.clone();
         call.stays_at_its_tier = call.escalation.is_none();
 
-        let escalates = call.escalation.is_some();
         let (url, is_checked) = (request.url.clone(), request.is_get());
         let delivery = self
             .calls
@@ -324,7 +320,9 @@ impl Service {
             let mut result = delivery.open();
             // It may have been bought for a call with another check.
             if is_checked && delivery.may_be_anothers {
-                result = client.recheck(&url, result, &asked.check, escalates).0;
+                result = client
+                    .recheck(&url, result, &asked.check, asked.escalation.is_some())
+                    .0;
             }
             match as_the_site.then(|| site_answer(result.as_ref())).flatten() {
                 Some(mut answer) => {

@@ -10,7 +10,6 @@ use surefetch_page::{Conversion, Markup, PageCheck, Selectors};
 use crate::diff::{Diff, Differences};
 use crate::error::{Error, Result};
 use crate::export::{self, Export, Exported, Output};
-use crate::json::to_json;
 use crate::model::check::{CheckRules, Grounds};
 use crate::model::record::{Lens, Outcome, Record};
 use crate::model::when::When;
@@ -51,7 +50,7 @@ impl Shape {
     /// A record as a line of JSON.
     pub fn json_line(&self, record: &Record) -> Vec<u8> {
         if self.omits_bodies {
-            format!("{}\n", to_json(record)).into()
+            record.json_line_without_body()
         } else {
             record.json_line()
         }

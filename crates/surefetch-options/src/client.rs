@@ -5,7 +5,8 @@ use std::time::Duration;
 use surefetch::{Amount, Builder, Client, Reach, Setup};
 use surefetch_sandbox::{Config, Sandbox};
 
-use surefetch_job::Error;
+use surefetch_job::{Error, Terms};
+use tokio::time::Instant;
 
 use crate::page::QualityArgs;
 use crate::values;
@@ -73,6 +74,14 @@ impl ClientArgs {
             max_spend: None,
             ..self.clone()
         }
+    }
+
+    /// Gives a job the options that it keeps in place of the client. The deadline runs from now.
+    pub fn set_terms(&self, terms: &mut Terms) {
+        terms.max_spend = self.max_spend;
+        terms.concurrency = self.concurrency;
+        terms.deadline = self.deadline.map(|deadline| Instant::now() + deadline);
+        terms.resend_unconfirmed = self.resend_unconfirmed;
     }
 
     /// The accounts, for the user's own URLs.

@@ -8,7 +8,6 @@ use surefetch::{Setting, Target, phrase};
 use surefetch_job::{
     Address, Error, Every, JobSpec, Keep, List, Output, Overrides, RetryFailed, RowOptions, Terms,
 };
-use tokio::time::Instant;
 
 use crate::{
     ClientArgs, FollowArgs, InputArgs, PageArgs, QualityArgs, SelectArgs, ShapeArgs, bad_option,
@@ -106,17 +105,11 @@ impl JobArgs {
 
     fn terms(&self) -> Terms {
         let mut terms = Terms::default();
-        terms.max_spend = self.client.max_spend;
-        terms.concurrency = self.client.concurrency;
-        terms.deadline = self
-            .client
-            .deadline
-            .map(|deadline| Instant::now() + deadline);
+        self.client.set_terms(&mut terms);
         terms.lease = self.lease;
         terms.every = self.every;
         terms.keep = self.keep;
         terms.refresh_older_than = self.refresh_older_than;
-        terms.resend_unconfirmed = self.client.resend_unconfirmed;
         terms.retry_failed = match self.retry_failed {
             None => RetryFailed::Transient,
             Some(Failures::Free) => RetryFailed::Free,

@@ -4,10 +4,9 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use surefetch::{Client, Request};
+use surefetch::Client;
 use surefetch_job::{Address, MapSpec, Output, SiteMap};
 use tokio::runtime::Runtime;
-use tokio::time::Instant;
 
 use super::connect;
 use super::dry_run::price;
@@ -64,13 +63,7 @@ impl Args {
         let mut spec = MapSpec::new(address, &self.url, self.pattern.as_deref())?;
         spec.options = self.page.options()?;
         spec.most_sitemaps = self.max_sitemaps;
-        spec.terms.max_spend = self.client.max_spend;
-        spec.terms.concurrency = self.client.concurrency;
-        spec.terms.deadline = self
-            .client
-            .deadline
-            .map(|deadline| Instant::now() + deadline);
-        spec.terms.resend_unconfirmed = self.client.resend_unconfirmed;
+        self.client.set_terms(&mut spec.terms);
         spec.terms.refresh_older_than = self.refresh_older_than;
         spec.terms.check = self.quality.check.parse()?;
         spec.terms.escalate = self.quality.escalate;
@@ -165,9 +158,9 @@ fn describe(map: &SiteMap, spec: &MapSpec, client: &Client) -> Result<String, Fa
         "Today's charges for the map: {}.",
         Cost::of_spend(&map.spend, |spend| spend.charged)
     ));
-    let any_page = Request::get("https://example.com/").options(spec.options.clone());
+
     for (provider, quote) in client
-        .quotes(&any_page)?
+        .quotes_for(&spec.options)?
         .into_iter()
         .filter(|_| map.urls > 0)
     {

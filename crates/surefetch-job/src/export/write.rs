@@ -9,7 +9,6 @@ use super::output::{Output, write_to};
 use super::table::Table;
 use super::{Cell, folder, table};
 use crate::error::Result;
-use crate::json::to_json;
 use crate::model::record::{Lens, Outcome, Outcomes, Problem};
 use crate::records::{Bodies, Entry, Reader, Versions};
 use crate::store::{ListInfo, Store, in_batches};
@@ -188,7 +187,7 @@ impl Export<'_> {
                     folder::write_page(folder, entry, &record, self.versions)?
                 }
                 Output::Stdout | Output::JsonLines(_) if self.omits_bodies => {
-                    format!("{}\n", to_json(&record)).into()
+                    record.json_line_without_body()
                 }
                 Output::Stdout | Output::JsonLines(_) => record.json_line(),
             };

@@ -8,7 +8,7 @@ use surefetch::{
 };
 use surefetch_page::is_within;
 
-use super::spec::{JobSpec, quotes};
+use super::spec::JobSpec;
 use crate::crawl::without_tracking;
 use crate::error::{Error, Result};
 use crate::input::{Layout, List, OptionColumns, check_repeats};
@@ -204,7 +204,7 @@ impl JobSpec {
             plan,
             estimates: pricing.estimates,
             prices: pricing.prices,
-            quotes: quotes(client, &self.options)?,
+            quotes: client.quotes_for(&self.options)?,
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use surefetch::{CancellationToken, Client, Format, Name, PageOptions, Quote, Request};
+use surefetch::{CancellationToken, Client, Format, PageOptions, Request};
 use surefetch_page::{Conversion, Selectors};
 use tokio::runtime::Handle;
 use tokio_util::sync::DropGuard;
@@ -107,7 +107,7 @@ impl JobSpec {
         }
         let selectors = job.selectors_or_last(self.selectors)?;
         let options = job.list.options.clone();
-        quotes(client, &options)?;
+        client.quotes_for(&options)?;
         self.terms.check = self.terms.check.with_fields(selectors.clone());
         self.terms.providers = client
             .accounts()
@@ -183,7 +183,7 @@ impl JobSpec {
             &self.terms.check.clone().with_fields(self.selectors.clone()),
             &self.options,
         )?;
-        quotes(client, &self.options)?;
+        client.quotes_for(&self.options)?;
         let requests = Requests::new(&self.options, &self.hosts);
         for host in self.hosts.keys() {
             let quoted =
@@ -274,15 +274,6 @@ impl JobSpec {
     }
 }
 
-/// What one page with these options may cost at each provider that can serve it.
-pub(super) fn quotes(client: &Client, options: &PageOptions) -> Result<Vec<(Name, Quote)>> {
-    Ok(client.quotes(&any_request(options))?)
-}
-
-pub(super) fn any_request(options: &PageOptions) -> Request {
-    Request::get("https://example.com/").options(options.clone())
-}
-
 impl Prepared {
     /// What it is going to buy. Show [`Plan::notices`] before it runs.
     pub fn plan(&self) -> &Plan {
@@ -317,4 +308,8 @@ impl Finished {
         }
         Ok(())
     }
+}
+
+fn any_request(options: &PageOptions) -> Request {
+    Request::get("https://example.com/").options(options.clone())
 }

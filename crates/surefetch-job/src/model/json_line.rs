@@ -8,8 +8,14 @@ use serde::{Serialize, Serializer};
 use surefetch::Body;
 
 use super::record::Record;
+use crate::json::to_json;
 
 impl Record {
+    /// The record as a line of JSON, without the page.
+    pub fn json_line_without_body(&self) -> Vec<u8> {
+        format!("{}\n", to_json(self)).into()
+    }
+
     /// The record as a line of JSON, with the page as `body` if it is text, and otherwise as `body_base64`.
     pub fn json_line(&self) -> Vec<u8> {
         let text = self.body.as_ref().and_then(Body::as_text);

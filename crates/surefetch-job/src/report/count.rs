@@ -51,10 +51,11 @@ pub(crate) fn report(
         let (_, run) = runs
             .entry(attempt.run)
             .or_insert_with(|| (attempt.sent_at, Tally::default()));
+        run.add_spend(&attempt, view.books());
         let in_vain = learning.in_vain(&attempt);
         let at = host_of_page.binary_search_by_key(&attempt.page, |(page, _)| *page);
         let host = at.ok().map(|at| &mut tallies[host_of_page[at].1]);
-        for tally in host.into_iter().chain([&mut total, run]) {
+        for tally in host.into_iter().chain([&mut total]) {
             tally.add(&attempt, view.books());
             if let Some(in_vain) = &in_vain {
                 tally.add_learning(in_vain);

@@ -35,10 +35,10 @@ impl Tally {
 
     /// Counts an attempt if it has left and ended.
     pub fn add(&mut self, attempt: &CountedAttempt, books: &Books) {
-        let Some(mut settlement) = attempt.settlement() else {
+        if attempt.settlement().is_none() {
             return;
-        };
-        self.requests += 1;
+        }
+        self.add_spend(attempt, books);
         self.retries += u64::from(attempt.is_retry);
         self.timeouts += u64::from(attempt.timed_out);
         if let Some(code) = &attempt.code {
@@ -51,6 +51,14 @@ impl Tally {
             let step = 10u64.pow(took.checked_ilog10().unwrap_or(0).saturating_sub(2));
             *self.latencies.entry(took / step * step).or_default() += 1;
         }
+    }
+
+    /// Counts only the request and its money.
+    pub fn add_spend(&mut self, attempt: &CountedAttempt, books: &Books) {
+        let Some(mut settlement) = attempt.settlement() else {
+            return;
+        };
+        self.requests += 1;
         // What was reserved before any price was known is priced by what has been seen since.
         settlement.reserved = books.price(
             &attempt.provider,

@@ -316,10 +316,7 @@ impl Store {
         list: &ListInfo,
     ) -> Result<()> {
         self.db.insert(batch.iter().map(|keyed| &keyed.row), "")?;
-        let mut id = self
-            .db
-            .one::<Option<i64>>("SELECT max(id) FROM pages", &[])?
-            .unwrap_or(0);
+        let mut id = self.last_page()?;
         let mut pages = IndexMap::with_capacity(batch.len());
         for KeyedRow { row, page } in batch {
             let Some(Sought {

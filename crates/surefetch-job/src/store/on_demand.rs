@@ -222,11 +222,7 @@ impl Store {
     }
 
     fn add_page(&mut self, want: &Want) -> Result<ListedPage> {
-        let id = self
-            .db
-            .one::<Option<i64>>("SELECT max(id) FROM pages", &[])?
-            .unwrap_or(0)
-            + 1;
+        let id = self.last_page()? + 1;
         let number = self.last_row()? + 1;
         let work = PageWork {
             demand: Demand {

@@ -126,6 +126,12 @@ impl Store {
         })
     }
 
+    /// The highest id that a page has, or 0.
+    pub fn last_page(&mut self) -> Result<i64> {
+        let id: Option<i64> = self.db.one("SELECT max(id) FROM pages", &[])?;
+        Ok(id.unwrap_or(0))
+    }
+
     /// The number of the list's last row. A crawl adds rows, and may leave gaps.
     pub fn last_row(&mut self) -> Result<u64> {
         Ok(self

@@ -2,7 +2,7 @@
 
 use rmcp::model::CallToolResult;
 use serde_json::json;
-use surefetch::{CancellationToken, Client, Request};
+use surefetch::{CancellationToken, Client};
 use surefetch_job::{List, MapSpec};
 
 use super::arguments::{
@@ -41,7 +41,7 @@ pub(super) fn map(
     };
 
     let mut spec = MapSpec::new(map_address(&naming.content())?, &url, pattern.as_deref())?;
-    spec.options = options.clone();
+    spec.options = options;
     spec.stop = stop;
     spec.terms.max_spend = Some(max_spend.parse().map_err(surefetch::Error::from)?);
     spec.terms.check = quality.check(client.page_check())?;
@@ -57,7 +57,7 @@ pub(super) fn map(
         Ok(())
     })?;
     let next_offset = Some(offset + part.urls.len()).filter(|next| (*next as u64) < map.urls);
-    let quotes = client.quotes(&Request::get("https://example.com/").options(options))?;
+    let quotes = client.quotes_for(&spec.options)?;
     let prices = quotes.iter().map(
         |(provider, quote)| json!({"provider": provider, "at_most": quote.high.times(map.urls)}),
     );

@@ -248,6 +248,11 @@ impl Client {
             .collect())
     }
 
+    /// [`Client::quotes`] for a page of no site in particular.
+    pub fn quotes_for(&self, options: &PageOptions) -> Result<Vec<(Name, Quote)>, Error> {
+        self.quotes(&Request::get("https://example.com/").options(options.clone()))
+    }
+
     /// Checks that every account's charges can be counted against a cap.
     pub fn check_cap(&self, cap: Amount) -> Result<(), Error> {
         let unit = cap.unit;

@@ -212,8 +212,6 @@ impl<'a> Climber<'a> {
             {
                 return Move::Wait(view.all.scout_ended.clone().notified_owned());
             }
-        }
-        if suggested.is_some() {
             view.lesson.has_held_back = true;
             view.all.has_held_back |= view.doubts_the_fields(shortfall)
                 && view.all.futility.failed >= view.all.most_futile();

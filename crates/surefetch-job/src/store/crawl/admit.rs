@@ -174,10 +174,7 @@ impl<'a> Frontier<'a> {
         follower: &'a mut Follower,
         growth: &'a mut Growth,
     ) -> Result<Frontier<'a>> {
-        let last_page = store
-            .db
-            .one::<Option<i64>>("SELECT max(id) FROM pages", &[])?
-            .unwrap_or(0);
+        let last_page = store.last_page()?;
         let fresh_since = store.last_run()?.map_or(0, |run| run.row.fresh_since);
         follower.robots.begin_round();
         Ok(Frontier {

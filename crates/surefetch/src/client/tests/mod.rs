@@ -6,6 +6,7 @@ mod judging;
 mod names;
 mod policy;
 mod providers;
+mod quirks;
 mod rates;
 mod requests;
 mod scheduler;

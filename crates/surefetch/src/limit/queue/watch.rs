@@ -38,11 +38,11 @@ impl QueueState {
         let is_hopeless = self.hosts.finish(host, was_probe, ending);
         let is_bad_news = !matches!(ending.sign, Sign::Worked | Sign::Unknown);
         if is_bad_news && is_hopeless {
-            self.pause_host(host, ending, &signs.code);
+            self.pause_for_its_losses(host, ending, &signs.code);
         } else if let Sign::Failed { wait: Some(wait) } = ending.sign
             && wait > self.limits.longest_wait
         {
-            self.hold_host(host, ending, wait);
+            self.pause_for_its_wait(host, ending, wait);
         } else if let Some(health) = self.hosts.health(host) {
             announce(host, host_trouble, health.trouble(), &signs.code);
         }
@@ -84,35 +84,34 @@ impl QueueState {
         }
     }
 
-    fn hold_host(&mut self, host: &Arc<str>, ending: Ending, wait: Duration) {
-        let Some(health) = self.hosts.health(host) else {
-            return;
-        };
+    fn pause_for_its_wait(&mut self, host: &Arc<str>, ending: Ending, wait: Duration) {
         let why = format!(
             "{host} is paused, since it has asked for a wait of {} s",
             wait.as_secs()
         );
         let error = Error::unsent(ErrorKind::Limit, code::HOST_PAUSED, why)
-            .with_hint("try again after that")
-            .blocked();
-        tracing::warn!("{}. Other hosts go on", error.message());
-        health.pause(ending.now, error);
-        self.evict(ending.now, |ticket| ticket.host == *host);
+            .with_hint("try again after that");
+        self.pause_host(host, ending, error.blocked());
     }
 
-    fn pause_host(&mut self, host: &Arc<str>, ending: Ending, code: &str) {
-        let Some(health) = self.hosts.health(host) else {
-            return;
-        };
+    fn pause_for_its_losses(&mut self, host: &Arc<str>, ending: Ending, code: &str) {
         let why = format!(
             "{host} is paused, since its last requests were all paid for and brought no page ({code})"
         );
         let hint = phrase!["check its URLs, or use ", Setting("keep_going")];
         let mut error = Error::unsent(ErrorKind::Limit, code::HOST_PAUSED, why).with_hint(hint);
+        let trouble = self.hosts.health(host).and_then(|health| health.trouble());
         // A page that is gone is gone at every provider.
-        if health.trouble() != Some(Trouble::Losing(Loss::Gone)) {
+        if trouble != Some(Trouble::Losing(Loss::Gone)) {
             error = error.blocked();
         }
+        self.pause_host(host, ending, error);
+    }
+
+    fn pause_host(&mut self, host: &Arc<str>, ending: Ending, error: Error) {
+        let Some(health) = self.hosts.health(host) else {
+            return;
+        };
         tracing::warn!("{}. Other hosts go on", error.message());
         health.pause(ending.now, error);
         self.evict(ending.now, |ticket| ticket.host == *host);
