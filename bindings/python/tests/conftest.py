@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -15,6 +16,9 @@ import pytest
 
 KEY = "k3y-that-must-not-leak"
 URL = "https://shop.example/p/7"
+
+# A shell starts its background jobs with Ctrl-C ignored, and the programs that the tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Sandbox:
