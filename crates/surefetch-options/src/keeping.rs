@@ -10,7 +10,7 @@ use crate::{ClientArgs, values};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Keeping pages")]
 pub struct KeepingArgs {
-    /// Keep the pages, the books and --max-spend in this job, across restarts: a file, or postgres://host/db#NAME. A page
+    /// Keep the pages, the charges and --max-spend in this job, across restarts: a file, or postgres://host/db#NAME. A page
     /// is reused for ten minutes
     #[arg(long)]
     job: Option<String>,

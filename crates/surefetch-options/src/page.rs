@@ -89,8 +89,8 @@ impl CheckArgs {
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Good pages")]
 pub struct QualityArgs {
-    /// Buy a dearer tier for a page that is blocked, empty, rejected or lacks a field, and learn each site's cheapest.
-    /// TIER is the dearest allowed: render, premium or render+premium
+    /// Buy a higher tier for a page that is blocked, empty, rejected or lacks a field, and learn each site's cheapest.
+    /// TIER is the highest allowed: render, premium or render+premium
     #[arg(long, value_name = "TIER", num_args = 0..=1, require_equals = true, default_missing_value = "render+premium")]
     pub escalate: Option<Tier>,
     #[command(flatten)]
