@@ -3,7 +3,7 @@
 import json
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from statistics import mean
@@ -111,12 +111,14 @@ def play(scenario: Scenario, client: str, seed: int) -> Result:
 def play_all(scenarios: list[Scenario], clients: list[str], at_once: int) -> dict[tuple[str, str], Result]:
     """The mean share over the seeds, and the worst of everything else."""
     with ThreadPoolExecutor(at_once) as pool:
-        started = {}
+        started: dict[tuple[str, str], list[Future[Result]]] = {}
         for scenario in scenarios:
             for client in clients:
-                started[scenario.name, client] = [pool.submit(play, scenario, client, seed) for seed in SEEDS]
-                # Programs that start together would slow each other's first second.
-                time.sleep(1)
+                started[scenario.name, client] = []
+                for seed in SEEDS:
+                    started[scenario.name, client].append(pool.submit(play, scenario, client, seed))
+                    # Programs that start together would slow each other's first second.
+                    time.sleep(1)
     results = {}
     for name, futures in started.items():
         runs = [future.result() for future in futures]

@@ -1,8 +1,7 @@
 //! How many requests the account will take at once. Pure: it is told the time and each answer.
 //!
 //! A rejection cuts the limit to what the account had taken. Where answers count the free slots, the limit climbs to
-//! take them, and nothing need be risked. Otherwise it probes, ever more rarely. Latency is no signal, since it belongs
-//! to the target.
+//! take those that stay free. Otherwise it probes, ever more rarely. Latency is no signal, since it belongs to the target.
 
 mod sharing;
 #[cfg(test)]
@@ -13,7 +12,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::{Rates, Wait};
-use sharing::{Courtesy, ShutOut};
+use sharing::{Courtesy, ShutOut, Vacancy};
 
 /// The first climb takes about this long, so that clients which start together each get a share of a small account.
 const OPENING_TIME: Duration = Duration::from_millis(200);
@@ -27,8 +26,8 @@ const LEAST_PATIENCE: usize = 16;
 const MOST_PATIENCE: usize = 256;
 /// While slots that were lost may come back unannounced, the wait is only this fraction of the time since.
 const EAGER_DIVISOR: usize = 8;
-/// Free slots of under this fraction of the limit are likely another client's, in the moment between two requests.
-const NOISE_DIVISOR: usize = 8;
+/// So many slots that come free together suggest that another client is leaving, and that more are free by now.
+const SLOTS_OF_A_LEAVER: usize = 2;
 /// A client with this fraction of a full account does not probe, since it could only take another's slot.
 const FAIR_SHARE_DIVISOR: usize = 5;
 /// How high a probe aims at least, where no cap is known.
@@ -54,6 +53,8 @@ pub(super) struct Stamp {
     pub at: Instant,
     /// It counts the request itself.
     in_flight: usize,
+    /// An answer may prove more while this request's rejection is on its way back.
+    proven: usize,
     cuts: u64,
 }
 
@@ -65,6 +66,8 @@ enum Phase {
     Holding,
     /// The provider has counted free slots.
     Invited,
+    /// It has counted several that another client held. That one may be leaving, so a probe follows.
+    Inheriting,
     /// A higher limit is being tried on the chance.
     Probing,
 }
@@ -129,6 +132,7 @@ pub(super) struct Window {
     climb: Climb,
     history: History,
     courtesy: Courtesy,
+    vacancy: Vacancy,
     shut_out: Option<ShutOut>,
 }
 
@@ -151,6 +155,7 @@ impl Window {
             },
             history: History::default(),
             courtesy: Courtesy::new(now),
+            vacancy: Vacancy::default(),
             shut_out: None,
         }
     }
@@ -184,6 +189,7 @@ impl Window {
         Stamp {
             at: now,
             in_flight,
+            proven: self.history.proven,
             cuts: self.history.cuts,
         }
     }
@@ -199,6 +205,9 @@ impl Window {
             && now < until
         {
             return Err(Wait::Until(until));
+        }
+        if in_flight >= self.climb.target && self.phase == Phase::Inheriting {
+            self.probe();
         }
         if in_flight >= self.limit && self.limit < self.climb.target {
             if now < self.climb.next_step {
@@ -260,31 +269,39 @@ impl Window {
     }
 
     fn consider_climbing(&mut self, sent: Stamp, free: Option<usize>) {
-        let noise = if self.phase == Phase::Holding {
-            self.limit / NOISE_DIVISOR
-        } else {
-            0
-        };
-        let probe_target = self
-            .bounds
-            .named()
-            .unwrap_or(self.history.best.max(LEAST_PROBE_TARGET));
-        match free {
-            Some(free) if sent.in_flight.saturating_add(free) > self.limit + noise => {
-                self.aim_at(sent.in_flight.saturating_add(free), Phase::Invited);
+        let room = free.map(|free| {
+            sent.in_flight
+                .saturating_add(free)
+                .saturating_sub(self.limit)
+        });
+        self.vacancy.note(room.unwrap_or(0), self.account_size());
+        let is_believed = self.phase != Phase::Holding || self.vacancy.is_lasting(self.limit);
+        match room {
+            Some(room @ 1..) if is_believed => {
+                let is_inherited = self.was_rejected() && room >= SLOTS_OF_A_LEAVER;
+                let phase = if is_inherited {
+                    Phase::Inheriting
+                } else {
+                    Phase::Invited
+                };
+                self.aim_at(self.limit + room, phase);
             }
-            Some(0) if self.limit * FAIR_SHARE_DIVISOR >= self.bounds.top() => {}
+            Some(_) if self.limit * FAIR_SHARE_DIVISOR >= self.bounds.top() => {}
             // With nothing to go by, each answer adds a slot, which doubles the limit in each round.
             None if self.phase != Phase::Holding => {
                 let doubling = (self.climb.target + 1).min(self.limit * 2);
                 self.aim_at(self.bounds.advertised.unwrap_or(doubling), self.phase);
             }
-
-            _ if self.history.answers >= self.patience(free.is_some()) => {
-                self.aim_at(probe_target.max(self.limit + 1), Phase::Probing);
-            }
+            _ if self.history.answers >= self.patience(free.is_some()) => self.probe(),
             _ => {}
         }
+    }
+
+    /// Climbs in small steps until a request is rejected.
+    fn probe(&mut self) {
+        let unnamed = self.history.best.max(LEAST_PROBE_TARGET);
+        let target = self.bounds.named().unwrap_or(unnamed);
+        self.aim_at(target.max(self.limit + 1), Phase::Probing);
     }
 
     /// How many answers come before the next probe.
@@ -309,8 +326,10 @@ impl Window {
         if target <= self.climb.target {
             return;
         }
-        if phase == Phase::Invited {
-            self.climb.step = phase.largest_step(self.limit);
+        let largest_step = phase.largest_step(self.limit);
+        self.climb.step = self.climb.step.min(largest_step);
+        if matches!(phase, Phase::Invited | Phase::Inheriting) {
+            self.climb.step = largest_step;
             if !self.was_rejected() {
                 self.climb.step_time = SHORTEST_STEP;
             }
@@ -337,14 +356,23 @@ impl Window {
         // The rest of a burst was sent before we knew, and says nothing new.
         if sent.cuts == self.history.cuts {
             self.history.cuts += 1;
-            if others < self.history.proven {
+            if others < sent.proven {
                 self.history.answers_since_loss = 0;
-                kept = self.courtesy.give_way(others, self.account_size());
+                let is_told_of_room = self.bounds.advertised.is_some();
+                kept = self
+                    .courtesy
+                    .give_way(others, self.account_size(), is_told_of_room);
             }
         }
         self.cut_to(kept);
         if others == 0 {
-            self.shut_out = Some(ShutOut::extend(self.shut_out, now, is_requeued));
+            let spell = ShutOut::extend(self.shut_out, now, is_requeued);
+            self.shut_out = Some(spell);
+            // If the next try gets in, the slots beside it need not wait for its answer.
+            if let Some(next_try) = spell.paused_until() {
+                self.probe();
+                self.climb.next_step = next_try + self.climb.step_time;
+            }
         }
     }
 
@@ -355,6 +383,7 @@ impl Window {
         self.climb.step = 1;
         self.history.proven = self.history.proven.min(self.limit);
         self.history.answers = 0;
+        self.vacancy = Vacancy::default();
     }
 
     fn advertise(&mut self, cap: Option<usize>) {

@@ -20,6 +20,11 @@ const ROUNDS_HELD_BACK: usize = 4;
 /// It gives way again only after this many.
 const ROUNDS_BETWEEN_GIVING_WAY: usize = 12;
 
+/// One slot in this many is free at any time, in the moment between another client's answer and its next request.
+const SLOTS_PER_GAP: usize = 30;
+/// More than that are believed once they add up to this many, over answers in a row.
+const FREE_SLOTS_TO_BELIEVE: usize = 8;
+
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const PAUSE_GROWTH: u32 = 5;
 const USUAL_PAUSE: Duration = Duration::from_secs(1);
@@ -75,16 +80,20 @@ impl Courtesy {
         self.held_back_for > 0
     }
 
-    /// Another client has taken a slot. Returns how many of the `held` slots to keep: a quarter fewer, down to half
-    /// of the account.
-    pub fn give_way(&mut self, held: usize, account: usize) -> usize {
+    /// Another client has taken a slot. Returns how many of the `held` slots to keep, which is half of the account.
+    /// Unless that client `is_told_of_room`, it is slow to find them, so only a quarter are given up at once.
+    pub fn give_way(&mut self, held: usize, account: usize, is_told_of_room: bool) -> usize {
         let half = account / 2;
         if held <= half || self.gives_way_after > 0 {
             // The other client has already taken what was left for it.
             self.held_back_for = 0;
             return held;
         }
-        let kept = (held - held / 4).max(half);
+        let kept = if is_told_of_room {
+            half
+        } else {
+            (held - held / 4).max(half)
+        };
         self.held_back_for = kept * ROUNDS_HELD_BACK;
         self.gives_way_after = kept * ROUNDS_BETWEEN_GIVING_WAY;
         kept
@@ -94,6 +103,28 @@ impl Courtesy {
 fn opening_interval(limit: usize) -> Duration {
     let seconds = (SLOT_SECONDS_PER_OPENING / limit).max(FEWEST_SECONDS_PER_OPENING);
     Duration::from_secs(seconds as u64)
+}
+
+/// Tells slots that stay free from those that another client is about to fill again. Taking one of those would only
+/// get that client's request rejected.
+#[derive(Debug, Default)]
+pub(super) struct Vacancy {
+    free_in_a_row: usize,
+}
+
+impl Vacancy {
+    pub fn note(&mut self, free: usize, account: usize) {
+        if free > account / SLOTS_PER_GAP {
+            self.free_in_a_row = self.free_in_a_row.saturating_add(free);
+        } else {
+            self.free_in_a_row = 0;
+        }
+    }
+
+    /// A client with few slots has few answers, so it believes sooner.
+    pub fn is_lasting(&self, limit: usize) -> bool {
+        self.free_in_a_row >= FREE_SLOTS_TO_BELIEVE.min(limit)
+    }
 }
 
 /// A spell in which the account has rejected every request.
@@ -162,24 +193,28 @@ mod tests {
     }
 
     #[test]
-    fn it_gives_way_by_a_quarter_down_to_half_and_not_often() {
+    fn it_gives_way_down_to_half_and_not_often() {
         let new = || Courtesy::new(Instant::now());
         assert_eq!(
-            [40, 24, 20, 9].map(|held| new().give_way(held, 40)),
+            [40, 24, 20, 9].map(|held| new().give_way(held, 40, false)),
             [30, 20, 20, 9]
+        );
+        assert_eq!(
+            [40, 24, 9].map(|held| new().give_way(held, 40, true)),
+            [20, 20, 9]
         );
 
         let mut courtesy = new();
-        courtesy.give_way(40, 40);
+        courtesy.give_way(40, 40, false);
         for answers in 0..360 {
             assert_eq!(courtesy.is_holding_back(), answers < 120);
             if answers >= 120 {
-                assert_eq!(courtesy.give_way(30, 40), 30);
+                assert_eq!(courtesy.give_way(30, 40, false), 30);
             }
             courtesy.note_answer();
         }
-        assert_eq!(courtesy.give_way(30, 40), 23);
-        courtesy.give_way(22, 40);
+        assert_eq!(courtesy.give_way(30, 40, false), 23);
+        courtesy.give_way(22, 40, false);
         assert!(!courtesy.is_holding_back(), "what it left has been taken");
     }
 

@@ -230,9 +230,10 @@ fn a_client_with_a_share_of_a_full_account_waits_to_be_told_of_room() {
     for (others, room, wait) in [
         (8, 0, None),
         (7, 0, Some(16)),
-        (7, 1, Some(1)),
-        (16, 2, Some(16)),
-        (16, 3, Some(1)),
+        (16, 1, None),
+        (16, 2, Some(4)),
+        (16, 8, Some(1)),
+        (2, 2, Some(1)),
     ] {
         let mut busy = Busy::proven(40, says(40, 0));
         busy.reject(others);
@@ -248,13 +249,59 @@ fn a_client_with_a_share_of_a_full_account_waits_to_be_told_of_room() {
 fn a_client_that_loses_a_slot_gives_way_and_holds_back() {
     let mut busy = Busy::proven(40, says(40, 0));
     busy.reject(39);
-    assert_eq!(busy.window.limit(), 30);
-    assert_eq!(busy.answers_until_probe(says(40, 10)), Some(120));
+    assert_eq!(busy.window.limit(), 20);
+    assert_eq!(busy.answers_until_probe(says(40, 20)), Some(80));
+}
+
+#[test]
+fn slots_that_are_free_only_between_another_clients_requests_are_left_alone() {
+    let mut busy = Busy::proven(40, says(40, 0));
+    busy.reject(16);
+    for free in [3, 2, 2, 0].repeat(50) {
+        busy.accept(says(40, free));
+    }
+    assert_eq!(busy.window.target(), 16);
+}
+
+#[test]
+fn a_probe_follows_the_slots_that_a_leaving_client_has_freed() {
+    let mut busy = Busy::proven(40, says(40, 0));
+    busy.reject(16);
+    busy.accept(says(40, 8));
+    assert_eq!(busy.climb(), [21, 24]);
+    assert!(matches!(
+        busy.window.check_room(busy.now, 24),
+        Err(Wait::Until(_))
+    ));
+    assert_eq!(busy.climb(), [27, 30, 33, 37, 40]);
+}
+
+#[test]
+fn a_rejection_that_was_on_its_way_while_more_was_proven_gives_nothing_away() {
+    let mut busy = Busy::new(40);
+    let sent = busy.stamp();
+    busy.now += ms(200);
+    busy.accept(says(40, 0));
+    busy.window.note_rejected(busy.now, sent, 39, SILENT, true);
+    assert_eq!(busy.window.limit(), 39);
+}
+
+#[test]
+fn a_shut_out_client_that_gets_in_climbs_without_waiting_for_the_answer() {
+    let mut busy = Busy::opening(5, Some(40));
+    busy.reject(0);
+    busy.now += ms(100);
+    assert_eq!(busy.window.check_room(busy.now, 0), Ok(()));
+    assert_eq!(
+        busy.window.check_room(busy.now, 1),
+        Err(Wait::Until(busy.now + ms(8)))
+    );
+    assert_eq!(busy.climb()[..3], [2, 3, 4]);
 }
 
 #[test]
 fn a_step_counts_as_held_only_once_it_could_have_been_rejected() {
-    for (waited, limit) in [(15, 39), (16, 30)] {
+    for (waited, limit) in [(15, 39), (16, 20)] {
         let mut busy = Busy::new(40);
         busy.now += ms(waited);
         busy.accept(says(40, 0));
