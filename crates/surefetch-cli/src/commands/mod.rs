@@ -1,7 +1,6 @@
 //! One module for each command.
 
 pub mod check;
-mod crawl_summary;
 pub mod diff;
 mod dry_run;
 pub mod export;

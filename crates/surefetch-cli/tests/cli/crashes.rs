@@ -157,8 +157,8 @@ fn the_spreadsheet_story() {
     sandbox.set_balance(None);
     user.run(command)
         .expect(1)
-        .says("parse_failed")
-        .says("--resend-unconfirmed");
+        .says("unconfirmed: sent, but no whole answer came")
+        .says("Next: run again with a better --select");
     assert!(sandbox.bill().paid_twice().is_empty());
     let in_doubt = user.report("products.csv.surefetch")["outcomes"]["unconfirmed"]
         .as_u64()

@@ -92,7 +92,7 @@ fn one_command_gets_a_whole_shop_through_two_kills(job: &Place) {
         .expect(0)
         .says("4000 rows: 4000 ok")
         .says("that robots.txt disallows")
-        .says("led nowhere new, such as <https://www.mall4000.example/calendar?month=")
+        .says("led nowhere new, which no --match names, such as <https://www.mall4000.example/calendar?month=")
         .says("1 other site, such as <https://social.example/mall>")
         .says("1 kind of file");
     assert_eq!(products(&user), (1..=4000).collect());

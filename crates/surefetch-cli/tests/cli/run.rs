@@ -26,6 +26,30 @@ fn the_readmes_first_command_works_and_its_pages_are_never_taken_for_real() {
 }
 
 #[test]
+fn a_summary_ends_with_one_step_and_blames_no_host_for_a_wrong_request() {
+    let sandbox = sandbox(taking(20));
+    let user = User::of(sandbox.url()).listing(&[
+        "https://render.example/p/1",
+        "https://cut.example/p/1?sandbox=drop,ok",
+        "https://innocent.example/p/1?sandbox=400",
+        "nope",
+    ]);
+    user.run(RUN)
+        .expect(1)
+        .says("Hosts at fault: cut.example (1), render.example (1).");
+    for (flags, step) in [
+        ("", "--escalate"),
+        ("--escalate", "--resend-unconfirmed"),
+        ("--escalate --resend-unconfirmed", "--dry-run"),
+    ] {
+        let said = user.run(&format!("{RUN} {flags}")).expect(1).stderr;
+        let (facts, last) = said.trim_end().rsplit_once('\n').unwrap();
+        assert!(last.starts_with("Next: ") && last.contains(step), "{said}");
+        assert!(!facts.contains("Next") && !facts.contains(step), "{said}");
+    }
+}
+
+#[test]
 fn every_row_has_a_record_in_order_and_only_passing_failures_are_tried_again() {
     let sandbox = sandbox(taking(20));
     let steps = ["ok", "503,503,503,ok", "404", "400", "drop", "ok"]

@@ -1,5 +1,7 @@
 //! Counts a job's rows in one pass over its pages.
 
+use surefetch::ErrorKind;
+
 use super::figures::Status;
 use super::wording::Examples;
 use crate::crawl::CrawlStatus;
@@ -30,22 +32,21 @@ pub(crate) fn status(
     let mut examples = Examples::default();
     for failures in std::mem::take(&mut counter.failures).chunks(FAILURES_AT_ONCE) {
         let mut attempts = store.attempts(failures.iter().map(|failure| failure.attempt))?;
-        for &ShownFailure {
-            attempt,
-            outcome,
-            rows,
-        } in failures
-        {
+        for failure in failures {
             let end = attempts
-                .remove(&attempt)
+                .remove(&failure.attempt)
                 .map(|attempt| attempt.end)
                 .unwrap_or_default();
             examples.note(end.code.as_deref(), end.details);
             let code = end.code.unwrap_or_default();
-            if rows == 0 {
+            if failure.rows == 0 {
                 *counter.crawl.listing_errors.entry(code).or_default() += 1;
-            } else {
-                counter.add_code(&code, outcome, rows);
+                continue;
+            }
+            counter.add_code(&code, failure.outcome, failure.rows);
+            // A wrong option or an empty balance is no host's fault.
+            if !matches!(end.kind, Some(ErrorKind::Request | ErrorKind::Account)) {
+                counter.blame(&failure.host, failure.rows);
             }
         }
     }
@@ -66,6 +67,7 @@ pub(crate) fn status(
 /// A failed attempt that some rows show. Its code is read once the pages have been.
 struct ShownFailure {
     attempt: i64,
+    host: String,
     outcome: Outcome,
     /// 0 for a listing.
     rows: u64,
@@ -96,13 +98,8 @@ impl Counter {
             return outcome;
         }
         self.status.outcomes.add(outcome, rows);
-        if outcome == Outcome::ParseFailed || matches!(shown.setback, Some(Setback::Failure { .. }))
-        {
-            *self
-                .status
-                .hosts_at_fault
-                .entry(page.host.clone())
-                .or_default() += rows;
+        if outcome == Outcome::ParseFailed {
+            self.blame(&page.host, rows);
         }
         if let Some(version) = shown.version {
             self.oldest = Some(
@@ -112,7 +109,7 @@ impl Counter {
             self.newest = self.newest.max(Some(version.at));
         }
         if let Some(setback) = shown.setback {
-            self.add_setback(setback, outcome, rows);
+            self.add_setback(page, setback, outcome);
             let may_have_acted = page
                 .work
                 .state
@@ -137,19 +134,26 @@ impl Counter {
             self.crawl.broken_links += u64::from(page.work.state.is_gone && page.is_found());
             self.failures.push(ShownFailure {
                 attempt,
+                host: page.host.clone(),
                 outcome: shown.outcome,
                 rows: 0,
             });
         }
     }
 
-    fn add_setback(&mut self, setback: Setback, outcome: Outcome, rows: u64) {
+    fn blame(&mut self, host: &str, rows: u64) {
+        *self.status.hosts_at_fault.entry(host.into()).or_default() += rows;
+    }
+
+    fn add_setback(&mut self, page: &CountedPage, setback: Setback, outcome: Outcome) {
+        let rows = page.rows();
         match setback {
             Setback::NotReached => self.add_code(Problem::NOT_REFRESHED, outcome, rows),
             Setback::Interrupted => self.add_code(surefetch::code::INTERRUPTED, outcome, rows),
             Setback::Failure { attempt, verdict } => {
                 self.failures.push(ShownFailure {
                     attempt,
+                    host: page.host.clone(),
                     outcome,
                     rows,
                 });

@@ -2,7 +2,7 @@
 
 use surefetch_job::{CrawlStatus, LeftOut, Outcome, Reason};
 
-use super::summary::commonest;
+use super::commonest;
 use crate::console::count;
 
 const URL_CHARS_SHOWN: usize = 100;
@@ -22,14 +22,14 @@ pub fn describe(crawl: &CrawlStatus, rows: u64) -> Vec<String> {
             count(crawl.broken_links, "link")
         ));
     }
-    if listings.of(Outcome::Failed) + listings.of(Outcome::Stale) > crawl.broken_links {
+    if has_failed_listings(crawl) {
         lines.push(format!(
-            "  Links on those that failed ({}) are missing. Run again, with --escalate if they were blocked or empty.",
+            "  Links on those that failed ({}) are missing.",
             commonest(&crawl.listing_errors)
         ));
     }
-    if listings.of(Outcome::Unconfirmed) + crawl.unconfirmed_robots > 0 {
-        lines.push("  Links are missing, since pages that lead on are unconfirmed. --resend-unconfirmed buys those again.".into());
+    if has_unconfirmed_listings(crawl) {
+        lines.push("  Links are missing, since pages that lead on are unconfirmed.".into());
     }
     if crawl.unreadable > 0 {
         lines.push(format!(
@@ -46,32 +46,36 @@ pub fn describe(crawl: &CrawlStatus, rows: u64) -> Vec<String> {
     }
     lines.extend(crawl.left_out.iter().map(describe_left_out));
     if rows == 0 && crawl.is_whole() {
-        lines.push("No page got a record. Check --follow and --match; other ones work from the stored pages.".into());
+        lines.push("No page got a record.".into());
     }
     lines
 }
 
+pub fn has_failed_listings(crawl: &CrawlStatus) -> bool {
+    crawl.listings.of(Outcome::Failed) + crawl.listings.of(Outcome::Stale) > crawl.broken_links
+}
+
+pub fn has_unconfirmed_listings(crawl: &CrawlStatus) -> bool {
+    crawl.listings.of(Outcome::Unconfirmed) + crawl.unconfirmed_robots > 0
+}
+
 fn describe_left_out(links: &LeftOut) -> String {
     let some = count(links.count, "link");
-    let (what, next) = match links.reason {
-        Reason::AwaitsRobots => (
-            format!("{some} whose robots.txt has not been read"),
-            " Run again, or add --escalate or --ignore-robots.",
+    let what = match links.reason {
+        Reason::AwaitsRobots => format!("{some} whose robots.txt has not been read"),
+        Reason::MaxPages => format!("{some} past --max-pages"),
+        Reason::MaxDepth => format!("{some} past --max-depth"),
+        Reason::QueryVariants => {
+            format!("{some} to more queries of a path that led nowhere new, which no --match names")
+        }
+        Reason::Robots => format!("{some} that robots.txt disallows"),
+        Reason::File => format!(
+            "links to {} of file that no --match names",
+            count(links.count, "kind")
         ),
-        Reason::MaxPages => (format!("{some} past --max-pages"), ""),
-        Reason::MaxDepth => (format!("{some} past --max-depth"), ""),
-        Reason::QueryVariants => (
-            format!("{some} to more queries of a path that led nowhere new"),
-            " A --match for them takes them all.",
-        ),
-        Reason::Robots => (format!("{some} that robots.txt disallows"), ""),
-        Reason::File => (
-            format!("links to {} of file", count(links.count, "kind")),
-            " A --match for them takes them.",
-        ),
-        Reason::OtherSite => (format!("links to {}", count(links.count, "other site")), ""),
-        _ => (some, ""),
+        Reason::OtherSite => format!("links to {}", count(links.count, "other site")),
+        _ => some,
     };
     let example: String = links.example.chars().take(URL_CHARS_SHOWN).collect();
-    format!("Left out {what}, such as <{example}>.{next}")
+    format!("Left out {what}, such as <{example}>.")
 }

@@ -1,15 +1,16 @@
 //! What a run did, and what to do next.
 
+mod crawl;
+mod next_step;
+
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use indicatif::HumanDuration;
 use jiff::Timestamp;
-use surefetch::{ErrorKind, code};
-use surefetch_job::{FailedRows, Halt, Outcome, Output, Plan, Problem, Progress, Status};
+use surefetch_job::{FailedRows, Halt, Outcome, Output, Plan, Progress, Status};
 
-use super::crawl_summary;
 use crate::console::{self, count};
 use crate::exit::Exit;
 use crate::report::cost::Cost;
@@ -28,6 +29,7 @@ pub struct Summary<'a> {
 impl Summary<'_> {
     pub fn tell(&self) -> Exit {
         let outcomes = self.status.outcomes;
+        let crawl = self.status.crawl.as_ref();
         let mut lines = vec![
             match outcomes.rows() {
                 0 => "No rows.".into(),
@@ -35,36 +37,38 @@ impl Summary<'_> {
             },
             self.work(),
             self.charges(),
-            self.results(),
         ];
-        if self.status.runs > 1 && self.progress.requests > 0 {
-            lines.push(format!(
-                "To see what has changed: surefetch diff {}",
-                self.job()
-            ));
-        }
+        lines.extend(self.results());
         lines.extend(self.stale());
         lines.extend(self.unconfirmed());
         lines.extend(self.failed());
-        lines.extend(self.bad_pages());
+        if let rows @ 1.. = self.rows_with_bad_pages() {
+            lines.push(format!(
+                "{rows} brought a challenge, an empty shell or a rejected page, which is kept."
+            ));
+        }
         if let rows @ 1.. = self.rows(Outcome::ParseFailed) {
             lines.push(format!(
-                "{rows} parse_failed: the pages are kept. Run again with a better --select, such as NAME@HOST=CSS; reading them again is free."
+                "{rows} parse_failed: a selector found nothing. The pages are kept."
             ));
         }
         if let rows @ 1.. = self.rows(Outcome::Invalid) {
-            lines.push(format!("{rows} invalid: nothing was sent for them. --dry-run lists their lines; fix those and run again."));
+            lines.push(format!("{rows} invalid: nothing was sent for them."));
         }
         if let rows @ 1.. = self.status.actions_in_doubt {
-            lines.push(format!("{rows} of those may have made the site act, as a POST does, so no option sends them again. Check at the site, and send them in another job."));
+            lines.push(format!(
+                "{rows} may have made the site act, as a POST does, so no option sends them again."
+            ));
         }
         lines.extend(self.hosts_at_fault());
-        let crawl = self.status.crawl.as_ref();
         lines.extend(
             crawl
                 .into_iter()
-                .flat_map(|crawl| crawl_summary::describe(crawl, outcomes.rows())),
+                .flat_map(|crawl| crawl::describe(crawl, outcomes.rows())),
         );
+        if self.halt.is_none() {
+            lines.extend(self.next_step());
+        }
         console::say(lines.join("\n"));
 
         let Some(halt) = self.halt else {
@@ -75,7 +79,7 @@ impl Summary<'_> {
                 Exit::of_outcomes(&outcomes)
             };
         };
-        console::announce(self.stopped(halt));
+        console::announce(self.how_to_resume(halt));
         Exit::of_kind(halt.kind)
     }
 
@@ -132,15 +136,11 @@ impl Summary<'_> {
         text + "."
     }
 
-    fn results(&self) -> String {
-        match self.output.map(Output::file) {
-            Some(Some(file)) => format!("Results: {}", file.display()),
-            Some(None) => "Results went to standard output.".into(),
-            None => format!(
-                "To write the results: surefetch export {} -o pages.jsonl",
-                self.job()
-            ),
-        }
+    fn results(&self) -> Option<String> {
+        Some(match self.output?.file() {
+            Some(file) => format!("Results: {}", file.display()),
+            None => "Results went to standard output.".into(),
+        })
     }
 
     fn stale(&self) -> Option<String> {
@@ -166,7 +166,7 @@ impl Summary<'_> {
             format!("They may have cost up to {cost} more")
         };
         Some(format!(
-            "{rows} unconfirmed: sent, but no whole answer came. {cost}. --resend-unconfirmed buys them again."
+            "{rows} unconfirmed: sent, but no whole answer came. {cost}."
         ))
     }
 
@@ -186,26 +186,20 @@ impl Summary<'_> {
                 lines.push(format!("  {code}: {}.", words.trim_end_matches('.')));
             }
         }
-        let paid_again = match self.plan.period_ends {
-            Some(_) => "charged: they are bought again in the next period",
-            None if self.has_escalated => {
-                "charged: only --retry-failed all pays again for the tiers that were bought"
-            }
-            None => "charged: only --retry-failed all pays again",
+        let paid = match self.plan.period_ends {
+            Some(_) => "charged, and bought again in the next period",
+            None => "charged, and not bought again without --retry-failed all",
         };
-        for (rows, next) in [
+        for (rows, how) in [
+            (*transient, "free, and may pass"),
             (
-                *transient,
-                "free, and may pass: the same command tries again",
+                self.rows_that_would_fail_again(),
+                "free, and would fail again",
             ),
-            (
-                rows - transient - charged,
-                "free, and would fail again: after a fix, add --retry-failed free",
-            ),
-            (*charged, paid_again),
+            (*charged, paid),
         ] {
             if rows > 0 {
-                lines.push(format!("  {rows} {next}."));
+                lines.push(format!("  {rows} {how}."));
             }
         }
         lines
@@ -220,66 +214,24 @@ impl Summary<'_> {
         if let more @ 1.. = hosts.len() - named.len() {
             named.push(format!("and {more} more"));
         }
-        (!hosts.is_empty()).then(|| {
-            format!(
-                "Hosts at fault: {}.\nFor each host's errors: surefetch report {}",
-                named.join(", "),
-                self.job()
-            )
-        })
+        (!hosts.is_empty()).then(|| format!("Hosts at fault: {}.", named.join(", ")))
     }
 
-    fn bad_pages(&self) -> Option<String> {
+    fn rows_with_bad_pages(&self) -> u64 {
         let codes = self.status.failed.codes.iter().chain(&self.status.stale);
-        let rows: u64 = codes
+        codes
             .filter(|(code, _)| ["BLOCK_PAGE", "EMPTY_PAGE", "REJECTED"].contains(&code.as_str()))
             .map(|(_, rows)| rows)
-            .sum();
-        let next = if self.has_escalated {
-            "If the check is wrong, --no-page-check or another --require or --reject judges them again for free"
-        } else {
-            "--escalate buys a dearer tier for those alone"
-        };
-        (rows > 0).then(|| format!("{rows} brought a challenge, an empty shell or a rejected page, which is kept. {next}."))
+            .sum()
     }
 
-    fn stopped(&self, halt: &Halt) -> String {
-        let next = match (halt.kind, halt.code.as_str()) {
-            (_, code::LOSING_MONEY | code::PROVIDER_DOWN) => "Then run the same command",
-            (_, code::HOST_PAUSED) if !self.has_escalated => {
-                "Check those URLs, or add --escalate or --keep-going, and run again"
-            }
-            (_, code::HOST_PAUSED) => "Check those URLs, or add --keep-going, and run again",
-            (ErrorKind::Account, _) => {
-                "Fix the key, the balance or the ban, then run the same command"
-            }
-            (_, code::SPEND_CAP) if self.plan.period_ends.is_some() => {
-                "Raise --max-spend, which counts this whole period, and run again"
-            }
-            (_, code::SPEND_CAP) => {
-                "Raise --max-spend, which counts earlier runs too, and run again"
-            }
-            (_, code::PRICE_UNKNOWN) => "Add --price and run again",
-            _ => "Run the same command",
-        };
-        let listings = self
-            .status
-            .crawl
-            .as_ref()
-            .map_or(0, |crawl| crawl.listings.of(Outcome::Pending));
-        let mut left = format!("{} pending", self.rows(Outcome::Pending) + listings);
-        if let Some(rows) = self.status.stale.get(Problem::NOT_REFRESHED) {
-            left += &format!(" and {rows} not refreshed");
-        }
-        format!(
-            "Stopped: {} [{}]. {next} to resume; {left}.",
-            halt.message.trim_end_matches('.'),
-            halt.code
-        )
+    fn rows_that_would_fail_again(&self) -> u64 {
+        let failed = &self.status.failed;
+        self.rows(Outcome::Failed) - failed.transient - failed.charged
     }
 }
 
-pub(super) fn commonest(codes: &BTreeMap<String, u64>) -> String {
+fn commonest(codes: &BTreeMap<String, u64>) -> String {
     by_count(codes).join(", ")
 }
 
