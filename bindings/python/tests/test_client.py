@@ -94,6 +94,16 @@ def test_many_pages_keep_pace_with_their_reader(sandbox):
     assert credits(client) == sandbox.bill()["credits"] <= 10 + 64 + 40
 
 
+def test_pages_that_were_bought_and_never_read_serve_a_later_call(sandbox):
+    with surefetch.Client() as client:
+        pages = client.fetch_all(urls(20))
+        first, _ = next(pages)
+        until(lambda: sandbox.bill()["credits"] == 20 and sandbox.bill()["in_flight"] == 0)
+        pages.close()
+        rest = [client.fetch(url) for position, url in enumerate(urls(20)) if position != first]
+    assert sum(page.charge.credits for page in rest) == 19 and sandbox.paid_twice() == []
+
+
 def test_many_pages_come_with_their_positions_before_the_inputs_failure(sandbox):
     def requests_then_failure():
         yield from [URL, "no URL", surefetch.Request(URL, body="q=1"), surefetch.Request(URL, options={"render": True})]
@@ -157,6 +167,10 @@ def test_requests_and_httpx_get_the_sites_answer_and_send_only_what_was_given(re
         ) and b'"q"' in body
         with pytest.raises(surefetch.TargetError):
             library.get("https://hopeless.example/")
+
+    unfinished = surefetch.Client(provider="zyte", api_key=KEY, base_url=recorder.base.removesuffix("v1/"))
+    with pytest.raises(surefetch.Error):
+        httpx.Client(transport=surefetch.httpx.Transport(unfinished)).get(f"{URL}?sandbox=unfinished")
 
     async def get():
         transport = surefetch.httpx.AsyncTransport(surefetch.AsyncClient(), render=True)

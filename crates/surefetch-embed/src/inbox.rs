@@ -78,7 +78,11 @@ impl Inbox {
         if state.unread.len() == MOST_UNREAD / 2 {
             self.shared.has_room.notify_waiters();
         }
-        state.unread.pop_front()
+        let mut message = state.unread.pop_front()?;
+        if let Some(unread) = message.unread.take() {
+            unread.mark_as_read();
+        }
+        Some(message)
     }
 
     /// Whether a batch should be given another order. It should not while results are waiting.
@@ -89,11 +93,14 @@ impl Inbox {
 
     /// Nothing more is sent for this order, and it gets no message. A request in flight goes on, since it is being paid for.
     pub fn cancel(&self, id: u32) {
-        let open = self.shared.state.lock().open.remove(&id);
-        open.inspect(CancellationToken::cancel);
+        let mut state = self.shared.state.lock();
+        match state.open.remove(&id) {
+            Some(open) => open.cancel(),
+            None => state.unread.retain(|message| message.id != id),
+        }
     }
 
-    /// Cancels every open order, and lets go of the waker.
+    /// Cancels every open order, and lets go of the waker. The pages that are unread serve their retries.
     pub fn close(&self) {
         if self.owner.is_current() {
             let closed = State {

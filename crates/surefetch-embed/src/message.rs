@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 use surefetch::{Bytes, Charge, ErrorKind, HeaderMap, Phrase};
 use surefetch_job::Error;
+use surefetch_server::Unread;
 
 /// It decides how messages spell options.
 #[derive(Clone, Copy)]
@@ -24,6 +25,7 @@ pub struct Message {
     pub head: String,
     /// A page, or lines of JSON.
     pub body: Bytes,
+    pub(crate) unread: Option<Unread>,
 }
 
 #[derive(Serialize)]
@@ -46,6 +48,7 @@ impl Message {
             has_failed: false,
             head: serde_json::to_string(head).expect("a head is plain data"),
             body: body.into(),
+            unread: None,
         }
     }
 

@@ -311,6 +311,7 @@ impl Service {
                 },
             )
             .await;
+        let unread = Some(self.calls.unread(&delivery));
         let (client, language, is_slow) = (
             self.client().clone(),
             self.language,
@@ -335,12 +336,13 @@ impl Service {
                 None => asked.record(&url, result.as_ref(), delivery.age, language),
             }
         };
-        if !is_slow {
-            return Ok(word());
-        }
-        tokio::task::spawn_blocking(word)
-            .await
-            .map_err(|_| panicked())
+        let message = if is_slow {
+            let worded = tokio::task::spawn_blocking(word).await;
+            worded.map_err(|_| panicked())?
+        } else {
+            word()
+        };
+        Ok(Message { unread, ..message })
     }
 
     async fn fetch_as_zenrows(
@@ -365,10 +367,13 @@ impl Service {
             .filter(|error| error.kind() == ErrorKind::Network)
         {
             Some(error) => Err(error.clone().into()),
-            None => Ok(message_of(
-                &zenrows::answer(self.client(), &request, &delivery),
-                None,
-            )),
+            None => {
+                let answer = zenrows::answer(self.client(), &request, &delivery);
+                Ok(Message {
+                    unread: Some(self.calls.unread(&delivery)),
+                    ..message_of(&answer, None)
+                })
+            }
         }
     }
 }

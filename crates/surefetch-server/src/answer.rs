@@ -56,12 +56,15 @@ pub(crate) fn with_verdict(
     answer
 }
 
-/// The site's own answer, as far as the provider has relayed it. `None` if the site has given none, or a bad page.
+/// The site's own answer, as far as the provider has relayed it. `None` if the site has given none, or if its status
+/// would make a failure look like a page.
 pub fn site_answer(result: Result<&Page, &Error>) -> Option<Answer> {
     let (status, page, receipt) = match result {
         Ok(page) => (page.status, Some(page), &page.receipt),
         Err(error) => (
-            error.target_status().filter(|_| !error.is_bad_page())?,
+            error
+                .target_status()
+                .filter(|status| !error.is_bad_page() && !matches!(status, 200..300 | 304))?,
             error.target_page(),
             error.receipt(),
         ),

@@ -85,13 +85,19 @@ impl Bought {
     }
 
     /// Hands the result to one caller. Only the first is shown the charge, so that callers' own books add up.
-    pub fn deliver(self: Arc<Self>, may_be_anothers: bool) -> Delivery {
+    pub fn deliver(self: Arc<Self>, purchase: Option<Purchase>, may_be_anothers: bool) -> Delivery {
         let is_first = !self.is_delivered.swap(true, Ordering::Relaxed);
         Delivery {
             age: (!is_first).then(|| self.first_age + self.at.elapsed()),
             bought: self,
+            purchase,
             may_be_anothers,
         }
+    }
+
+    /// The next caller is shown the charge after all.
+    pub fn mark_undelivered(&self) {
+        self.is_delivered.store(false, Ordering::Relaxed);
     }
 
     fn share(&self) -> u64 {
@@ -103,6 +109,7 @@ impl Bought {
 #[derive(Clone)]
 pub struct Delivery {
     pub(crate) bought: Arc<Bought>,
+    pub(crate) purchase: Option<Purchase>,
     /// How long ago it was bought, if another caller has had it already.
     pub age: Option<Duration>,
     /// Another call may have bought it, under a check of its own.
@@ -173,6 +180,11 @@ impl Kept {
     pub fn take(&mut self, purchase: Purchase) -> Option<Arc<Bought>> {
         self.forget_old();
         self.remove(purchase)
+    }
+
+    pub fn has_failed(&self, purchase: Purchase) -> bool {
+        let number = self.by_purchase.get(&purchase);
+        number.is_some_and(|number| self.oldest_first[number].1.error().is_some())
     }
 
     /// The newest good page that serves this request, or else the failure of this very request.

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use surefetch::{
-    Amount, Call, CancellationToken, Client, Error, ErrorKind, PageCheck, Request, Spend, Tried,
-    code,
+    Amount, Call, CancellationToken, Client, Error, ErrorKind, Page, PageCheck, Request, Spend,
+    Tried, code,
 };
 use surefetch_job::Keeper;
 use tokio::sync::{Semaphore, SetOnce};
@@ -72,6 +72,28 @@ impl Drop for Caller {
     }
 }
 
+/// A result on its way to a reader that may never come. If it is dropped unread, it serves that request's retry.
+pub struct Unread {
+    result: Option<(Purchase, Arc<Bought>)>,
+    state: Arc<Mutex<State>>,
+}
+
+impl Unread {
+    /// The reader has it.
+    pub fn mark_as_read(mut self) {
+        self.result = None;
+    }
+}
+
+impl Drop for Unread {
+    fn drop(&mut self) {
+        if let Some((purchase, bought)) = self.result.take() {
+            bought.mark_undelivered();
+            self.state.lock().kept.insert(purchase, bought);
+        }
+    }
+}
+
 impl Detached {
     /// With a `keeper`, its job holds the results and the cap, and every result that it holds is reused.
     pub fn new(client: Client, keeper: Option<Keeper>) -> Detached {
@@ -104,8 +126,17 @@ impl Detached {
 
     /// Fetches a page. Dropping this future is how a caller leaves.
     pub async fn fetch(&self, request: Request, mut call: Call, reuse: Reuse) -> Delivery {
+        if call.escalation.is_none() && !call.stays_at_its_tier {
+            call.escalation = self.client.escalation().cloned();
+        }
         let delivery = self.buy_or_join(&request, &call, reuse).await;
         if !delivery.may_be_anothers || call.escalation.is_none() {
+            return delivery;
+        }
+        let has_climbed_in_vain = reuse == Reuse::Recent
+            && Purchase::of(&request, &call)
+                .is_some_and(|purchase| self.state.lock().kept.has_failed(purchase));
+        if has_climbed_in_vain {
             return delivery;
         }
         let Some(tried) = self.shortfall(&request, &call, &delivery).await else {
@@ -126,6 +157,19 @@ impl Detached {
             return delivery;
         }
         climbed
+    }
+
+    /// Guards a result that has yet to reach its reader. A job holds its results by itself, and needs no guard.
+    pub fn unread(&self, delivery: &Delivery) -> Unread {
+        let is_paid_by_this_caller =
+            delivery.age.is_none() && !delivery.error().is_some_and(Error::is_free);
+        let purchase = delivery
+            .purchase
+            .filter(|_| is_paid_by_this_caller && !self.has_job());
+        Unread {
+            result: purchase.map(|purchase| (purchase, delivery.bought.clone())),
+            state: self.state.clone(),
+        }
     }
 
     /// The try to climb on from, if a page that another call bought falls short of this one, and has not had its climb.
@@ -178,7 +222,7 @@ impl Detached {
                     _ => None,
                 };
                 if let Some(bought) = kept {
-                    return bought.deliver(true);
+                    return bought.deliver(purchase, true);
                 }
                 match purchase.and_then(|purchase| state.flights.get(&purchase)) {
                     Some(flight) => (Caller::of(flight), true),
@@ -202,7 +246,7 @@ impl Detached {
             {
                 self.state.lock().kept.take(purchase);
             }
-            return bought.deliver(has_joined);
+            return bought.deliver(purchase, has_joined);
         }
     }
 
@@ -228,7 +272,8 @@ impl Detached {
         mut call: Call,
         reuse: Reuse,
     ) -> Caller {
-        call.stop = call.stop.child_token();
+        let shutdown = call.stop.clone();
+        call.stop = shutdown.child_token();
         let flight = Arc::new(Flight {
             stop: call.stop.clone(),
             callers: Mutex::new(0),
@@ -249,12 +294,18 @@ impl Detached {
                     let served = keeper.fetch(&request, &call, reuse == Reuse::Refresh).await;
                     Bought::new(served.result, served.age, &call, &stash)
                 }
-                None => Bought::new(
-                    client.fetch_with(&request, &call).await,
-                    None,
-                    &call,
-                    &stash,
-                ),
+                None => {
+                    let mut result = client.fetch_with(&request, &call).await;
+                    if let Some(page) = page_of_an_abandoned_climb(&result)
+                        && !shutdown.is_cancelled()
+                    {
+                        // It counts as bought without leave to climb, so that the retry goes on from it.
+                        call.escalation = None;
+                        let check = call.check.as_deref().unwrap_or(client.page_check());
+                        result = client.recheck(&request.url, Ok(page), check, false).0;
+                    }
+                    Bought::new(result, None, &call, &stash)
+                }
             });
             if let Some(purchase) = purchase {
                 let mut state = state.lock();
@@ -268,4 +319,12 @@ impl Detached {
         });
         caller
     }
+}
+
+fn page_of_an_abandoned_climb(result: &Result<Page, Error>) -> Option<Page> {
+    let error = result.as_ref().err()?;
+    if error.kind() != ErrorKind::Cancelled {
+        return None;
+    }
+    error.target_page().cloned()
 }

@@ -11,4 +11,4 @@ pub mod zenrows;
 
 pub use answer::{Answer, site_answer};
 pub use bought::Delivery;
-pub use detached::{Detached, Reuse};
+pub use detached::{Detached, Reuse, Unread};

@@ -476,3 +476,45 @@ fn an_mcp_job_follows_links_and_gives_a_compact_table() {
         (&id, &json!("46 ok, 1 failed"))
     );
 }
+
+#[test]
+fn pages_that_turn_out_to_be_repeats_count_against_the_limit() {
+    let sandbox = sandbox(Config::default());
+    let mut pages = vec!["/ /p/1 /c0".to_owned()];
+    for n in 0..20 {
+        pages.push(format!("/c{n} /old/{n} /c{}", n + 1));
+        sandbox.set_redirect(&format!("{SHOP}/old/{n}"), &format!("{SHOP}/p/1"));
+    }
+    pages.push("/p/1".into());
+    site(&sandbox, &Vec::from_iter(pages.iter().map(String::as_str)));
+    User::of(sandbox.url())
+        .run(&format!(
+            "run {SHOP} {PRODUCTS} --max-pages 10 --concurrency 1 --ignore-robots"
+        ))
+        .expect(0);
+    assert_eq!(sandbox.bill().credits, 10);
+}
+
+#[test]
+fn headers_do_not_follow_a_seed_to_another_site() {
+    for (flags, requests) in [("-H Cookie:login=1", 1), ("", 2)] {
+        let sandbox = sandbox(Config::default());
+        site(&sandbox, &["/ /p/1", "/p/1"]);
+        sandbox.set_redirect("https://moved.example/", &format!("{SHOP}/"));
+        User::of(sandbox.url())
+            .run(&format!("run https://moved.example/ --follow a --max-pages 9 --ignore-robots -o out.jsonl {flags}"))
+            .expect(0);
+        assert_eq!(sandbox.bill().requests, requests, "{flags}");
+    }
+}
+
+#[test]
+fn an_empty_robots_txt_is_bought_at_one_tier() {
+    let sandbox = sandbox(Config::default());
+    site(&sandbox, &["/ /p/1", "/p/1"]);
+    sandbox.set_html(&format!("{SHOP}/robots.txt"), "");
+    User::of(sandbox.url())
+        .run(&format!("run {SHOP} {PRODUCTS} --max-pages 9 --escalate"))
+        .expect(0);
+    assert_eq!(sandbox.bill().credits, 3);
+}

@@ -225,6 +225,30 @@ fn a_caller_that_leaves_costs_nothing_more_and_its_retry_gets_the_page() {
 }
 
 #[test]
+fn the_retry_of_a_caller_that_left_goes_on_with_its_climb() {
+    let sandbox = sandbox(taking(1000));
+    let (_gateway, origin, _) = User::of(sandbox.url()).serve("serve --escalate");
+    let url = "https://render.example/p/1";
+    let flying = call(&origin, url);
+    until(|| sandbox.bill().requests == 1);
+    drop(flying);
+    until(|| sandbox.bill().in_flight == 0);
+    let (status, headers, _) = http(|client| client.get(through(&origin, url)));
+    assert_eq!((status, sandbox.bill().credits), (200, 1 + 5));
+    assert_eq!(headers["x-surefetch-verdict"], "ok");
+}
+
+#[test]
+fn a_bad_page_and_a_404_show_their_attempts() {
+    let sandbox = sandbox(Config::default());
+    let (_gateway, origin, _) = User::of(sandbox.url()).serve("serve");
+    for url in ["https://puzzle.example/", &format!("{URL}?sandbox=404")] {
+        let headers = http(|client| client.get(through(&origin, url))).1;
+        assert_eq!(headers["x-surefetch-attempts"], "1", "{url}");
+    }
+}
+
+#[test]
 fn callers_share_one_cap_and_the_metrics_keep_few_labels() {
     let sandbox = sandbox(Config::default());
     let (_gateway, origin, _) = User::of(sandbox.url()).serve("serve --max-spend 120credits");

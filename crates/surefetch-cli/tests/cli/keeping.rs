@@ -9,6 +9,7 @@ on_both_stores!(
     a_gateways_pages_books_and_cap_outlast_it,
     a_request_in_flight_at_a_kill_is_not_bought_again,
     a_gateway_begins_each_period_by_itself,
+    mcps_cap_covers_its_other_jobs_too_and_begins_anew_each_period,
 );
 
 /// The status, the credits that the caller is shown, and the body.
@@ -109,7 +110,7 @@ fn a_request_in_flight_at_a_kill_is_not_bought_again(job: &Place) {
 fn a_gateway_begins_each_period_by_itself(job: &Place) {
     let sandbox = sandbox(taking(20));
     let user = User::of(sandbox.url());
-    let (_gateway, origin, _) = user.serve(&format!(
+    let (gateway, origin, _) = user.serve(&format!(
         "serve --job {job} --every 1w --max-spend 10credits"
     ));
     for week in 1..=2 {
@@ -125,6 +126,38 @@ fn a_gateway_begins_each_period_by_itself(job: &Place) {
         );
         job.let_hours_pass(7 * 24);
     }
+    stop(gateway);
+    let (_gateway, origin, _) = user.serve(&format!("serve --job {job} --max-spend 20credits"));
+    assert_eq!(get(&origin, URL).0, 402);
+}
+
+fn mcps_cap_covers_its_other_jobs_too_and_begins_anew_each_period(job: &Place) {
+    let sandbox = sandbox(Config::default());
+    let user = User::of(sandbox.url());
+    let mut mcp = Mcp::start(
+        &user,
+        &format!("--job {job} --every 1w --max-spend 3credits"),
+    );
+    let fetch =
+        |mcp: &mut Mcp, url: &str| mcp.call("fetch", json!({"url": url})).0["outcome"] == "ok";
+    assert!(fetch(&mut mcp, URL));
+    let started = mcp
+        .call(
+            "start_job",
+            json!({"urls": urls(2), "max_spend": "9credits"}),
+        )
+        .0;
+    let id = json!({"job_id": started["job_id"]});
+    until(|| mcp.call("job_status", id.clone()).0["state"] == "finished");
+    assert!(!fetch(&mut mcp, "https://shop.example/other"));
+    let spend = mcp.call("spend", json!({})).0;
+    assert_eq!(
+        ["providers", "this_process"].map(|part| credits(&spend[part][0]["charged"])),
+        [1, 3]
+    );
+    job.let_hours_pass(7 * 24);
+    assert!(fetch(&mut mcp, URL));
+    assert_eq!(sandbox.bill().credits, 4);
 }
 
 #[test]
@@ -233,4 +266,37 @@ fn a_failed_refresh_hides_no_page_and_a_list_does_not_take_the_job_over() {
         .expect(2)
         .says("another --job");
     assert_eq!(sandbox.bill().credits, 2);
+}
+
+#[test]
+fn a_failed_climb_from_a_shared_page_is_paid_for_once() {
+    for flags in ["--job job", ""] {
+        let sandbox = sandbox(Config::default());
+        let user = User::of(sandbox.url());
+        let mut mcp = Mcp::start(&user, flags);
+        let url = format!("{URL}?sandbox=ok,drop");
+        mcp.call("fetch", json!({"url": url}));
+        for _ in 0..3 {
+            mcp.call(
+                "fetch",
+                json!({"url": url, "select": ["p=.nope"], "escalate": true}),
+            );
+        }
+        assert_eq!(sandbox.bill().credits, 1 + 5, "{flags}");
+    }
+}
+
+#[test]
+fn callers_at_several_tiers_pay_for_each_failure_once() {
+    let sandbox = sandbox(Config::default());
+    let user = User::of(sandbox.url());
+    let mut mcp = Mcp::start(&user, "--job job");
+    for _ in 0..3 {
+        for (render, premium) in [(false, false), (true, false), (false, true)] {
+            let page =
+                json!({"url": "https://hopeless.example/", "render": render, "premium": premium});
+            assert_eq!(mcp.call("fetch", page).0["outcome"], "failed");
+        }
+    }
+    assert_eq!(sandbox.bill().credits, 1 + 5 + 10);
 }

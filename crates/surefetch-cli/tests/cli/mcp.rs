@@ -316,3 +316,22 @@ fn a_direct_fetch_stays_off_this_machine_and_survives_any_nesting() {
     .call("fetch", json!({"url": site.url()}));
     assert_eq!(head["outcome"], "ok");
 }
+
+#[test]
+fn a_running_job_does_not_pretend_to_take_another_cap() {
+    let sandbox = sandbox(taking(60_000));
+    let user = User::of(sandbox.url());
+    let mut mcp = Mcp::start(&user, "");
+    let mut start = |cap: &str| {
+        mcp.call("start_job", json!({"urls": urls(2), "max_spend": cap}))
+            .0
+    };
+    assert_eq!(start("9credits")["state"], "running");
+    assert_eq!(start("9credits")["state"], "running");
+    assert!(
+        start("1credits")
+            .as_str()
+            .unwrap()
+            .contains("still running")
+    );
+}

@@ -40,7 +40,8 @@ pub struct Served {
 }
 
 impl Keeper {
-    /// Opens or creates the job, and blocks while it does. The cap is that of `terms`, so `client` needs none.
+    /// Opens or creates the job, and blocks while it does. The cap is that of `terms`. If `client` has one too, for
+    /// other work beside this, it begins anew with each of the job's periods.
     pub fn open(
         address: &Address,
         mut terms: Terms,
@@ -56,14 +57,14 @@ impl Keeper {
         let (post, mail) = mpsc::channel();
         let (has_left, left) = oneshot::channel();
         let keeper = Keeper {
-            client,
+            client: client.clone(),
             cap: terms.max_spend,
             post: post.clone(),
             spend: spend.clone(),
             left: Mutex::new(Some(left)),
         };
         std::thread::spawn(move || {
-            let result = on_demand::serve(&mut store, &terms, post, &mail, &spend);
+            let result = on_demand::serve(&mut store, &terms, &client, post, &mail, &spend);
             // The file must be whole before anyone hears that it is closed.
             drop(store);
             let _ = has_left.send(result);

@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, Sender};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use surefetch::{ErrorKind, Spend, Tried};
+use surefetch::{Client, ErrorKind, Spend, Tried};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
@@ -48,6 +48,9 @@ pub(super) enum Answer {
 pub(super) struct Desk<'a> {
     clerk: Clerk<'a>,
     terms: &'a Terms,
+    client: &'a Client,
+    /// The run in which the last call came.
+    run: Option<i64>,
     post: Sender<Mail>,
     spend: &'a Mutex<Vec<Spend>>,
     waiting: VecDeque<Waiting>,
@@ -61,6 +64,7 @@ pub(super) struct Desk<'a> {
 pub(super) fn serve(
     store: &mut Store,
     terms: &Terms,
+    client: &Client,
     post: Sender<Mail>,
     mail: &Receiver<Mail>,
     spend: &Mutex<Vec<Spend>>,
@@ -69,6 +73,8 @@ pub(super) fn serve(
     let mut desk = Desk {
         clerk: Clerk::new(store),
         terms,
+        client,
+        run: None,
         post,
         spend,
         waiting: VecDeque::new(),
@@ -142,10 +148,12 @@ impl Desk<'_> {
             .clerk
             .store
             .dispose_of(&wants, self.terms, |page| calls.has(page))?;
-        for (waiting, disposal) in Vec::from_iter(self.waiting.drain(..disposals.len()))
-            .into_iter()
-            .zip(disposals)
-        {
+        let earlier = self.run.replace(disposals.run);
+        if self.terms.every.is_some() && earlier.is_some_and(|earlier| earlier != disposals.run) {
+            self.client.begin_period();
+        }
+        let answered = Vec::from_iter(self.waiting.drain(..disposals.each.len()));
+        for (waiting, disposal) in answered.into_iter().zip(disposals.each) {
             let want = &waiting.want;
             let answer = match disposal {
                 Disposal::Busy => {

@@ -174,7 +174,7 @@ impl Store {
         }
     }
 
-    fn count_books_since(&mut self, control: &mut Control, since: Millis) -> Result<()> {
+    pub(super) fn count_books_since(&mut self, control: &mut Control, since: Millis) -> Result<()> {
         if control.books_since == since {
             return Ok(());
         }

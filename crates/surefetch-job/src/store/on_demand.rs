@@ -45,6 +45,13 @@ pub(crate) enum Purpose {
     Refresh,
 }
 
+pub(crate) struct Disposals {
+    /// In the order of the wants.
+    pub each: Vec<Disposal>,
+    /// The job's newest run. Each period has its own.
+    pub run: i64,
+}
+
 pub(crate) enum Disposal {
     Stored(Box<StoredResult>),
     Claimed {
@@ -163,6 +170,9 @@ impl Store {
             }
             control.take_terms(terms);
             store.enter_run(control, &arrival(terms, &PageOptions::default(), control))?;
+            if terms.every.is_none() && control.workers.is_empty() {
+                store.count_books_since(control, 0)?;
+            }
             store.sign_on(control)?;
             Ok(control.books.spend())
         })
@@ -174,7 +184,7 @@ impl Store {
         wants: &[&Want],
         terms: &Terms,
         is_open: impl Fn(i64) -> bool,
-    ) -> Result<Vec<Disposal>> {
+    ) -> Result<Disposals> {
         self.by_the_next_sync(|store| {
             let mut control = store.lock()?;
             let fresh_since = store.fresh_since(&mut control, terms)?;
@@ -203,7 +213,10 @@ impl Store {
                 });
             }
             store.save(&control)?;
-            Ok(disposals)
+            Ok(Disposals {
+                each: disposals,
+                run: control.run,
+            })
         })
     }
 
@@ -292,12 +305,18 @@ impl Store {
             Purpose::Climb if climber.may_climb(&state, lacking) => Some(Need::Climb),
             _ => goal.need(&state),
         };
-        let shown = if goal.standard.is_met(&state) {
-            state.version_for(want.tier).map(|version| version.attempt)
-        } else {
-            state.last_attempt
+        let shown = match need {
+            None if goal.standard.is_met(&state) => {
+                state.version_for(want.tier).map(|version| version.attempt)
+            }
+            None => state.last_attempt,
+            // A call that may climb skips the tiers that have failed by itself.
+            Some(Need::Retry | Need::Rendering) if want.ceiling.is_none() => {
+                self.charged_failure(page.id, goal.standard)?
+            }
+            Some(_) => None,
         };
-        if let (None, Some(attempt)) = (need, shown) {
+        if let Some(attempt) = shown {
             return Ok(Disposal::Stored(Box::new(
                 self.stored_result(attempt, &want.url, now)?,
             )));
@@ -328,6 +347,20 @@ impl Store {
             page: page.id,
             tried,
         })
+    }
+
+    /// The newest fresh failure that was paid for at this tier or above. Callers at other tiers may have come since.
+    fn charged_failure(&mut self, page: i64, standard: Standard) -> Result<Option<i64>> {
+        let attempts = self.histories([page], 0)?.remove(&page).unwrap_or_default();
+        let failure = attempts.into_iter().rfind(|attempt| {
+            attempt.end.verdict == Some(Verdict::Charged)
+                && attempt.at() >= standard.fresh_since
+                && attempt
+                    .start
+                    .tier
+                    .is_some_and(|tier| tier.covers(standard.tier))
+        });
+        Ok(failure.map(|attempt| attempt.id))
     }
 
     fn stored_result(&mut self, attempt: i64, url: &str, now: Millis) -> Result<StoredResult> {

@@ -57,7 +57,8 @@ pub(super) struct Shell {
 }
 
 pub(super) fn find(page: &Reading<'_>, suspect: &Suspect<'_>) -> Option<Shell> {
-    if matches!(page.status, Some(204 | 205 | 304)) {
+    // An empty `robots.txt` allows everything, and no browser would fill it.
+    if matches!(page.status, Some(204 | 205 | 304)) || page.url.ends_with("/robots.txt") {
         return None;
     }
     if page.body.bytes.trim_ascii().is_empty() {

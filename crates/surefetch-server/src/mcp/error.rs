@@ -30,7 +30,7 @@ pub(super) enum ToolError {
     #[error("there is no job with that job_id; use one from start_job")]
     UnknownJob,
     #[error(
-        "that job is still running; give it another list or other options when job_status says that it has ended"
+        "that job is still running; give it another list, max_spend or other options when job_status says that it has ended"
     )]
     JobIsRunning,
     #[error("there is no page with that page_id; use one from fetch, extract or job_results")]

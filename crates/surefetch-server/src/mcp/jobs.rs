@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rmcp::model::CallToolResult;
 use serde_json::{Value, json};
-use surefetch::{CancellationToken, Client, Format, Tier};
+use surefetch::{Amount, CancellationToken, Client, Format, Tier};
 use surefetch_job::{
     Follow, Job, JobHandle, JobSpec, List, Outcome, Prepared, Problem, Status, parse_duration,
 };
@@ -32,6 +32,7 @@ enum Started {
         content: String,
         tier: Tier,
         follow: Option<Follow>,
+        cap: Amount,
     },
     Stopped {
         why: String,
@@ -118,7 +119,8 @@ impl Jobs {
             .conversion()
             .is_some_and(|conversion| conversion.main_content);
         spec.selectors = view.selectors()?;
-        spec.terms.max_spend = Some(max_spend.parse().map_err(surefetch::Error::from)?);
+        let cap = max_spend.parse().map_err(surefetch::Error::from)?;
+        spec.terms.max_spend = Some(cap);
         spec.terms.refresh_older_than = refresh_older_than
             .as_deref()
             .map(parse_duration)
@@ -133,9 +135,14 @@ impl Jobs {
                 content: running,
                 tier: running_at,
                 follow: following,
+                cap: running_under,
                 ..
             }) => {
-                if *running != content || *running_at != tier || *following != follow {
+                if *running != content
+                    || *running_at != tier
+                    || *following != follow
+                    || *running_under != cap
+                {
                     return Err(ToolError::JobIsRunning);
                 }
             }
@@ -150,6 +157,7 @@ impl Jobs {
                         content,
                         tier,
                         follow,
+                        cap,
                     },
                 );
                 self.run_in_background(id.clone(), prepared);

@@ -111,7 +111,12 @@ impl Server {
             ToolKind::Spend => {
                 let (spend, cap) = self.calls.spend();
                 let cap = cap.map(|cap| cap.to_string());
-                Ok(json_result(&json!({"providers": spend, "max_spend": cap})))
+                let mut shown = json!({"providers": spend, "max_spend": cap});
+                if self.calls.has_job() {
+                    // The server's own job knows nothing of start_job and map.
+                    shown["this_process"] = json!(self.calls.client.spend());
+                }
+                Ok(json_result(&shown))
             }
         }
     }

@@ -100,6 +100,9 @@ impl<'a> CallState<'a> {
     /// Makes the last attempt's error into the call's. That attempt may be free where an earlier one was not.
     pub fn conclude(&self, mut error: Error) -> Error {
         error.0.receipt = self.receipt.clone();
+        if let Some(page) = &mut error.0.answer {
+            page.receipt.attempts = self.receipt.attempts;
+        }
         if self.has_climbed {
             error.0.diagnosis.billing = self.receipt.billing;
             if let Some(page) = &mut error.0.answer {

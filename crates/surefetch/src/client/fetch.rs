@@ -304,6 +304,11 @@ impl Client {
         self.dispatcher.ledger.cap()
     }
 
+    /// Makes [`Client::spend`] and the cap count from nothing again, as for a new day. Requests in flight still count.
+    pub fn begin_period(&self) {
+        self.dispatcher.ledger.begin_period();
+    }
+
     /// What this client and its clones have spent, by provider.
     pub fn spend(&self) -> Vec<Spend> {
         self.dispatcher.ledger.spend()

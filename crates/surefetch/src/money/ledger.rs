@@ -66,6 +66,10 @@ impl Ledger {
         }))
     }
 
+    pub fn begin_period(&self) {
+        self.books.lock().forget_settled();
+    }
+
     pub fn spend(&self) -> Vec<Spend> {
         self.books.lock().spend()
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use surefetch::{Body, Target};
-use surefetch_page::Reading;
+use surefetch_page::{Reading, is_within};
 
 use super::admit::Offer;
 use super::robots::KnownRobots;
@@ -14,7 +14,7 @@ use crate::crawl::{Alias, Link, Origin, Rules, site_of};
 use crate::error::Result;
 use crate::input::Layout;
 use crate::model::demand::Role;
-use crate::model::requests::Requests;
+use crate::model::requests::{Overrides, Requests};
 use crate::store::bodies::{distinct, in_batches, unpack};
 use crate::store::control::Control;
 use crate::store::db::{columns, values};
@@ -116,11 +116,14 @@ impl Sources {
         mut page: CrawlPage,
         bodies: &HashMap<i64, BodyRow>,
         rules: &Rules,
+        requests: &Requests,
     ) -> PageReading {
         let newest = self.newest(&page);
         let earlier = self.attempts.get(&page.followed);
         let address = self.address(newest);
-        if let (Some(0), Some(address)) = (page.depth, &address) {
+        if let (Some(0), Some(address)) = (page.depth, &address)
+            && may_move_to(&page, address, requests)
+        {
             page.site = Some(site_of(address.host()).into());
         }
         let mut reading = PageReading {
@@ -171,6 +174,17 @@ impl Sources {
                 .collect(),
         )
     }
+}
+
+/// Whether a crawl goes on where its seed has led. A header may hold a login, which another site must not get.
+fn may_move_to(seed: &CrawlPage, address: &Target, requests: &Requests) -> bool {
+    if is_within(address.host(), site_of(&seed.host)) {
+        return true;
+    }
+    let inherited = seed.own.as_ref().and_then(Overrides::for_links);
+    let url = address.url().as_str();
+    let request = requests.of(url, address.host(), inherited.as_ref(), Role::Listing);
+    request.options.headers.is_empty()
 }
 
 impl Store {
@@ -236,7 +250,7 @@ impl Store {
                 .iter()
                 .filter_map(|page| sources.newest(page)?.end.body),
         )?;
-        let read = |page| sources.read(page, &bodies, &follower.rules);
+        let read = |page| sources.read(page, &bodies, &follower.rules, &follower.requests);
         if pages.iter().map(|page| sources.size(page)).sum::<u64>() <= BYTES_FOR_ONE_THREAD {
             return Ok(pages.into_iter().map(read).collect());
         }

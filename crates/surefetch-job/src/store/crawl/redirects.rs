@@ -85,6 +85,8 @@ impl Store {
                 }
                 return Ok(!is_spare);
             }
+            // Only a page that was never bought gives its place under the limit back.
+            control.crawl.pages -= 1;
             found_on = self.drop_page(control, &twin)?;
         }
         self.lead(control, led_to, &current)?;
@@ -147,7 +149,6 @@ impl Store {
 
     /// Takes a page out of the crawl, and returns where its row was found. A worker that has claimed it loses it.
     fn drop_page(&mut self, control: &mut Control, page: &CrawlPage) -> Result<Option<String>> {
-        control.crawl.pages -= 1;
         control.crawl.redirected += 1;
         self.db.execute("UPDATE pages SET copies = 0, depth = NULL, stage = 'idle', worker = NULL WHERE id = $1", values![page.id])?;
         let Some(number) = page.first_row else {

@@ -200,6 +200,13 @@ impl Books {
         }
     }
 
+    /// Counts from nothing again, but for the requests in flight.
+    pub(crate) fn forget_settled(&mut self) {
+        for book in self.0.values_mut() {
+            book.settled = Totals::default();
+        }
+    }
+
     /// The most that a request may cost: its quote, completed with the prices seen so far.
     pub fn price(&self, provider: &str, quote: Quote) -> Charge {
         self.0
