@@ -268,6 +268,22 @@ fn no_row_vanishes_and_no_wrong_url_is_bought() {
             "line https://a.example/2",
         ),
         (
+            "A-1,Kettle,ask Sam\nA-2,Desk,https://a.example/2\n",
+            "line https://a.example/2",
+        ),
+        (
+            "Kettle,page,n/a\nDesk,shop,https://a.example/2\n",
+            "line https://a.example/2",
+        ),
+        (
+            "sku,,Product page\nx,Kettle,item-5.html\ny,Desk,https://a.example/2\n",
+            "line https://a.example/2",
+        ),
+        (
+            "url,note\nhttps://a.example/1,\"See\nhere,https://b.example/, or\nhttps://c.example/\"\n",
+            "https://a.example/1",
+        ),
+        (
             "sku,name,Amazon.de\n1,x,https://a.example/1\n",
             "https://a.example/1",
         ),
@@ -408,6 +424,98 @@ fn a_column_named_url_is_read_however_it_is_spelt() {
             r#"https://a.example/2 {"n":1,"m":""}"#
         ]
     );
+}
+
+#[test]
+fn a_comment_is_no_part_of_a_url_and_two_urls_are_not_one() {
+    let nested = "https://a.example/?u=https://b.example/,https://c.example/";
+    let text = format!(
+        "https://a.example/1?x=1 # the kettle\nhttps://a.example/2,https://a.example/3\n{nested}\n"
+    );
+    let rows = read("list.txt", text);
+    assert_eq!([&rows[0], &rows[2]], ["https://a.example/1?x=1", nested]);
+    assert!(rows[1].contains("holds several"));
+}
+
+#[test]
+fn pictures_are_not_bought_in_place_of_hosts_or_links() {
+    let table = "name,website,image\nA,a.example,https://cdn.example/a.jpg\n";
+    assert!(refusal("list.csv", table).contains("`website` and `image`"));
+
+    let mut workbook = rust_xlsxwriter::Workbook::new();
+    let sheet = workbook.add_worksheet();
+    sheet.write_row(0, 0, ["product", "image"]).unwrap();
+    let link = rust_xlsxwriter::Url::new("https://a.example/1").set_text("Kettle");
+    sheet.write(1, 0, link).unwrap();
+    sheet.write(1, 1, "https://cdn.example/a.jpg").unwrap();
+    assert!(
+        refusal("list.xlsx", workbook.save_to_buffer().unwrap()).contains("`product` and `image`")
+    );
+}
+
+/// The workbook as a library saves it that does not work formulas out.
+fn without_results(workbook: Vec<u8>) -> Vec<u8> {
+    use std::io::{Cursor, Write, read_to_string};
+    let mut saved = zip::ZipArchive::new(Cursor::new(workbook)).unwrap();
+    let mut edited = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for index in 0..saved.len() {
+        let part = saved.by_index(index).unwrap();
+        edited
+            .start_file(
+                part.name().unwrap().into_owned(),
+                zip::write::SimpleFileOptions::default(),
+            )
+            .unwrap();
+        let xml = read_to_string(part)
+            .unwrap()
+            .replace("</f><v>0</v>", "</f><v/>");
+        edited.write_all(xml.as_bytes()).unwrap();
+    }
+    edited.finish().unwrap().into_inner()
+}
+
+#[test]
+fn a_formula_with_no_saved_result_loses_no_row() {
+    use rust_xlsxwriter::{Format, Formula};
+    let mut workbook = rust_xlsxwriter::Workbook::new();
+    let sheet = workbook.add_worksheet();
+    sheet
+        .write_column(0, 0, ["url", "https://a.example/1"])
+        .unwrap();
+    sheet.write(0, 1, "price").unwrap();
+    let canadian = Format::new().set_num_format("[$-1009]0");
+    sheet.write_with_format(1, 1, 9.5, &canadian).unwrap();
+    sheet
+        .write(2, 0, Formula::new(r#"HYPERLINK("https://a.example/2")"#))
+        .unwrap();
+    sheet.write(3, 0, Formula::new(r#"A2&"0""#)).unwrap();
+    let rows = read(
+        "list.xlsx",
+        without_results(workbook.save_to_buffer().unwrap()),
+    );
+    assert_eq!(rows[0], r#"https://a.example/1 {"price":"9.5"}"#);
+    assert!(
+        rows[1].starts_with("https://a.example/2") && rows[2].contains("no saved result"),
+        "{rows:?}"
+    );
+}
+
+#[test]
+fn a_packed_list_reads_as_the_file_inside_it() {
+    let gzip = |text: &str| {
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        std::io::Write::write_all(&mut packer, text.as_bytes()).unwrap();
+        packer.finish().unwrap()
+    };
+    let packed = gzip(&table(";"));
+    assert_eq!(read("list.csv.gz", &packed), READ);
+    assert!(refusal("list.csv.gz", &packed[..40]).contains("cannot be unpacked"));
+    assert_eq!(
+        read("list.txt.gz", gzip("https://a.example/\nb.example\n")).len(),
+        2
+    );
+    let sitemap = gzip("<urlset><url><loc>https://a.example/p,1</loc></url></urlset>");
+    assert!(read("sitemap.xml.gz", sitemap)[0].starts_with("https://a.example/p,1"));
 }
 
 const CASES: u32 = 400;

@@ -278,6 +278,28 @@ impl JobFile<'_> {
         }
     }
 
+    /// In TOML, all that follows a heading such as `[select]` belongs to it. A cap written there must not pass for a field.
+    fn check_not_misplaced(&self, member: &Setting<'_>, table: &Setting<'_>) -> Result<(), Error> {
+        let has_a_heading = self.text[table.value.span()].starts_with('[');
+        let is_quoted = self.text[member.at..].starts_with(['"', '\'']);
+        if !has_a_heading || is_quoted || self.flag(member).is_err() {
+            return Ok(());
+        }
+        // `price` names an option and a field, and only its value tells which.
+        let as_a_flag = format!("--{}={}", member.key, self.scalar(member.value)?);
+        let is_a_selector = table.key == "select"
+            && member.value.get_ref().is_str()
+            && self.check_values(member, &[as_a_flag.into()]).is_err();
+        if is_a_selector {
+            return Ok(());
+        }
+        let (name, heading) = (member.written, table.written);
+        let why = format!(
+            "`{name}` is an option, but stands under [{heading}]; move it above that line, or write \"{name}\" in quotes if it belongs there"
+        );
+        Err(self.fault(member.at, why))
+    }
+
     /// A key's values as a flag takes them, without the named ones that a flag replaces.
     fn texts(&self, setting: &Setting<'_>, flag: &Arg) -> Result<Vec<String>, Error> {
         let between = NAMED_KEYS
@@ -293,6 +315,7 @@ impl JobFile<'_> {
             }
             (DeValue::Table(named), Some(between)) => {
                 for member in settings(named) {
+                    self.check_not_misplaced(&member, setting)?;
                     texts.push(format!(
                         "{}{between}{}",
                         member.written,

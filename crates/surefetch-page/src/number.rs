@@ -197,6 +197,7 @@ pub(crate) fn names_another_price(lead: &str) -> bool {
 }
 
 fn is_scaled(before: &str, after: &str) -> bool {
+    let touches = !after.starts_with(' ');
     let after = after.trim_start();
     let word = after
         .split(|c: char| !c.is_alphanumeric())
@@ -204,7 +205,9 @@ fn is_scaled(before: &str, after: &str) -> bool {
         .unwrap_or_default();
     let is_money =
         currency_before(before).is_some() || currency_after(&after[word.len()..]).is_some();
+    let is_pence = word == "p" && touches && !is_money;
     after.starts_with(SCALE_SIGNS)
+        || is_pence
         || SCALES.contains(&word)
         || (is_money && SCALE_LETTERS.contains(&word))
 }
@@ -365,11 +368,15 @@ pub(crate) fn price_text(element: Node<'_>, skips_struck: bool) -> String {
         if let Some(text) = node.own_text() {
             let digits = text.trim().bytes().take_while(u8::is_ascii_digit).count();
             let around = successors(node.parent(), |inner| inner.parent()).take(2);
+            // Only a style sheet tells these two digits from the amount that they touch.
+            let is_set_apart =
+                node.parent() != Some(element) && text.len() == 2 && line.ends_with_a_digit();
+            let is_marked = around
+                .take_while(|outer| *outer != element)
+                .any(holds_cents);
             let is_cents = digits == 2
                 && !text.trim()[digits..].contains(|c: char| c.is_numeric() || c == '%')
-                && around
-                    .take_while(|outer| *outer != element)
-                    .any(holds_cents);
+                && (is_marked || is_set_apart);
             let whole = line
                 .text
                 .trim_end_matches(|c| SYMBOLS.contains(c))

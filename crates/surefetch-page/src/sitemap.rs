@@ -49,7 +49,7 @@ impl Sitemap {
     /// The protocol allows 50 MiB.
     pub const LARGEST: usize = 64 << 20;
 
-    /// Whether a file that begins so is XML with a sitemap's root, or is packed and may hold one.
+    /// Whether a file that begins so is XML with a sitemap's root.
     pub fn may_begin_with(start: &[u8]) -> bool {
         let text = Body {
             bytes: start.to_vec().into(),
@@ -57,8 +57,7 @@ impl Sitemap {
         }
         .text()
         .to_ascii_lowercase();
-        let has_root = ROOTS.iter().any(|root| text.contains(&format!("<{root}")));
-        start.starts_with(GZIP_START) || (text.trim_start().starts_with('<') && has_root)
+        text.trim_start().starts_with('<') && of_xml(&text).is_ok()
     }
 
     /// Reads XML, a feed or a URL on each line. Names and headers lie about gzip, so only the bytes count.
@@ -129,7 +128,8 @@ fn of_xml(xml: &str) -> Result<Sitemap, NoSitemap> {
     config.allow_dangling_amp = true;
 
     let mut sitemap = Sitemap::default();
-    let mut has_root = false;
+    // `None` until the root is met.
+    let mut prefix: Option<String> = None;
     let mut entry = Entry::default();
     let mut within = Within::Other;
     loop {
@@ -137,13 +137,13 @@ fn of_xml(xml: &str) -> Result<Sitemap, NoSitemap> {
             Ok(Event::Start(tag)) => {
                 let name = tag.name().as_ref().to_ascii_lowercase();
                 within = Within::Other;
-                match own_name(&name) {
+                match own_name(&name, prefix.as_deref()) {
                     root if ROOTS.contains(&root) => {
-                        has_root = true;
+                        prefix = name.strip_suffix(root).map(String::from);
                         sitemap.is_cut_short = true;
                     }
                     "url" | "sitemap" | "item" | "entry" => entry = Entry::default(),
-                    "loc" => within = Within::Address,
+                    "loc" if entry.address.is_empty() => within = Within::Address,
                     "link" if entry.address.is_empty() => match atom_link(&tag) {
                         Some(address) => entry.address = address,
                         None => within = Within::Address,
@@ -156,7 +156,7 @@ fn of_xml(xml: &str) -> Result<Sitemap, NoSitemap> {
             Ok(Event::End(tag)) => {
                 let name = tag.name().as_ref().to_ascii_lowercase();
                 within = Within::Other;
-                match own_name(&name) {
+                match own_name(&name, prefix.as_deref()) {
                     root if ROOTS.contains(&root) => sitemap.is_cut_short = false,
                     "sitemap" => sitemap
                         .sitemaps
@@ -178,18 +178,18 @@ fn of_xml(xml: &str) -> Result<Sitemap, NoSitemap> {
             Within::Other => {}
         }
     }
-    if has_root {
+    if prefix.is_some() {
         Ok(sitemap)
     } else {
         Err(NoSitemap::OtherContent)
     }
 }
 
-/// Without its prefix, unless that is an extension's: an `image:loc` is no page.
-fn own_name(name: &str) -> &str {
-    match name.split_once(':') {
-        None | Some(("image" | "video" | "news" | "xhtml" | "atom" | "media", _)) => name,
-        Some((_, own)) => own,
+/// Without the root's prefix. Any other is an extension's, and an `image:loc` is no page.
+fn own_name<'a>(name: &'a str, roots_prefix: Option<&str>) -> &'a str {
+    match roots_prefix {
+        Some(prefix) => name.strip_prefix(prefix).unwrap_or(name),
+        None => name.rsplit(':').next().unwrap_or(name),
     }
 }
 

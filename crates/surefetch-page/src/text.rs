@@ -124,6 +124,11 @@ impl Line {
         self.gap = self.gap.max(gap);
     }
 
+    /// Whether a digit that is pushed now would go on with a number.
+    pub fn ends_with_a_digit(&self) -> bool {
+        self.gap == Gap::None && self.text.ends_with(char::is_numeric)
+    }
+
     pub fn push(&mut self, text: &str) {
         for (at, word) in text.split(char::is_whitespace).enumerate() {
             if at > 0 {

@@ -21,8 +21,8 @@ pub(super) const HEADINGS: [&str; 13] = [
     "Timeouts",
     "p50/p90/p99 ms",
     "Charged",
-    "A good page",
     "Of that, failures",
+    "A good page",
     "Learning",
     "Unconfirmed",
 ];
@@ -119,12 +119,12 @@ fn row(name: &str, figures: &Figures) -> Row {
         format!("{:.1}%", figures.timeout_rate * 100.0),
         latency.unwrap_or_default(),
         Cost::of(figures, |spent| spent.charged).to_string(),
-        if_paid(figures.cost_of_a_good_page),
         if for_failures.is_nothing() {
             String::new()
         } else {
             for_failures.to_string()
         },
+        if_paid(figures.cost_of_a_good_page),
         if_paid(figures.learning),
         unconfirmed(figures),
     ]

@@ -213,3 +213,27 @@ fn an_item_that_only_moves_is_no_change() {
         json!(["price[A]", "1", "3"])
     );
 }
+
+#[test]
+fn an_item_that_lacks_a_field_for_a_while_and_namesakes_that_swap_are_no_change() {
+    let days = [
+        ("<b>1</b>", [5, 6], 0),
+        ("", [6, 5], 0),
+        ("<b>1</b>", [5, 6], 0),
+        ("", [5, 6], 0),
+        ("<b>2</b>", [6, 5], 1),
+    ];
+    let server = replay(days.map(|(price, [one, other], _)| {
+        page(format!(
+            "<li><a>A</a>{price}<li><a>B</a><b>{one}</b><li><a>B</a><b>{other}</b>"
+        ))
+    }));
+    let user = User::of(server.url()).listing(&[URL]);
+    let mut changes = Vec::new();
+    for (day, (_, _, expected)) in days.into_iter().enumerate() {
+        user.run("run urls.txt --each li --select name=a --select price=b --refresh-older-than 0");
+        changes = json_lines(&user.run("diff urls.txt.surefetch -o -").stdout);
+        assert!(day == 0 || changes.len() == expected, "{changes:?}");
+    }
+    assert_eq!([&changes[0]["old"], &changes[0]["new"]], ["1", "2"]);
+}

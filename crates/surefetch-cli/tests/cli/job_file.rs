@@ -95,6 +95,14 @@ fn a_mistake_is_refused_with_its_line_and_no_secret_is_shown() {
             "[host.'a.example']\ncountry = 'Germany'",
             "the options for a.example cannot be used",
         ),
+        (
+            "[select]\nprice = '.price'\nmax-spend = '5usd'",
+            "line 4: `max-spend` is an option, but stands under [select]",
+        ),
+        (
+            "[host.'a.example'.header]\nrender = true",
+            "`render` is an option, but stands under [header]",
+        ),
         ("render = 'yes'", "line 2: `render` must be true or false"),
         ("every = 'daily'", "line 2: `every` is not valid"),
         ("retry-failed = 'some'", "write one of free, all"),

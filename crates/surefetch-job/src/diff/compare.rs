@@ -1,7 +1,7 @@
 //! One page's history as changes. Only a page with all its required fields, or the site's word that it is gone, tells
 //! anything. A failed fetch or parse is passed over, so it neither is a change nor hides one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -48,10 +48,17 @@ pub(super) enum Sighting {
 /// What a stored page gives.
 #[derive(Clone, Debug)]
 pub(super) enum Extraction {
-    Complete(Fields),
+    Complete(Values),
     LacksField,
     /// It was pruned, or is damaged.
     Unreadable,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Values {
+    pub fields: Fields,
+    /// The required fields that single items lack. Like a page that lacks one, they tell nothing.
+    pub unknown: HashSet<String>,
 }
 
 /// A page's sightings on either side of the boundary, oldest first, and those of its bodies that have been read.
@@ -92,7 +99,7 @@ pub(super) enum Wanting {
 enum Known<'a> {
     Nothing,
     Gone,
-    Page(&'a Fields),
+    Page(&'a Values),
     Unreadable,
 }
 
@@ -119,10 +126,17 @@ impl Evidence {
             Known::Page(new) => match self.known_before(&self.before)? {
                 Known::Nothing => (Change::New, None, Some(new)),
                 Known::Unreadable => return Ok(Finding::Unreadable),
-                Known::Page(_) if new.is_empty() && self.after.last() == self.before.last() => {
+                Known::Page(_)
+                    if new.fields.is_empty() && self.after.last() == self.before.last() =>
+                {
                     return Ok(Finding::Same);
                 }
-                Known::Page(old) => (Change::Changed, Some(old), Some(new)),
+                Known::Page(old) => {
+                    let old = self.filled_in(old, &self.before)?;
+                    let sightings = [&self.before[..], &self.after].concat();
+                    let new = self.filled_in(new, &sightings)?;
+                    return Ok(differences(Change::Changed, Some(&old), Some(&new)));
+                }
                 Known::Gone => match self.known_before_it_went()? {
                     Known::Page(old) => (Change::Back, Some(old), Some(new)),
                     Known::Unreadable => (Change::Back, None, Some(new)),
@@ -130,7 +144,30 @@ impl Evidence {
                 },
             },
         };
+        let [old, new] = [old, new].map(|values| values.map(|values| &values.fields));
         Ok(differences(change, old, new))
+    }
+
+    /// The fields, with what was last known in place of each that is unknown.
+    fn filled_in(&self, values: &Values, sightings: &[Sighting]) -> Result<Fields, Wanting> {
+        let mut fields = values.fields.clone();
+        let mut unknown = values.unknown.clone();
+        for sighting in sightings.iter().rev() {
+            if unknown.is_empty() {
+                break;
+            }
+            let Known::Page(earlier) = self.last_known(&[*sighting])? else {
+                continue;
+            };
+            for name in unknown.extract_if(|name| !earlier.unknown.contains(name)) {
+                let value = earlier.fields.get(&name).cloned();
+                fields.insert(name, value.unwrap_or_default());
+            }
+        }
+        if !unknown.is_empty() && !self.is_whole {
+            return Err(Wanting::WholeHistory);
+        }
+        Ok(fields)
     }
 
     fn known_before_it_went(&self) -> Result<Known<'_>, Wanting> {
@@ -241,9 +278,10 @@ mod tests {
                     let reading = match body {
                         INCOMPLETE => Extraction::LacksField,
                         PRUNED => Extraction::Unreadable,
-                        _ => Extraction::Complete(
-                            [("price".into(), body.to_string()[..1].into())].into(),
-                        ),
+                        _ => Extraction::Complete(Values {
+                            fields: [("price".into(), body.to_string()[..1].into())].into(),
+                            ..Values::default()
+                        }),
                     };
                     evidence.extractions.insert(body, reading);
                 }

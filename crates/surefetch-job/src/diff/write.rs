@@ -8,9 +8,11 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use surefetch_page::{Fields, Reading, Selection, Selectors};
+use surefetch_page::{Reading, Selection, Selectors};
 
-use super::compare::{Change, Difference, Evidence, Extraction, Finding, Sighting, Wanting};
+use super::compare::{
+    Change, Difference, Evidence, Extraction, Finding, Sighting, Values, Wanting,
+};
 use crate::error::{Error, Result};
 use crate::export::table::{self, Table};
 use crate::export::{Cell, Output, write_to};
@@ -258,7 +260,7 @@ impl<'a> Diff<'a> {
     fn read(&self, url: &str, stored: &BodyRef, bodies: &Bodies) -> Extraction {
         // Without fields, pages are told apart by their bodies' ids alone.
         if self.selectors.is_empty() && bodies.contains_key(&stored.id) {
-            return Extraction::Complete(Fields::new());
+            return Extraction::Complete(Values::default());
         }
         let Ok(body) = stored.unpack(bodies) else {
             return Extraction::Unreadable;
@@ -272,31 +274,39 @@ impl<'a> Diff<'a> {
         }
     }
 
-    /// Items are compared by their position, so their fields are named as in `price[3]`.
-    fn in_one(&self, selections: Vec<Selection>) -> Fields {
+    /// An item's fields are named as in `price[Kettle]`.
+    fn in_one(&self, selections: Vec<Selection>) -> Values {
+        let mut all = Values::default();
         if self.selectors.each().is_none() {
-            return selections
+            all.fields = selections
                 .into_iter()
                 .flat_map(|page| page.fields)
                 .collect();
+            return all;
         }
-        let mut all = Fields::new();
-        let mut times_seen = HashMap::new();
+        let mut by_label: IndexMap<String, Vec<Selection>> = IndexMap::new();
         for (place, item) in (1..).zip(selections) {
             // Items come, go and move, so each is known by its first field where it has others to compare.
-            let mut label = match item.fields.first() {
+            let label = match item.fields.first() {
                 Some((_, first)) if item.fields.len() > 1 => {
                     Cell::of_field(first).text().to_owned()
                 }
                 _ => place.to_string(),
             };
-            let times = times_seen.entry(label.clone()).or_insert(0);
-            *times += 1;
-            if *times > 1 {
-                label += &format!(" #{times}");
-            }
-            for (name, value) in item.fields {
-                all.insert(format!("{name}[{label}]"), value);
+            by_label.entry(label).or_default().push(item);
+        }
+        for (label, mut namesakes) in by_label {
+            // Namesakes that only swap places are no change.
+            namesakes.sort_by_cached_key(|item| to_json(&item.fields));
+            for (count, item) in (1..).zip(namesakes) {
+                let named = |field: &String| match count {
+                    1 => format!("{field}[{label}]"),
+                    _ => format!("{field}[{label} #{count}]"),
+                };
+                all.unknown.extend(item.missing.iter().map(named));
+                for (field, value) in item.fields {
+                    all.fields.insert(named(&field), value);
+                }
             }
         }
         all

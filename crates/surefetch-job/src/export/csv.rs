@@ -5,6 +5,8 @@ use std::io::{self, Write};
 
 use super::cell::fitted;
 
+const SEPARATORS: [char; 5] = [',', ';', '\t', '\n', '\r'];
+
 /// Writes rows of CSV. A cell that a spreadsheet would run as a formula gets a leading apostrophe.
 pub struct CsvWriter<W: Write>(csv::Writer<W>);
 
@@ -35,19 +37,38 @@ impl<W: Write> CsvWriter<W> {
     }
 }
 
-/// An apostrophe keeps a spreadsheet from running a cell as a formula. A signed number, share or amount is none.
+/// An apostrophe keeps a spreadsheet from running a cell as a formula. One that expects another separator parts the
+/// cell elsewhere, so a formula must not begin at any such place either.
 fn defused(cell: &str) -> Cow<'_, str> {
-    let is_formula = match cell.trim_start().split_at_checked(1) {
+    let mut places = Vec::from_iter(is_formula(cell.trim_start()).then_some(0));
+    for (at, _) in cell.match_indices(SEPARATORS) {
+        let rest = &cell[at + 1..];
+        let part = rest.split(SEPARATORS).next().unwrap_or_default();
+        // A line that begins with a dash is common, and can do no harm without a call or a link.
+        let can_act =
+            part.starts_with('=') || (part.contains(['(', '|']) && !part.starts_with("- "));
+        if can_act && is_formula(part) && !cell[..at].trim().is_empty() {
+            places.push(at + 1);
+        }
+    }
+    if places.is_empty() {
+        return cell.into();
+    }
+    let mut defused = cell.to_owned();
+    for place in places.into_iter().rev() {
+        defused.insert(place, '\'');
+    }
+    defused.into()
+}
+
+/// A signed number, share or amount is none.
+fn is_formula(text: &str) -> bool {
+    match text.split_at_checked(1) {
         Some(("=" | "@", _)) => true,
         Some(("+" | "-", rest)) => !rest
             .chars()
             .all(|c| c.is_ascii_digit() || " .,%$€£¥₹₽\u{a0}".contains(c)),
         _ => false,
-    };
-    if is_formula {
-        format!("'{cell}").into()
-    } else {
-        cell.into()
     }
 }
 
@@ -60,7 +81,19 @@ mod tests {
         for cell in ["=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0", "-2+3", "\t=1"] {
             assert_eq!(defused(cell), format!("'{cell}"));
         }
-        for cell in ["-5.20", "+49 30 1234", "00007", "a=b", "", "-", "é"] {
+        assert_eq!(defused("a;=1+1,@SUM(A1)"), "a;'=1+1,'@SUM(A1)");
+        for cell in [
+            "a, =b",
+            "34.6,-86.5",
+            "Tips\n- boil (twice)",
+            "-5.20",
+            "+49 30 1234",
+            "00007",
+            "a=b",
+            "",
+            "-",
+            "é",
+        ] {
             assert_eq!(defused(cell), cell);
         }
     }

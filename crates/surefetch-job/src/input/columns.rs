@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use super::error::{Fault, Result};
 use super::layout::{FileFormat, Layout, ReadOptions, add_column};
 use super::row::{Line, usual_width};
-use super::url_cell::{Likeness, is_url_and_no_name, is_url_name, likeness};
+use super::url_cell::{
+    Likeness, is_in_place_of_a_url, is_picture, is_url_and_no_name, is_url_name, likeness,
+};
 
 /// Completes a layout with its header, its columns and the one that holds the URLs.
 pub(super) fn find_columns(
@@ -73,12 +75,12 @@ impl Table {
         let above = self.lines.iter().take_while(|line| !self.is_row(line));
         above
             .filter(|line| self.could_be_header(line))
-            .min_by_key(|line| Reverse((names_urls(line), line.filled())))
+            .min_by_key(|line| Reverse((self.names_urls(line), line.filled())))
     }
 
     /// A plain list has a header only if it says so.
     fn could_be_header(&self, line: &Line) -> bool {
-        if names_urls(line) {
+        if self.names_urls(line) {
             return true;
         }
         !self.is_plain && line.filled() >= self.row_width.min(2) && !self.is_row_with_bad_url(line)
@@ -92,8 +94,21 @@ impl Table {
         let lacks_url = self
             .url_columns
             .iter()
-            .any(|&column| line.cell(column).is_empty());
-        starts_with_id(line) || has_broken_url || lacks_url
+            .any(|&column| is_in_place_of_a_url(line.cell(column)));
+        let has_a_rows_id = self
+            .rows()
+            .next()
+            .is_some_and(|row| are_alike_ids(row.cell(0), line.cell(0)));
+        starts_with_id(line) || has_a_rows_id || has_broken_url || lacks_url
+    }
+
+    /// A cell such as `page` in another column may be data.
+    fn names_urls(&self, line: &Line) -> bool {
+        let names_them = |&column: &usize| is_url_name(line.cell(column));
+        if self.url_columns.iter().any(names_them) {
+            return true;
+        }
+        line.cells.iter().any(|cell| is_url_name(cell)) && !self.is_row_with_bad_url(line)
     }
 
     /// With no header, a line of one cell above a table is a title.
@@ -152,8 +167,12 @@ impl Table {
     }
 }
 
-fn names_urls(line: &Line) -> bool {
-    line.cells.iter().any(|cell| is_url_name(cell))
+/// As `A-1` and `A-20` are.
+fn are_alike_ids(one: &str, other: &str) -> bool {
+    let is_digit = |c: char| c.is_ascii_digit();
+    one.contains(is_digit)
+        && other.contains(is_digit)
+        && one.replace(is_digit, "") == other.replace(is_digit, "")
 }
 
 fn starts_with_id(line: &Line) -> bool {
@@ -173,22 +192,42 @@ pub(super) fn candidates(names: &[String], lines: &[Line]) -> Vec<usize> {
         .filter(has_urls)
     {
         Some(named) => vec![named],
-        None => url_columns(lines),
+        None if shows_pages(lines) => url_columns(lines),
+        // Pictures do not win by default over a column of bare hosts.
+        None => fullest(&count_by_column(lines, Likeness::BareHost)),
     }
 }
 
-/// The columns that could hold the URLs: those with at least half as many as the best.
+/// Whether a column holds URLs that are not mostly those of pictures.
+pub(super) fn shows_pages(lines: &[Line]) -> bool {
+    url_columns(lines).into_iter().any(|column| {
+        let cells = lines.iter().map(|line| line.cell(column));
+        let (pictures, pages): (Vec<_>, Vec<_>) = cells
+            .filter(|cell| likeness(cell) > Likeness::None)
+            .partition(|cell| is_picture(cell));
+        pages.len() >= pictures.len()
+    })
+}
+
+/// The columns that could hold the URLs.
 pub(super) fn url_columns(lines: &[Line]) -> Vec<usize> {
     let urls = count_by_column(lines, Likeness::Url);
     let hosts = count_by_column(lines, Likeness::BareHost);
-    let most = |counts: &[usize]| counts.iter().copied().max().unwrap_or(0);
     // A column of bare hosts, such as the shop's name, does not compete with one of real URLs.
-    let counts = if most(&urls) * 4 >= most(&hosts) {
-        urls
+    if most(&urls) * 4 >= most(&hosts) {
+        fullest(&urls)
     } else {
-        hosts
-    };
-    let best = most(&counts);
+        fullest(&hosts)
+    }
+}
+
+fn most(counts: &[usize]) -> usize {
+    counts.iter().copied().max().unwrap_or(0)
+}
+
+/// The columns with at least half as many as the best.
+fn fullest(counts: &[usize]) -> Vec<usize> {
+    let best = most(counts);
     (0..counts.len())
         .filter(|&column| counts[column] > 0 && counts[column] * 2 >= best)
         .collect()

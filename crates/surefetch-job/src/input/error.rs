@@ -38,7 +38,9 @@ pub(super) enum Fault {
     WorkbookTooLarge,
     #[error("this is not a readable xlsx workbook ({0})")]
     BadWorkbook(#[from] calamine::XlsxError),
-    #[error("this is packed or is XML, and {0}")]
+    #[error("this gzip file cannot be unpacked: {0}")]
+    BadGzip(#[source] io::Error),
+    #[error("this is XML, and {0}")]
     BadSitemap(#[from] surefetch_page::NoSitemap),
     #[error("this is an index of sitemaps, and lists no pages itself")]
     SitemapIndex,
@@ -99,9 +101,9 @@ impl InputError {
             Fault::JsonDocument => {
                 "write one object or URL on each line, as `jq -c '.[]'` does".into()
             }
-            Fault::BadSitemap(_) => "unpack it, or save its URLs as text".into(),
+            Fault::BadSitemap(_) => "save its URLs as text".into(),
             Fault::SitemapIndex => "give its URL to `surefetch map`".into(),
-            Fault::SitemapCutShort => "download it again".into(),
+            Fault::SitemapCutShort | Fault::BadGzip(_) => "download it again".into(),
             Fault::FileTooLarge => "split it".into(),
             Fault::WorkbookTooLarge => "save it as CSV".into(),
             Fault::BadWorkbook(_) => "save it again as xlsx or CSV".into(),
@@ -120,7 +122,7 @@ impl InputError {
                 "write them out as https://shop.example/page, or pass ",
                 URL_COLUMN
             ],
-            Fault::NoUrlsInSheets(_) => "put the URLs in a column, as text or as links".into(),
+            Fault::NoUrlsInSheets(_) => "put the URLs in a column, as text or as links; if formulas make them, save it in a spreadsheet program".into(),
             Fault::SeveralSheets(_) => phrase!["choose one with ", Setting("sheet")],
             Fault::SeveralColumns(_) => phrase!["choose one with ", URL_COLUMN],
             Fault::AmbiguousRows { option, .. } => phrase![

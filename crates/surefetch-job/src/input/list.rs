@@ -14,7 +14,7 @@ use super::error::{Fault, InputError, Result};
 use super::layout::{FileFormat, Layout, ReadOptions};
 use super::row::{Line, ListRow, Visit};
 use super::text::{ShortLines, Text};
-use super::{json_lines, separator, sheet, sitemap};
+use super::{gzip, json_lines, separator, sheet, sitemap};
 use crate::json::to_json;
 
 const LARGEST_FILE: u64 = 32 << 30;
@@ -35,7 +35,7 @@ pub struct List {
     /// Changes when the file or the way of reading it does.
     pub(crate) fingerprint: String,
     pub(crate) path: Option<PathBuf>,
-    /// A pipe can be read only once, so it is read from this copy.
+    /// A pipe can be read only once, so it is read from this copy. So is a packed file.
     _copy: Option<NamedTempFile>,
 }
 
@@ -132,7 +132,7 @@ impl List {
     }
 
     fn inspect(given: &Path, name: String, options: &ReadOptions) -> Result<List> {
-        let copy = if given == "-" {
+        let mut copy = if given == "-" {
             Some(copy_to_file(io::stdin().lock())?)
         } else if given.is_dir() {
             return Err(Fault::Folder);
@@ -142,9 +142,6 @@ impl List {
             Some(copy_to_file(File::open(given)?)?)
         };
         let path = copy.as_ref().map_or(given, NamedTempFile::path);
-        if path.metadata()?.len() > LARGEST_FILE {
-            return Err(Fault::FileTooLarge);
-        }
         if let Some(pages) = sitemap::pages(path)? {
             return Ok(List {
                 name,
@@ -152,9 +149,18 @@ impl List {
                 ..List::of_sitemap(pages)
             });
         }
+        let mut inner_name = given.to_owned();
+        if gzip::is_packed(path)? {
+            copy = Some(copy_to_file(gzip::unpacked(path)?)?);
+            inner_name.set_extension("");
+        }
+        let path = copy.as_ref().map_or(given, NamedTempFile::path);
+        if path.metadata()?.len() > LARGEST_FILE {
+            return Err(Fault::FileTooLarge);
+        }
         let text = Text::open(path)?;
         let digest = text.digest.clone();
-        let extension = given
+        let extension = inner_name
             .extension()
             .map(|extension| extension.to_string_lossy().to_lowercase());
         let (source, layout) = if text.starts_with(b"PK\x03\x04") {

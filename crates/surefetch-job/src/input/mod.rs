@@ -2,6 +2,7 @@
 
 mod columns;
 mod error;
+mod gzip;
 mod json_lines;
 mod layout;
 mod list;

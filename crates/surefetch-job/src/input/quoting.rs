@@ -1,5 +1,7 @@
 //! Splits lines at a separator. A stray opening quote spoils its own row, never the ones after it.
 
+use std::collections::HashSet;
+
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
 use super::error::Result;
@@ -75,9 +77,8 @@ impl Splitter {
             taken.push((number, next));
         }
         if let Some(cells) = cells
-            && cells
-                .iter()
-                .all(|cell| self.is_sound(cell, &record, cells.len()))
+            && cells.iter().all(|cell| is_well_quoted(cell, &record))
+            && !self.holds_rows(&record)
         {
             return Ok(Some(cells));
         }
@@ -85,19 +86,20 @@ impl Splitter {
         Ok(None)
     }
 
-    /// A stray quote and a later inch mark would make one cell of the rows between them.
-    fn is_sound(&self, cell: &str, record: &str, width: usize) -> bool {
-        if !cell.contains('\n') {
-            return true;
+    /// A stray quote and a later inch mark would make one cell of the rows between them. Rows are lines of one width
+    /// with a URL in the same place.
+    fn holds_rows(&self, record: &str) -> bool {
+        let mut shapes = HashSet::new();
+        for line in record.lines() {
+            let parts = Vec::from_iter(line.split(self.separator));
+            let url = parts
+                .iter()
+                .position(|part| part.trim().starts_with("http"));
+            if parts.len() > 1 && url.is_some() && !shapes.insert((parts.len(), url)) {
+                return true;
+            }
         }
-        let is_well_quoted = record.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
-        let holds_a_row = cell.lines().enumerate().any(|(at, line)| {
-            // The first line began in the middle of its row.
-            let least = if at == 0 { 2 } else { width.max(2) };
-            let parts: Vec<_> = line.split(self.separator).collect();
-            parts.len() >= least && parts.iter().any(|part| part.starts_with("http"))
-        });
-        is_well_quoted && !holds_a_row
+        false
     }
 
     /// The cells of one whole record, or `None` if a quote is still open.
@@ -119,4 +121,8 @@ impl Splitter {
         }
         Some(cells)
     }
+}
+
+fn is_well_quoted(cell: &str, record: &str) -> bool {
+    !cell.contains('\n') || record.contains(&format!("\"{}\"", cell.replace('"', "\"\"")))
 }

@@ -32,6 +32,8 @@ pub(super) enum Link {
     To(String),
     /// A formula works it out, and the workbook keeps only the text.
     Computed,
+    /// A formula makes the cell, and the program that saved the workbook never worked it out.
+    Unsaved,
 }
 
 impl Line {
@@ -100,6 +102,9 @@ impl Line {
             }
             Some((_, Link::Computed)) if !shows_a_url() => {
                 fault = Some("a formula works the cell's link out, and the workbook does not keep it; let the cell show the URL".into());
+            }
+            Some((_, Link::Unsaved)) => {
+                fault = Some("the cell's formula has no saved result; open the workbook in a spreadsheet program, and save it".into());
             }
             _ => {}
         }

@@ -1,6 +1,6 @@
 //! An xlsx workbook, streamed cell by cell.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
@@ -9,7 +9,7 @@ use calamine::{DataRef, Reader, Sheet, SheetType, SheetVisible, Style, Xlsx};
 use ssfmt::{FormatOptions, NumberFormat};
 
 use super::add_column;
-use super::columns::{find_columns, url_columns};
+use super::columns::{find_columns, shows_pages, url_columns};
 use super::error::{Fault, Result};
 use super::layout::{FileFormat, Layout, ReadOptions};
 use super::row::{Line, Link, Visit, sample};
@@ -31,8 +31,8 @@ pub(super) fn layout(path: &Path, options: &ReadOptions) -> Result<Layout> {
     let mut with_urls = Vec::new();
     for sheet in sheets.iter().filter(|sheet| is_wanted(sheet, options)) {
         let mut lines = sample(|visit| read_sheet(&mut workbook, &sheet.name, visit))?;
-        // A linked name or picture counts only where no column shows its URLs.
-        if url_columns(&lines).is_empty() {
+        // A linked name or picture counts only where no column shows the URLs of pages.
+        if !shows_pages(&lines) {
             for line in &mut lines {
                 for (column, link) in &line.links {
                     if let Link::To(link) = link {
@@ -93,7 +93,10 @@ pub(super) fn read(path: &Path, sheet: &str, visit: Visit<'_, Line>) -> Result<(
 }
 
 fn read_sheet(workbook: &mut Workbook, sheet: &str, visit: Visit<'_, Line>) -> Result<()> {
-    let mut links = links(workbook, sheet)?;
+    let Behind {
+        mut links,
+        formulas,
+    } = behind_the_cells(workbook, sheet)?;
     let mut reader = workbook.worksheet_cells_reader(sheet)?;
     let formats: Vec<_> = reader.styles().iter().map(format_to_apply).collect();
     let mut line = Line::default();
@@ -107,15 +110,24 @@ fn read_sheet(workbook: &mut Workbook, sheet: &str, visit: Visit<'_, Line>) -> R
                 return Ok(());
             }
         }
-        let text = text(
+        let mut text = text(
             cell.get_value(),
             formats.get(style).and_then(Option::as_ref),
         );
-        if !text.is_empty() && column < MOST_COLUMNS {
+        let mut link = links.remove(&cell.get_position());
+        let is_unsaved =
+            matches!(cell.get_value(), DataRef::Empty) && formulas.contains(&cell.get_position());
+        if is_unsaved {
+            match link.take() {
+                Some(Link::To(target)) => text = target,
+                _ => link = Some(Link::Unsaved),
+            }
+        }
+        if (!text.is_empty() || is_unsaved) && column < MOST_COLUMNS {
             line.number = number;
             line.cells
                 .resize(line.width().max(column + 1), String::new());
-            match links.remove(&cell.get_position()) {
+            match link {
                 Some(Link::To(link)) if is_same_address(&text, &link) => {}
                 Some(link) => line.links.push((column, link)),
                 None => {}
@@ -133,9 +145,16 @@ fn read_sheet(workbook: &mut Workbook, sheet: &str, visit: Visit<'_, Line>) -> R
     Ok(())
 }
 
-/// The web links behind cells, by row and column: those that were inserted, and those of `HYPERLINK` formulas.
-fn links(workbook: &mut Workbook, sheet: &str) -> Result<HashMap<(u32, u32), Link>> {
+/// What cells hold besides their values, by row and column.
+struct Behind {
+    /// The web links that were inserted, and those of `HYPERLINK` formulas.
+    links: HashMap<(u32, u32), Link>,
+    formulas: HashSet<(u32, u32)>,
+}
+
+fn behind_the_cells(workbook: &mut Workbook, sheet: &str) -> Result<Behind> {
     let mut links = HashMap::new();
+    let mut formulas = HashSet::new();
     for link in workbook.hyperlinks_by_sheet_name(sheet)? {
         let Some(mut target) = link
             .target
@@ -150,6 +169,9 @@ fn links(workbook: &mut Workbook, sheet: &str) -> Result<HashMap<(u32, u32), Lin
     }
     let mut reader = workbook.worksheet_cells_reader(sheet)?;
     while let Some(formula) = reader.next_formula()? {
+        if !formula.get_value().is_empty() {
+            formulas.insert(formula.get_position());
+        }
         let quoted = formula
             .get_value()
             .strip_prefix("HYPERLINK(\"")
@@ -162,7 +184,7 @@ fn links(workbook: &mut Workbook, sheet: &str) -> Result<HashMap<(u32, u32), Lin
             links.insert(formula.get_position(), Link::Computed);
         }
     }
-    Ok(links)
+    Ok(Behind { links, formulas })
 }
 
 /// Times, shares and ids with leading zeros mean something else without their format. Other formats only round a number
@@ -176,7 +198,7 @@ fn format_to_apply(style: &Style) -> Option<NumberFormat> {
     let parsed = NumberFormat::parse(code).ok()?;
     let symbols = code.rsplit(']').next().unwrap_or(code).to_ascii_lowercase();
     let is_time = parsed.is_date_format() && symbols.contains(':') && !symbols.contains(['d', 'y']);
-    let is_id = code.contains("00") && !code.contains(['.', ',']);
+    let is_id = symbols.contains("00") && !symbols.contains(['.', ',']);
     (is_time || is_id || parsed.is_percentage()).then_some(parsed)
 }
 

@@ -1,19 +1,19 @@
 //! A sitemap that was saved as a file, as a list.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use surefetch_page::{Body, NoSitemap, Sitemap, SitemapPage};
+use surefetch_page::{Body, Sitemap, SitemapPage};
 
 use super::error::{Fault, Result};
+use super::gzip::unpacked;
 
 /// Comments and a style sheet's name may come before the root.
 const START_BYTES: u64 = 4096;
 
 /// Its pages, or `None` if the file is of another kind.
 pub(super) fn pages(path: &Path) -> Result<Option<Vec<SitemapPage>>> {
-    let mut file = File::open(path)?;
+    let mut file = unpacked(path)?;
     let mut bytes = Vec::new();
     file.by_ref().take(START_BYTES).read_to_end(&mut bytes)?;
     if !Sitemap::may_begin_with(&bytes) {
@@ -30,15 +30,5 @@ pub(super) fn pages(path: &Path) -> Result<Option<Vec<SitemapPage>>> {
     if sitemap.is_cut_short {
         return Err(Fault::SitemapCutShort);
     }
-    // A packed table would have its other cells taken for a part of each URL.
-    if sitemap.pages.iter().any(|page| page.url.contains('\t')) || is_a_table(&sitemap.pages) {
-        return Err(NoSitemap::OtherContent.into());
-    }
     Ok(Some(sitemap.pages))
-}
-
-fn is_a_table(pages: &[SitemapPage]) -> bool {
-    [',', ';', '|']
-        .iter()
-        .any(|separator| pages.iter().all(|page| page.url.contains(*separator)))
 }

@@ -31,6 +31,26 @@ pub(super) fn likeness(cell: &str) -> Likeness {
     }
 }
 
+pub(super) fn is_picture(cell: &str) -> bool {
+    let path = cell.split(['?', '#']).next().unwrap_or_default();
+    let ending = path.rsplit('.').next().unwrap_or_default();
+    ["jpg", "jpeg", "png", "gif", "webp", "avif", "svg"]
+        .iter()
+        .any(|known| ending.eq_ignore_ascii_case(known))
+}
+
+/// Whether a cell stands where a URL should, and is no column's name.
+pub(super) fn is_in_place_of_a_url(cell: &str) -> bool {
+    const PLACEHOLDERS: [&str; 11] = [
+        "", "-", "–", "?", "n/a", "#n/a", "na", "none", "null", "tbd", "missing",
+    ];
+    let cell = cell.to_lowercase();
+    let ending = cell.rsplit_once('.').map(|(_, ending)| ending);
+    PLACEHOLDERS.contains(&cell.as_str())
+        || cell.starts_with('/')
+        || ending.is_some_and(|ending| FILE_ENDINGS.contains(&ending))
+}
+
 /// Whether a header's cell says that its column holds the URLs.
 pub(super) fn is_url_name(name: &str) -> bool {
     URL_NAMES
@@ -68,6 +88,7 @@ pub(super) fn read(cell: &str) -> Result<(String, Target), String> {
         Ok(_) if before_query.contains(char::is_whitespace) || text.contains(" http") => {
             unusable("it holds a space; give one URL in each row, and write a space in it as %20")
         }
+        Ok(_) if joins_urls(text) => unusable("it holds several; give one URL in each row"),
         Ok(_) if text.ends_with("...") || text.ends_with('…') => {
             unusable("it is cut short, so write it out")
         }
@@ -78,6 +99,16 @@ pub(super) fn read(cell: &str) -> Result<(String, Target), String> {
         Err(error) if has_scheme => Err(error.to_string()),
         _ => unusable("it should look like https://shop.example/page"),
     }
+}
+
+/// As `a,b` does, and a URL that takes others as a parameter does not.
+fn joins_urls(text: &str) -> bool {
+    let mut starts = text.match_indices("http").map(|(at, _)| at).filter(|&at| {
+        at > 0 && (text[at..].starts_with("http://") || text[at..].starts_with("https://"))
+    });
+    starts
+        .next()
+        .is_some_and(|at| text[..at].ends_with([',', ';', '|']))
 }
 
 /// Whether a link only repeats its text, as those do that a spreadsheet makes by itself.
@@ -98,6 +129,11 @@ pub(super) fn is_same_address(text: &str, link: &str) -> bool {
 
 /// Mail and word processors wrap links, and copying picks up invisible characters.
 fn unwrapped(cell: &str) -> &str {
+    let comment = cell.find(" #").or(cell.find("\t#"));
+    let cell = match comment {
+        Some(at) if cell[..at].contains("://") => &cell[..at],
+        _ => cell,
+    };
     let mut text =
         cell.trim_matches(|c: char| c.is_whitespace() || "\"<>“”\u{200b}\u{feff}".contains(c));
     if let Some(quoted) = text.strip_prefix('\'') {

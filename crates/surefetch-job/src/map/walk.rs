@@ -272,7 +272,10 @@ fn is_absent(file: &Record) -> bool {
         .as_ref()
         .map(|problem| problem.code.as_str());
     matches!(file.fetch.status, Some(404 | 410))
-        || matches!(code, Some("EMPTY_PAGE" | "REDIRECTED_AWAY"))
+        || matches!(
+            code,
+            Some("EMPTY_PAGE" | "REDIRECTED_AWAY" | "NOT_FOUND_PAGE")
+        )
 }
 
 fn base_of(file: &Record, start: &Url) -> Url {

@@ -1,8 +1,10 @@
-//! Tells the page that was asked for from a challenge, an empty shell or a redirect to somewhere else.
+//! Tells the page that was asked for from a challenge, an empty shell, a redirect to somewhere else or a
+//! notice that it is missing.
 //!
 //! A false alarm costs money, so a page is good unless there is evidence against it. Most pages show that by having
 //! plenty of text, which a scan of their bytes finds. Only the others are parsed.
 
+mod not_found;
 mod redirect;
 mod rules;
 mod shell;
@@ -23,8 +25,10 @@ pub enum FlawKind {
     Block,
     /// An empty answer, or a shell that only scripts would fill.
     Empty,
-    /// The site's home or login page, in place of a deep URL.
+    /// The site's home or login page, or a section above it, in place of a deep URL.
     RedirectedAway,
+    /// A notice that there is no such page, with a status that says otherwise.
+    NotFound,
     /// It has what [`PageCheck::reject`] names.
     Forbidden,
     /// It lacks what [`PageCheck::require`] names.
@@ -38,6 +42,7 @@ impl FlawKind {
             FlawKind::Block => "BLOCK_PAGE",
             FlawKind::Empty => "EMPTY_PAGE",
             FlawKind::RedirectedAway => "REDIRECTED_AWAY",
+            FlawKind::NotFound => "NOT_FOUND_PAGE",
             FlawKind::Forbidden | FlawKind::Unmet => "REJECTED",
         }
     }
@@ -48,6 +53,7 @@ impl FlawKind {
             FlawKind::Block,
             FlawKind::Empty,
             FlawKind::RedirectedAway,
+            FlawKind::NotFound,
             FlawKind::Unmet,
         ]
         .iter()
@@ -205,10 +211,18 @@ impl PageCheck {
         if let Some(evidence) = redirect::led_away(page.url, page.final_url) {
             return flaw(FlawKind::RedirectedAway, evidence.into());
         }
-        let Shell {
+        // Whatever else a site gives for this file has no rules in it, and no browser would add any.
+        if page.url.ends_with("/robots.txt") {
+            return None;
+        }
+        let shell = suspect.and_then(|suspect| shell::find(page, &suspect));
+        let Some(Shell {
             evidence,
             carries_data,
-        } = shell::find(page, &suspect?)?;
+        }) = shell
+        else {
+            return flaw(FlawKind::NotFound, not_found::find(page)?.into());
+        };
         let is_good = self.finds_all_wanted(page).unwrap_or(carries_data);
         if is_good {
             None

@@ -1,4 +1,4 @@
-//! Finds a deep URL that led to its own site's home or login page.
+//! Finds a deep URL that led to its own site's home or login page, or to a section above it.
 
 use url::Url;
 
@@ -35,8 +35,30 @@ pub(super) fn led_away(asked: &str, found: &str) -> Option<&'static str> {
     }
     // Another host may be the point of the link, as it is of a short one.
     let is_same_host = bare_host(&asked)? == bare_host(&found)?;
-    (is_same_host && is_home(&found) && !still_names(&found, &asked))
-        .then_some("the URL led to the site's home page")
+    if !is_same_host || still_names(&found, &asked) {
+        None
+    } else if is_home(&found) {
+        Some("the URL led to the site's home page")
+    } else if is_section_above(&found, &asked) {
+        Some("the URL led to a section above it")
+    } else {
+        None
+    }
+}
+
+/// As `/kitchen` is to `/kitchen/kettle-1234`. A shorter URL that keeps an id or a long name may still be the same page.
+fn is_section_above(found: &Url, asked: &Url) -> bool {
+    let names_an_item = |name: &String| {
+        let digits = name.bytes().filter(u8::is_ascii_digit).count();
+        digits >= 3 || name.matches('-').count() >= 2
+    };
+    let (section, deep) = (names(found), names(asked));
+    let Some([dropped]) = deep.strip_prefix(&section[..]) else {
+        return false;
+    };
+    let is_more_of_the_same = dropped.contains('=') || section.iter().any(names_an_item);
+    let has_an_id = section.concat().contains(|c: char| c.is_ascii_digit());
+    names_an_item(dropped) && !is_more_of_the_same && !has_an_id && found.query().is_none()
 }
 
 /// The path's segments in lower case, each without its extension.

@@ -57,8 +57,7 @@ pub(super) struct Shell {
 }
 
 pub(super) fn find(page: &Reading<'_>, suspect: &Suspect<'_>) -> Option<Shell> {
-    // An empty `robots.txt` allows everything, and no browser would fill it.
-    if matches!(page.status, Some(204 | 205 | 304)) || page.url.ends_with("/robots.txt") {
+    if matches!(page.status, Some(204 | 205 | 304)) {
         return None;
     }
     if page.body.bytes.trim_ascii().is_empty() {

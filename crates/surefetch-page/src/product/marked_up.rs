@@ -80,12 +80,15 @@ impl<'a> MarkedUp<'a> {
             .filter(|name| !name.is_empty())
             .all(|name| Some(name) == names.iter().find(|name| !name.is_empty()));
         let page_title = words(&super::shown::page_title(marked.root));
-        let all_titles = [&titles[0][..], &titles[1], &page_title].concat().concat();
+        let title_words = [&titles[0][..], &titles[1], &page_title].concat();
+        let run_together = title_words.concat();
+        // Titles part words differently, but a short word is inside too many others to tell anything.
+        let is_known = |word: &&String| {
+            let is_short = word.len() < 5 && word.is_ascii();
+            title_words.contains(word) || (!is_short && run_together.contains(*word))
+        };
         for (product, name) in all.into_iter().zip(&names) {
-            let known_words = name
-                .iter()
-                .filter(|word| all_titles.contains(*word))
-                .count();
+            let known_words = name.iter().filter(is_known).count();
             let is_the_pages = if is_only_one {
                 known_words > 0 || name.is_empty() || heading.is_none()
             } else {

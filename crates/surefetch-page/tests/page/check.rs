@@ -103,7 +103,7 @@ fn a_shell_is_empty_unless_it_holds_what_is_wanted() {
 }
 
 #[test]
-fn only_a_deep_url_that_ends_at_its_own_home_or_login_page_was_led_away() {
+fn only_a_deep_url_that_ends_at_its_own_home_login_or_section_was_led_away() {
     let body = Body {
         bytes: "<h1>Welcome</h1>".into(),
         content_type: None,
@@ -127,6 +127,32 @@ fn only_a_deep_url_that_ends_at_its_own_home_or_login_page_was_led_away() {
         ),
         ("shop.example/p/7", "shop.example/?p=123", false),
         ("shop.example/p/7", "shop.example/tv/lg", false),
+        (
+            "shop.example/kitchen/kettle-1234",
+            "shop.example/kitchen/",
+            true,
+        ),
+        (
+            "shop.example/kitchen/blue-steel-kettle.html",
+            "shop.example/kitchen",
+            true,
+        ),
+        (
+            "shop.example/q/123/how-to-boil",
+            "shop.example/q/123",
+            false,
+        ),
+        (
+            "shop.example/blue-steel-kettle/1234",
+            "shop.example/blue-steel-kettle",
+            false,
+        ),
+        ("shop.example/blog/page/1", "shop.example/blog", false),
+        (
+            "shop.example/kitchen/index.html",
+            "shop.example/kitchen/",
+            false,
+        ),
         ("shop.example/index.html", "shop.example/", false),
         ("shop.example/?utm_source=a", "shop.example/en/", false),
         ("shop.example/signin", "shop.example/login", false),
@@ -137,4 +163,32 @@ fn only_a_deep_url_that_ends_at_its_own_home_or_login_page_was_led_away() {
         let flaw = PageCheck::default().flaw(&Reading::new(&asked, &body).found_at(Some(&found)));
         assert_eq!(flaw.is_some(), is_led_away, "{asked} to {found}");
     }
+}
+
+#[test]
+fn a_page_that_says_it_is_missing_is_not_good_for_another_products_price() {
+    let titled = |title: &str| {
+        format!("<!doctype html><title>{title}</title><h1>You may like</h1><b class=price>9</b>")
+    };
+    for title in [
+        "Page not found | Shop",
+        "Shop – 404 Not Found",
+        "Oops! Product not found.",
+    ] {
+        let verdict = verdict_of(&wanting("price=.price"), &titled(title));
+        assert_eq!(verdict, "NOT_FOUND_PAGE", "{title}");
+    }
+    for title in [
+        "Peugeot 404 | Shop",
+        "404",
+        "Why a page not found hurts sales",
+    ] {
+        assert_eq!(verdict(&titled(title)), "ok", "{title}");
+    }
+    let article = Body {
+        bytes: titled("404 Not Found - HTTP").into(),
+        content_type: None,
+    };
+    let reading = Reading::new("https://docs.example/status/404", &article);
+    assert_eq!(PageCheck::default().flaw(&reading), None);
 }

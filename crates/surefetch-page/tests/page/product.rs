@@ -148,3 +148,15 @@ fn the_price_is_the_one_that_a_buyer_would_pay() {
     );
     assert_eq!(found, json!({"p": 30, "s": "L"}));
 }
+
+#[test]
+fn a_recommended_product_is_not_the_pages_own_for_a_few_shared_letters() {
+    let beside = |name| {
+        price(&format!(
+            "<h1>Stainless Kettle</h1>{}",
+            offered(name, "4.00")
+        ))
+    };
+    assert_eq!(beside("Less Ink"), Value::Null);
+    assert_eq!(beside("Kettle"), json!(4));
+}

@@ -76,3 +76,18 @@ fn robots_names_its_sitemaps_in_any_spelling() {
         ["https://a.example/1.xml", "/2.xml"]
     );
 }
+
+#[test]
+fn an_extension_is_no_page_whatever_its_prefix() {
+    for (own, extension) in [("", "img:"), ("ns0:", "ns1:"), ("", "")] {
+        let picture = format!(
+            "<{extension}image><{extension}loc>https://a.example/1.jpg</{extension}loc></{extension}image>"
+        );
+        let xml = format!(
+            "<{own}urlset><{own}url><{own}loc>{}</{own}loc>{picture}</{own}url></{own}urlset>",
+            URLS[1]
+        );
+        assert_eq!(pages(&xml), [URLS[1]], "{xml}");
+        assert!(Sitemap::may_begin_with(&xml.as_bytes()[..20]));
+    }
+}

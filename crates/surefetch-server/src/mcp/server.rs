@@ -313,7 +313,10 @@ fn advice(error: &Error, has_escalated: bool) -> &'static str {
         {
             "This was free. Earlier requests kept failing, so tell the user rather than trying again."
         }
-        _ if error.is_bad_page() && error.code() != "REDIRECTED_AWAY" && !has_escalated => {
+        _ if error.is_bad_page()
+            && !matches!(error.code(), "REDIRECTED_AWAY" | "NOT_FOUND_PAGE")
+            && !has_escalated =>
+        {
             "This is not the page that was asked for. The same call with escalate set buys a dearer tier."
         }
         ErrorKind::Account => {

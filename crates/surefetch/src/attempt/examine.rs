@@ -94,13 +94,13 @@ impl Shortfall {
         (flaw, shortfall)
     }
 
-    /// No tier mends a redirect.
+    /// No tier mends a redirect or a missing page.
     fn of(flaw: FlawKind) -> Option<Shortfall> {
         match flaw {
             FlawKind::Block | FlawKind::Forbidden => Some(Shortfall::Blocked),
             FlawKind::Empty => Some(Shortfall::Empty),
             FlawKind::Unmet => Some(Shortfall::Incomplete),
-            FlawKind::RedirectedAway => None,
+            FlawKind::RedirectedAway | FlawKind::NotFound => None,
         }
     }
 }
@@ -112,6 +112,7 @@ impl Error {
             FlawKind::RedirectedAway => {
                 "the page may be gone or need a login, so check its URL".into()
             }
+            FlawKind::NotFound => "the page may be gone, so check its URL".into(),
             FlawKind::Block | FlawKind::Empty if has_escalated => phrase![
                 "try another provider, or if the page is good after all, use ",
                 NO_PAGE_CHECK

@@ -138,9 +138,8 @@ impl Store {
         if state.newest.is_none() {
             let is_denied = end.kind == Some(ErrorKind::Target)
                 && matches!(details.status, Some(400 | 401 | 403 | 405));
-            let has_none = state.is_gone
-                || is_denied
-                || matches!(end.code.as_deref(), Some("EMPTY_PAGE" | "REDIRECTED_AWAY"));
+            let has_none =
+                state.is_gone || is_denied || end.code.as_deref() == Some("REDIRECTED_AWAY");
             return Ok(has_none.then(Robots::default));
         }
         let stored = self.bodies(end.body)?.into_values().next();
