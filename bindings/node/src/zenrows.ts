@@ -7,6 +7,7 @@
 
 import { NetworkError, RequestError, errorOf, unlessFailed } from "./errors";
 import type { AccountOptions, PageOptions } from "./options";
+import { WholeResponse } from "./response";
 import { Session, type Spend } from "./session";
 
 /** `retryMaxWait` and `retryBudget` are in seconds. `concurrency` is learnt unless it is given. */
@@ -37,16 +38,6 @@ const WITHOUT_BODY = [204, 205, 304];
 function texts(members: Record<string, unknown>): [string, string][] {
   const set = Object.entries(members).filter(([, value]) => value !== undefined && value !== null);
   return set.map(([name, value]) => [name, String(value)]);
-}
-
-/** A `Response` would copy bytes that it is given as they are. */
-function streamOf(bytes: Uint8Array): ReadableStream<Uint8Array> {
-  return new ReadableStream({
-    start(controller) {
-      if (bytes.length > 0) controller.enqueue(bytes);
-      controller.close();
-    },
-  });
 }
 
 export class ZenRows {
@@ -111,7 +102,7 @@ export class ZenRows {
       throw error instanceof NetworkError ? new TypeError("fetch failed", { cause: error }) : error;
     }
     const head = JSON.parse(letter.head) as Head;
-    const content = WITHOUT_BODY.includes(head.status) ? null : streamOf(letter.body);
-    return new Response(content, { status: head.status, statusText: head.reason, headers: head.headers });
+    const init = { status: head.status, statusText: head.reason, headers: head.headers };
+    return WITHOUT_BODY.includes(head.status) ? new Response(null, init) : new WholeResponse(letter.body, init);
   }
 }

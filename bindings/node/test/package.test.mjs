@@ -166,3 +166,27 @@ test("the vendor's client and ours send and give the same", async (t) => {
     assert.deepEqual(sides[1], sides[0], String(call));
   }
 });
+
+test("the stand-in's Response reads as an ordinary one does, in every way and only once", async (t) => {
+  const { origin } = await startSandbox(t);
+  const client = new ZenRows(KEY, { baseUrl: origin });
+  const ways = [
+    (answer) => answer.text(),
+    (answer) => answer.json(),
+    (answer) => answer.arrayBuffer(),
+    async (answer) => (await answer.blob()).type,
+    (answer) => buffer(answer.body),
+    async (answer) => [answer.clone().status, await answer.clone().text(), await answer.text()],
+  ];
+  const outcome = (way, answer) => way(answer).catch((error) => error.name);
+  for (const url of [PAGE, "https://shop.example/product.json", "https://shop.example/download"]) {
+    for (const way of ways) {
+      const ordinary = await realFetch(`${origin}/v1/?${new URLSearchParams({ apikey: KEY, url })}`);
+      const sides = [];
+      for (const answer of [ordinary, await client.get(url)]) {
+        sides.push([answer.bodyUsed, await outcome(way, answer), answer.bodyUsed, await outcome(ways[0], answer)]);
+      }
+      assert.deepEqual(sides[1], sides[0], `${url} ${way}`);
+    }
+  }
+});

@@ -286,11 +286,15 @@ impl JobFile<'_> {
             return Ok(());
         }
         // `price` names an option and a field, and only its value tells which.
-        let as_a_flag = format!("--{}={}", member.key, self.scalar(member.value)?);
-        let is_a_selector = table.key == "select"
-            && member.value.get_ref().is_str()
-            && self.check_values(member, &[as_a_flag.into()]).is_err();
-        if is_a_selector {
+        let value = self.scalar(member.value)?;
+        let suits_the_option = if member.key == "price" {
+            let amount = value.rsplit('=').next().unwrap_or_default();
+            amount.parse::<surefetch::Amount>().is_ok()
+        } else {
+            let as_a_flag = format!("--{}={value}", member.key);
+            self.check_values(member, &[as_a_flag.into()]).is_ok()
+        };
+        if table.key == "select" && member.value.get_ref().is_str() && !suits_the_option {
             return Ok(());
         }
         let (name, heading) = (member.written, table.written);
