@@ -8,10 +8,13 @@ export interface Letter {
   hasFailed: boolean;
   head: string;
   body: Buffer;
+  /** In place of `body`, where text was asked for and the body is UTF-8. */
+  text?: string;
 }
 
 export interface Inbox {
   take(milliseconds: number): Letter | null;
+  takeWithText(): Letter | null;
   wantsMore(): boolean;
   cancel(id: number): void;
   close(): void;
@@ -66,12 +69,24 @@ export function release(): void {
 const waiting = new Map<number, (letter: Letter) => void>();
 let lastId = 0;
 
-const inbox = new native.Inbox(false, () => {
-  for (let letter = inbox.take(0); letter; letter = inbox.take(0)) waiting.get(letter.id)?.(letter);
-});
+function openInbox(take: (inbox: Inbox) => Letter | null): Inbox {
+  const inbox = new native.Inbox(false, () => {
+    for (let letter = take(inbox); letter; letter = take(inbox)) waiting.get(letter.id)?.(letter);
+  });
+  return inbox;
+}
+
+const inboxes = {
+  bytes: openInbox((inbox) => inbox.take(0)),
+  text: openInbox((inbox) => inbox.takeWithText()),
+};
+
+/** How a result's body is wanted. */
+export type BodyForm = keyof typeof inboxes;
 
 /** Gives an order and waits for its result. An abort cancels it. */
-export function waitFor(start: Start, signal?: AbortSignal | null): Promise<Letter> {
+export function waitFor(start: Start, signal?: AbortSignal | null, form: BodyForm = "bytes"): Promise<Letter> {
+  const inbox = inboxes[form];
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const id = (lastId = (lastId + 1) >>> 0);

@@ -1,8 +1,6 @@
 /** A `Response` whose page has all arrived. */
 
-import { isAscii } from "node:buffer";
-
-const utf8 = new TextDecoder();
+const BYTE_ORDER_MARK = "\uFEFF";
 
 /** A `Response` would copy bytes that it is given as they are. */
 function streamOf(bytes: Uint8Array): ReadableStream<Uint8Array> {
@@ -22,12 +20,12 @@ type Reading = Pick<Response, "body" | "bodyUsed" | "text" | "json" | "arrayBuff
 /** A stream costs as much as the rest of the call. `text()` and `json()` need none, so one is made only on demand. */
 export class WholeResponse extends Base {
   /** The page, until it is read or goes into a stream. */
-  #bytes: Buffer | undefined;
+  #page: Buffer | string | undefined;
   #streaming: Response | undefined;
 
-  constructor(bytes: Buffer, init: ResponseInit) {
+  constructor(page: Buffer | string, init: ResponseInit) {
     super(null, init);
-    this.#bytes = bytes;
+    this.#page = page;
   }
 
   get body(): Response["body"] {
@@ -35,14 +33,14 @@ export class WholeResponse extends Base {
   }
 
   get bodyUsed(): boolean {
-    return this.#streaming?.bodyUsed ?? this.#bytes === undefined;
+    return this.#streaming?.bodyUsed ?? this.#page === undefined;
   }
 
   async text(): Promise<string> {
-    const bytes = this.#bytes;
-    if (bytes === undefined) return this.#stream().text();
-    this.#bytes = undefined;
-    return isAscii(bytes) ? bytes.toString("latin1") : utf8.decode(bytes);
+    const page = this.#page;
+    if (typeof page !== "string") return this.#stream().text();
+    this.#page = undefined;
+    return page.startsWith(BYTE_ORDER_MARK) ? page.slice(1) : page;
   }
 
   async json(): Promise<unknown> {
@@ -72,10 +70,11 @@ export class WholeResponse extends Base {
   /** An ordinary `Response`, which does all further reading. */
   #stream(): Response {
     if (this.#streaming) return this.#streaming;
-    this.#streaming = new Response(streamOf(this.#bytes ?? Buffer.alloc(0)), { headers: this.headers });
+    const page = this.#page ?? "";
+    this.#streaming = new Response(streamOf(typeof page === "string" ? Buffer.from(page) : page), { headers: this.headers });
     // What has been read cannot be read again.
-    if (this.#bytes === undefined) void this.#streaming.arrayBuffer();
-    this.#bytes = undefined;
+    if (this.#page === undefined) void this.#streaming.arrayBuffer();
+    this.#page = undefined;
     return this.#streaming;
   }
 }

@@ -96,13 +96,13 @@ export class ZenRows {
   async #send(method: string, url: string, config: ZenRowsConfig = {}, options: CallOptions = {}, body?: string, prefersAuto = false): Promise<Response> {
     const headers = texts(options.headers ?? {});
     const params = texts({ ...config, url, custom_headers: headers.length > 0 || undefined });
-    const letter = await this.#session.ask({ zenrows: { method, params, headers, prefers_auto: prefersAuto } }, body, options.signal);
+    const letter = await this.#session.ask({ zenrows: { method, params, headers, prefers_auto: prefersAuto } }, body, options.signal, "text");
     if (letter.hasFailed) {
       const error = errorOf(letter);
       throw error instanceof NetworkError ? new TypeError("fetch failed", { cause: error }) : error;
     }
     const head = JSON.parse(letter.head) as Head;
     const init = { status: head.status, statusText: head.reason, headers: head.headers };
-    return WITHOUT_BODY.includes(head.status) ? new Response(null, init) : new WholeResponse(letter.body, init);
+    return WITHOUT_BODY.includes(head.status) ? new Response(null, init) : new WholeResponse(letter.text ?? letter.body, init);
   }
 }

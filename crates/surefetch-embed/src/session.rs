@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use surefetch::zenrows::Api;
 use surefetch::{
@@ -231,19 +230,20 @@ impl Service {
                     )),
                 }
             }
+            // These are boxed, so that thousands of waiting pages need no room for them.
             Order::PrepareDomain {
                 domain,
                 example_urls,
-            } => Ok(Message::of(
-                &Api::new(self.client())?
-                    .prepare_domain(&domain, &example_urls)
-                    .await?,
-                "",
-            )),
-            Order::DomainStatus { domain } => Ok(Message::of(
-                &Api::new(self.client())?.domain(&domain).await?,
-                "",
-            )),
+            } => {
+                let api = Api::new(self.client())?;
+                let status = Box::pin(api.prepare_domain(&domain, &example_urls)).await?;
+                Ok(Message::of(&status, ""))
+            }
+            Order::DomainStatus { domain } => {
+                let api = Api::new(self.client())?;
+                let status = Box::pin(api.domain(&domain)).await?;
+                Ok(Message::of(&status, ""))
+            }
             Order::Close { waits } => {
                 self.closing.cancel();
                 if waits {
@@ -391,12 +391,20 @@ fn parse_method(name: &str) -> Result<Method, Error> {
         .map_err(|_| surefetch::Error::bad_option("that is no HTTP method").into())
 }
 
+#[derive(Serialize)]
+struct AnswerHead<'a> {
+    status: u16,
+    reason: &'a str,
+    headers: Vec<(&'a str, String)>,
+    final_url: Option<&'a str>,
+}
+
 fn message_of(answer: &Answer, final_url: Option<&str>) -> Message {
-    let head = json!({
-        "status": answer.status.as_u16(),
-        "reason": answer.status.canonical_reason().unwrap_or_default(),
-        "headers": pairs(&answer.headers),
-        "final_url": final_url,
-    });
+    let head = AnswerHead {
+        status: answer.status.as_u16(),
+        reason: answer.status.canonical_reason().unwrap_or_default(),
+        headers: pairs(&answer.headers),
+        final_url,
+    };
     Message::of(&head, answer.body.clone())
 }

@@ -291,7 +291,9 @@ impl Detached {
         self.tasks.spawn(async move {
             let bought = Arc::new(match &keeper {
                 Some(keeper) => {
-                    let served = keeper.fetch(&request, &call, reuse == Reuse::Refresh).await;
+                    // Thousands of calls may wait at once, and those with no job need no room for this.
+                    let fetching = Box::pin(keeper.fetch(&request, &call, reuse == Reuse::Refresh));
+                    let served = fetching.await;
                     Bought::new(served.result, served.age, &call, &stash)
                 }
                 None => {
