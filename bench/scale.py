@@ -27,7 +27,7 @@ def first_request(listed: Path, job: Path) -> float:
 
 def long_lists() -> None:
     rows = []
-    for count in (100_000, 1_000_000):
+    for count in (300_000, 3_000_000):
         with server("sandbox", "--latency", 0, "--cap", 200) as sandbox, scratch() as folder:
             listed, job = write_lines(folder / "urls.txt", urls(count, 1000)), folder / "job"
             run: list[object] = [SUREFETCH, "run", listed, "--job", job]
@@ -37,11 +37,11 @@ def long_lists() -> None:
             rest = measure([*run, "--resend-unconfirmed"], sandbox.base)
             report = measure([SUREFETCH, "report", job, "--json"])
             export = measure([SUREFETCH, "export", job, "-o", folder / "out.jsonl"])
+            diff = measure([SUREFETCH, "diff", job])
             size = job.stat().st_size / count
-        seconds = [
-            f"{value:.2f} s" for value in (fresh, resumed, most.seconds + rest.seconds, report.seconds, export.seconds)
-        ]
-        memory = max(usage.megabytes for usage in (most, rest, report, export))
+        both = most.seconds + rest.seconds
+        seconds = [f"{value:.2f} s" for value in (fresh, resumed, both, report.seconds, export.seconds, diff.seconds)]
+        memory = max(usage.megabytes for usage in (most, rest, report, export, diff))
         rows.append([f"{count:,}", *seconds, f"{memory:.0f} MB", f"{size:.0f} B"])
     table(
         [
@@ -51,6 +51,7 @@ def long_lists() -> None:
             "Both runs",
             "`report`",
             "`export`",
+            "`diff`",
             "Peak memory",
             "Job file a URL",
         ],

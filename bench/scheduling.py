@@ -136,7 +136,7 @@ def cell(result: Result) -> str:
 
 def beside_peers() -> None:
     clients = [US, *PEERS]
-    results = play_all(SCENARIOS, clients, at_once=28)
+    results = play_all(SCENARIOS, clients, at_once=12)
     rows = [
         [s.name, *(cell(results[s.name, c]) for c in clients), f"{results[s.name, US].rejections_per_page:.3f}"]
         for s in SCENARIOS
@@ -147,7 +147,7 @@ def beside_peers() -> None:
 
 
 def packages() -> None:
-    results = play_all(SCENARIOS, list(STAND_INS), at_once=21)
+    results = play_all(SCENARIOS, list(STAND_INS), at_once=9)
     table(["Scenario", *STAND_INS], [[s.name, *(cell(results[s.name, c]) for c in STAND_INS)] for s in SCENARIOS])
 
 

@@ -103,6 +103,9 @@ export class ZenRows {
     }
     const head = JSON.parse(letter.head) as Head;
     const init = { status: head.status, statusText: head.reason, headers: head.headers };
-    return WITHOUT_BODY.includes(head.status) ? new Response(null, init) : new WholeResponse(letter.text ?? letter.body, init);
+    const page = letter.text ?? letter.body;
+    // A promise that has waited long is collected late, and would keep the page alive through its letter.
+    letter.text = undefined;
+    return WITHOUT_BODY.includes(head.status) ? new Response(null, init) : new WholeResponse(page, init);
   }
 }

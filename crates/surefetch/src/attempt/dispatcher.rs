@@ -91,7 +91,8 @@ impl Dispatcher {
                 Err(refusal) => return Err(last_word(refusal, retrying)),
             };
             let sent = Instant::now();
-            let mut error = match self.attempt(plan, permit, state).await {
+            // Most calls are waiting for a slot, and need no room for an attempt.
+            let mut error = match Box::pin(self.attempt(plan, permit, state)).await {
                 Ok(page) => return Ok(page),
                 Err(error) => error,
             };
