@@ -282,8 +282,9 @@ fn per_host_holds_and_a_learnt_limit_draws_no_rejection() {
             cap: 12,
             ..taking(150)
         });
+        // The list outlasts the first second or two, in which one slot is left free for other clients.
         User::of(sandbox.url())
-            .listing(&urls(60))
+            .listing(&urls(300))
             .run(&format!("{RUN} {flags}"))
             .expect(0);
         assert_eq!(
