@@ -385,7 +385,7 @@ mod in_a_fleet {
     #[test]
     #[ignore = "needs the PostgreSQL server in SUREFETCH_TEST_POSTGRES"]
     fn workers_share_one_limit() {
-        let sandbox = sandbox(6, 20);
+        let sandbox = sandbox(6, 150);
         let address = postgres_job();
         let stores = [(); 2].map(|()| worker(&address, &pages("ab", 100)));
         for running in stores.map(|store| start(store, assignment(client(&sandbox)))) {
