@@ -136,7 +136,7 @@ def cell(result: Result) -> str:
 
 def beside_peers() -> None:
     clients = [US, *PEERS]
-    results = play_all(SCENARIOS, clients, at_once=8)
+    results = play_all(SCENARIOS, clients, at_once=12)
     rows = [
         [s.name, *(cell(results[s.name, c]) for c in clients), f"{results[s.name, US].rejections_per_page:.3f}"]
         for s in SCENARIOS
