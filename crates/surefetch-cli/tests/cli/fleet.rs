@@ -114,7 +114,7 @@ fn workers_share_one_limit_and_an_empty_balance_stops_them_all() {
         let sandbox = sandbox(Config {
             cap: 12,
             balance: Some(300),
-            ..taking(100)
+            ..taking(250)
         });
         let (user, job) = (User::of(sandbox.url()).listing(&urls(1000)), new_job());
         let workers = [(); 3].map(|()| user.start(&format!("run urls.txt --job {job} {flags}")));
