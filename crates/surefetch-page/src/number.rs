@@ -367,16 +367,12 @@ pub(crate) fn price_text(element: Node<'_>, skips_struck: bool) -> String {
         let (Edge::Open(node) | Edge::Close(node)) = edge;
         if let Some(text) = node.own_text() {
             let digits = text.trim().bytes().take_while(u8::is_ascii_digit).count();
-            let around = successors(node.parent(), |inner| inner.parent()).take(2);
             // Only a style sheet tells these two digits from the amount that they touch.
             let is_set_apart =
                 node.parent() != Some(element) && text.len() == 2 && line.ends_with_a_digit();
-            let is_marked = around
-                .take_while(|outer| *outer != element)
-                .any(holds_cents);
             let is_cents = digits == 2
                 && !text.trim()[digits..].contains(|c: char| c.is_numeric() || c == '%')
-                && (is_marked || is_set_apart);
+                && (is_set_apart || is_marked_as_cents(node, element));
             let whole = line
                 .text
                 .trim_end_matches(|c| SYMBOLS.contains(c))
@@ -413,6 +409,14 @@ pub(crate) fn price_text(element: Node<'_>, skips_struck: bool) -> String {
         }
     }
     line.text
+}
+
+/// Whether one of the two elements nearest around this text, and inside `price`, calls it cents.
+fn is_marked_as_cents(text: Node<'_>, price: Node<'_>) -> bool {
+    successors(text.parent(), |inner| inner.parent())
+        .take(2)
+        .take_while(|outer| *outer != price)
+        .any(holds_cents)
 }
 
 fn holds_cents(element: Node<'_>) -> bool {

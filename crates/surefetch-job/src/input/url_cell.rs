@@ -103,12 +103,11 @@ pub(super) fn read(cell: &str) -> Result<(String, Target), String> {
 
 /// As `a,b` does, and a URL that takes others as a parameter does not.
 fn joins_urls(text: &str) -> bool {
-    let mut starts = text.match_indices("http").map(|(at, _)| at).filter(|&at| {
-        at > 0 && (text[at..].starts_with("http://") || text[at..].starts_with("https://"))
-    });
-    starts
-        .next()
-        .is_some_and(|at| text[..at].ends_with([',', ';', '|']))
+    let starts = text
+        .match_indices("http://")
+        .chain(text.match_indices("https://"));
+    let second_start = starts.map(|(at, _)| at).filter(|&at| at > 0).min();
+    second_start.is_some_and(|at| text[..at].ends_with([',', ';', '|']))
 }
 
 /// Whether a link only repeats its text, as those do that a spreadsheet makes by itself.
