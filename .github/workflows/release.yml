@@ -26,7 +26,7 @@ jobs:
           python-version: "3.12"
       - uses: actions/setup-node@v4
         with:
-          node-version: 22
+          node-version: 26
       - name: Build the wheel, and run the main job from it
         run: |
           python -m pip install 'maturin>=1.16,<2'

@@ -92,4 +92,9 @@ export class Client {
   close(): Promise<void> {
     return this.#session.close();
   }
+
+  /** `await using` closes it at the end of its block. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
 }

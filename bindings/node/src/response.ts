@@ -13,9 +13,9 @@ function streamOf(bytes: Uint8Array): ReadableStream<Uint8Array> {
 }
 
 /** Node's types declare these as properties, which a subclass could not replace with methods. */
-const Base = Response as new (body: null, init: ResponseInit) => Omit<Response, keyof Reading | "clone">;
+const Base = Response as new (body: null, init: ResponseInit) => Omit<Response, Reading | "clone">;
 
-type Reading = Pick<Response, "body" | "bodyUsed" | "text" | "json" | "arrayBuffer" | "blob" | "formData">;
+type Reading = "body" | "bodyUsed" | "text" | "textStream" | "json" | "arrayBuffer" | "bytes" | "blob" | "formData";
 
 /** A stream costs as much as the rest of the call. `text()` and `json()` need none, so one is made only on demand. */
 export class WholeResponse extends Base {
@@ -51,8 +51,12 @@ export class WholeResponse extends Base {
     return this.#stream().arrayBuffer();
   }
 
-  async bytes(): Promise<Uint8Array<ArrayBuffer>> {
-    return new Uint8Array(await this.arrayBuffer());
+  bytes(): Promise<Uint8Array> {
+    return this.#stream().bytes();
+  }
+
+  textStream(): ReturnType<Response["textStream"]> {
+    return this.#stream().textStream();
   }
 
   blob(): Promise<Blob> {

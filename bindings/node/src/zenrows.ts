@@ -93,6 +93,11 @@ export class ZenRows {
     return this.#session.close();
   }
 
+  /** `await using` closes it at the end of its block. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
   async #send(method: string, url: string, config: ZenRowsConfig = {}, options: CallOptions = {}, body?: string, prefersAuto = false): Promise<Response> {
     const headers = texts(options.headers ?? {});
     const params = texts({ ...config, url, custom_headers: headers.length > 0 || undefined });

@@ -174,10 +174,17 @@ test("the stand-in's Response reads as an ordinary one does, in every way and on
     (answer) => answer.text(),
     (answer) => answer.json(),
     (answer) => answer.arrayBuffer(),
+    (answer) => answer.bytes(),
+    (answer) => answer.formData(),
+    async (answer) => (await Array.fromAsync(answer.textStream())).join(""),
     async (answer) => (await answer.blob()).type,
     (answer) => buffer(answer.body),
     async (answer) => [answer.clone().status, await answer.clone().text(), await answer.text()],
   ];
+  // A way of reading that a later Node adds would find no body, unless the stand-in has its own.
+  const own = Object.getPrototypeOf(await client.get(PAGE));
+  const inherited = Object.getOwnPropertyNames(Response.prototype).filter((name) => !Object.hasOwn(own, name));
+  assert.deepEqual(inherited, ["type", "url", "redirected", "status", "ok", "statusText", "headers"]);
   const outcome = (way, answer) => way(answer).catch((error) => error.name);
   for (const url of [PAGE, "https://shop.example/product.json", "https://shop.example/download"]) {
     for (const way of ways) {
@@ -189,4 +196,18 @@ test("the stand-in's Response reads as an ordinary one does, in every way and on
       assert.deepEqual(sides[1], sides[0], `${url} ${way}`);
     }
   }
+});
+
+test("`await using` waits for the requests in flight, and closes the client", async (t) => {
+  const { account, until } = await startSandbox(t, "300ms");
+  const client = new Client(account);
+  let fetching;
+  {
+    await using closing = client;
+    fetching = closing.fetch(PAGE);
+    await until((bill) => bill.requests === 1);
+  }
+  assert.equal(client.spend()[0].charged.credits, "1");
+  assert.equal((await fetching).status, 200);
+  await assert.rejects(client.fetch(PAGE), { code: "CLOSED" });
 });

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::iter::successors;
 
-use cssparser::{CowRcStr, ParseError, ToCss};
+use cssparser::{ParseError, ToCss};
 use html5ever::LocalName;
 use precomputed_hash::PrecomputedHash;
 use selectors::attr::{AttrSelectorOperation, CaseSensitivity, NamespaceConstraint};
@@ -44,7 +44,7 @@ impl Css {
             );
             context.scope_element = scope.is_element().then(|| scope.opaque());
             candidates
-                .find(|element| matching::matches_selector_list(&self.0, element, &mut context))
+                .find(|element| matching::matches_selector_list(&self.0, *element, &mut context))
         })
     }
 }
@@ -88,7 +88,7 @@ impl<'i> parser::Parser<'i> for Dialect {
 
     fn parse_non_ts_functional_pseudo_class(
         &self,
-        name: CowRcStr<'i>,
+        name: &str,
         input: &mut cssparser::Parser<'i>,
         _: bool,
     ) -> Result<Contains, ParseError<Self::Error>> {
@@ -180,6 +180,10 @@ impl Element for Node<'_> {
 
     fn first_element_child(&self) -> Option<Self> {
         self.children().find(|node| node.is_element())
+    }
+
+    fn first_element_child_in_shadow_tree(&self) -> Option<Self> {
+        None
     }
 
     fn is_html_element_in_html_document(&self) -> bool {

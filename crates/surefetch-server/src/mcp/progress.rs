@@ -28,7 +28,7 @@ impl Observer for Activity {
 impl Activity {
     /// Tells the host now and then, and at each change, if it asked to be told. It never returns.
     pub async fn report(&self, context: &RequestContext<RoleServer>) {
-        for step in 1u32.. {
+        for step in 1..=u32::MAX {
             // A change and the end of the interval both call for a notification.
             let _ = tokio::time::timeout(NOTIFY_EVERY, self.changed.notified()).await;
             if let Some(token) = context.meta.get_progress_token() {
