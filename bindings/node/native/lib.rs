@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use napi::Env;
 use napi::bindgen_prelude::{BufferSlice, Function};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
-use napi::{Env, JsString};
 use napi_derive::napi;
 use surefetch_embed::{self as embed, Body, Language, Message};
 
@@ -18,8 +18,6 @@ pub struct Letter<'env> {
     pub has_failed: bool,
     pub head: String,
     pub body: BufferSlice<'env>,
-    /// In place of `body`, where text was asked for and the body is UTF-8.
-    pub text: Option<JsString<'env>>,
 }
 
 fn letter(env: &Env, message: Message) -> napi::Result<Letter<'_>> {
@@ -29,21 +27,6 @@ fn letter(env: &Env, message: Message) -> napi::Result<Letter<'_>> {
         head: message.head,
         // A copy is cheaper than lending the bytes, which only a full garbage collection would free.
         body: BufferSlice::copy_from(env, &message.body)?,
-        text: None,
-    })
-}
-
-/// Most pages are read as text, and this saves them the way through a buffer.
-fn letter_with_text(env: &Env, mut message: Message) -> napi::Result<Letter<'_>> {
-    let text = match simdutf8::basic::from_utf8(&message.body) {
-        Ok(text) if !message.has_failed && text.is_ascii() => env.create_string_latin1(text)?,
-        Ok(text) if !message.has_failed => env.create_string(text)?,
-        _ => return letter(env, message),
-    };
-    message.body.clear();
-    Ok(Letter {
-        text: Some(text),
-        ..letter(env, message)?
     })
 }
 
@@ -71,14 +54,6 @@ impl Inbox {
     ) -> napi::Result<Option<Letter<'env>>> {
         let message = self.0.take(Duration::from_millis(milliseconds.into()));
         message.map(|message| letter(env, message)).transpose()
-    }
-
-    #[napi]
-    pub fn take_with_text<'env>(&self, env: &'env Env) -> napi::Result<Option<Letter<'env>>> {
-        let message = self.0.take(Duration::ZERO);
-        message
-            .map(|message| letter_with_text(env, message))
-            .transpose()
     }
 
     #[napi]

@@ -1,7 +1,7 @@
 /** One client in the core, as every class of this package uses it. */
 
 import { errorOf, unlessFailed } from "./errors";
-import { type BodyForm, type Letter, type Session as Core, type Start, blockFor, bytesOf, native, optionsToJson, waitFor } from "./native";
+import { type Letter, type Session as Core, type Start, blockFor, bytesOf, native, optionsToJson, waitFor } from "./native";
 import type { ClientOptions } from "./options";
 import type { Charge } from "./page";
 
@@ -39,8 +39,8 @@ export class Session {
     return (inbox, id) => this.#core.order(inbox, id, JSON.stringify(order), bytesOf(body));
   }
 
-  ask(order: object, body?: string | Uint8Array, signal?: AbortSignal | null, form?: BodyForm): Promise<Letter> {
-    return waitFor(this.start(order, body), signal, form);
+  ask(order: object, body?: string | Uint8Array, signal?: AbortSignal | null): Promise<Letter> {
+    return waitFor(this.start(order, body), signal);
   }
 
   spend(): Spend[] {

@@ -30,6 +30,8 @@ const EAGER_DIVISOR: usize = 8;
 const SLOTS_OF_A_LEAVER: usize = 2;
 /// A client with this fraction of a full account does not probe, since it could only take another's slot.
 const FAIR_SHARE_DIVISOR: usize = 5;
+/// A client with no more than this fraction has so few answers that it hears of room late, so it probes sooner.
+const STARVED_DIVISOR: usize = 20;
 /// How high a probe aims at least, where no cap is known.
 const LEAST_PROBE_TARGET: usize = 16;
 
@@ -70,14 +72,6 @@ enum Phase {
     Inheriting,
     /// A higher limit is being tried on the chance.
     Probing,
-}
-
-impl Phase {
-    /// A step that overshoots is rejected whole, so steps are small where that is likely.
-    fn largest_step(self, limit: usize) -> usize {
-        let divisor = if self == Phase::Probing { 8 } else { 3 };
-        (limit / divisor).max(1)
-    }
 }
 
 /// What bounds the limit from above.
@@ -214,7 +208,7 @@ impl Window {
                 return Err(Wait::Until(self.climb.next_step));
             }
             self.limit = (self.limit + self.climb.step).min(self.climb.target);
-            self.climb.step = (self.climb.step * 2).min(self.phase.largest_step(self.limit));
+            self.climb.step = (self.climb.step * 2).min(self.largest_step(self.phase));
             self.climb.next_step = now + self.climb.step_time;
         }
         if in_flight >= self.limit {
@@ -313,6 +307,9 @@ impl Window {
             ..
         } = self.history;
         let in_vain = answers_since_loss.saturating_sub(answers);
+        if is_told_of_room && self.limit * STARVED_DIVISOR <= self.account_size() {
+            return (in_vain / 2).clamp(1, MOST_PATIENCE);
+        }
         if is_told_of_room || self.limit >= best {
             return in_vain.clamp(LEAST_PATIENCE, MOST_PATIENCE);
         }
@@ -321,12 +318,23 @@ impl Window {
         (in_vain / EAGER_DIVISOR).max(soonest).min(MOST_PATIENCE)
     }
 
+    /// A step that overshoots is rejected whole, so steps are small where that is likely. Slots that the account has
+    /// given before tend to come back together.
+    fn largest_step(&self, phase: Phase) -> usize {
+        let lost = self.history.best.saturating_sub(self.limit);
+        let step = match phase {
+            Phase::Probing => lost.max(self.limit / 8),
+            _ => self.limit / 3,
+        };
+        step.max(1)
+    }
+
     fn aim_at(&mut self, target: usize, phase: Phase) {
         let target = target.min(self.bounds.top());
         if target <= self.climb.target {
             return;
         }
-        let largest_step = phase.largest_step(self.limit);
+        let largest_step = self.largest_step(phase);
         self.climb.step = self.climb.step.min(largest_step);
         if matches!(phase, Phase::Invited | Phase::Inheriting) {
             self.climb.step = largest_step;

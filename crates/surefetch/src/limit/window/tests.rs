@@ -273,7 +273,7 @@ fn a_probe_follows_the_slots_that_a_leaving_client_has_freed() {
         busy.window.check_room(busy.now, 24),
         Err(Wait::Until(_))
     ));
-    assert_eq!(busy.climb(), [27, 30, 33, 37, 40]);
+    assert_eq!(busy.climb(), [32, 40]);
 }
 
 #[test]
@@ -366,4 +366,21 @@ fn a_probe_that_fails_loses_no_slot_and_gives_none_away() {
     let mut busy = Busy::proven(40, says(40, 0));
     busy.reject(40);
     assert_eq!(busy.window.limit(), 40);
+}
+
+#[test]
+fn slots_that_were_lost_are_taken_back_in_doubling_steps() {
+    let mut busy = Busy::proven(40, SILENT);
+    busy.reject(12);
+    busy.answers_until_probe(SILENT);
+    assert_eq!(busy.climb(), [13, 15, 19, 27, 40]);
+}
+
+#[test]
+fn a_client_with_next_to_none_of_a_large_account_probes_at_its_first_answer() {
+    for (account, wait) in [(40, 1), (39, 16)] {
+        let mut busy = Busy::proven(account, says(account, 0));
+        busy.reject(2);
+        assert_eq!(busy.answers_until_probe(says(account, 0)), Some(wait));
+    }
 }
