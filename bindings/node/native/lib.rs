@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
-use napi::Env;
 use napi::bindgen_prelude::{BufferSlice, Function};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
+use napi::{Env, JsString, JsStringLatin1, JsStringUtf16};
 use napi_derive::napi;
 use surefetch_embed::{self as embed, Body, Language, Message};
+
+/// A shorter text is cheaper to copy into Node's heap.
+const SHORTEST_EXTERNAL: usize = 4 << 10;
 
 /// The system's allocator is slow once Node's own buffers have fragmented it.
 #[global_allocator]
@@ -144,12 +147,37 @@ impl JobReader {
     }
 }
 
+/// A page's text, in the charset that it names.
 #[napi]
-pub fn decode(body: &[u8], content_type: Option<String>) -> String {
-    Body {
+pub fn decode<'env>(
+    env: &'env Env,
+    body: &[u8],
+    content_type: Option<String>,
+) -> napi::Result<JsString<'env>> {
+    let body = Body {
         bytes: body.to_vec().into(),
         content_type,
+    };
+    string_of(env, &body.text())
+}
+
+/// The text as a `Response` reads it, which is always as UTF-8.
+#[napi]
+pub fn decode_utf8<'env>(env: &'env Env, body: &[u8]) -> napi::Result<JsString<'env>> {
+    string_of(env, &encoding_rs::UTF_8.decode_with_bom_removal(body).0)
+}
+
+/// A page's characters stay outside Node's heap, whose collector would copy them twice. Node does not count them, and
+/// collects them only as often as the pages' buffers make it. So make at most one such string of each buffer.
+fn string_of<'env>(env: &'env Env, text: &str) -> napi::Result<JsString<'env>> {
+    if text.len() < SHORTEST_EXTERNAL {
+        return env.create_string(text);
     }
-    .text()
-    .into()
+    if text.is_ascii() {
+        return Ok(JsStringLatin1::from_data(env, text.into())?.into_value());
+    }
+    let mut units = vec![0; text.len()];
+    let length = encoding_rs::mem::convert_str_to_utf16(text, &mut units);
+    units.truncate(length);
+    Ok(JsStringUtf16::from_data(env, units)?.into_value())
 }

@@ -8,13 +8,10 @@ export interface Letter {
   hasFailed: boolean;
   head: string;
   body: Buffer;
-  /** In place of `body`, where text was asked for and the body is UTF-8. */
-  text?: string;
 }
 
 export interface Inbox {
   take(milliseconds: number): Letter | null;
-  takeWithText(): Letter | null;
   wantsMore(): boolean;
   cancel(id: number): void;
   close(): void;
@@ -36,6 +33,7 @@ interface Native {
   Run: new (inbox: Inbox, id: number, options: string, rows?: string) => Run;
   JobReader: new (job: string) => { order(inbox: Inbox, id: number, order: string): void };
   decode(body: Uint8Array, contentType?: string): string;
+  decodeUtf8(body: Uint8Array): string;
 }
 
 function load(): Native {
@@ -66,27 +64,25 @@ export function release(): void {
   if (--waits === 0) keepingAlive?.unref();
 }
 
+/** No caller runs until a delivery ends, so one that kept up with the core would pile every page up in the heap. */
+const LETTERS_AT_ONCE = 8;
+
 const waiting = new Map<number, (letter: Letter) => void>();
 let lastId = 0;
 
-function openInbox(take: (inbox: Inbox) => Letter | null): Inbox {
-  const inbox = new native.Inbox(false, () => {
-    for (let letter = take(inbox); letter; letter = take(inbox)) waiting.get(letter.id)?.(letter);
-  });
-  return inbox;
+const inbox = new native.Inbox(false, deliver);
+
+function deliver(): void {
+  for (let count = 0; count < LETTERS_AT_ONCE; count++) {
+    const letter = inbox.take(0);
+    if (!letter) return;
+    waiting.get(letter.id)?.(letter);
+  }
+  setImmediate(deliver);
 }
 
-const inboxes = {
-  bytes: openInbox((inbox) => inbox.take(0)),
-  text: openInbox((inbox) => inbox.takeWithText()),
-};
-
-/** How a result's body is wanted. */
-export type BodyForm = keyof typeof inboxes;
-
 /** Gives an order and waits for its result. An abort cancels it. */
-export function waitFor(start: Start, signal?: AbortSignal | null, form: BodyForm = "bytes"): Promise<Letter> {
-  const inbox = inboxes[form];
+export function waitFor(start: Start, signal?: AbortSignal | null): Promise<Letter> {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const id = (lastId = (lastId + 1) >>> 0);

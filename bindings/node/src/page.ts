@@ -49,6 +49,7 @@ export class Page {
   readonly status: number | null;
   /** `ok`, or `parse_failed` if a required field was not found. */
   readonly outcome: Outcome;
+  #text: string | undefined;
   readonly content: Buffer;
   readonly contentType: string | null;
   /** The site's own, as far as the provider relays them. Their names are in lower case. */
@@ -84,7 +85,7 @@ export class Page {
 
   /** The page in its own charset, as a browser would read it. */
   get text(): string {
-    return native.decode(this.content, this.contentType ?? undefined);
+    return (this.#text ??= native.decode(this.content, this.contentType ?? undefined));
   }
 
   json(): unknown {

@@ -1,6 +1,19 @@
 /** A `Response` whose page has all arrived. */
 
-const BYTE_ORDER_MARK = "\uFEFF";
+import { native } from "./native";
+
+export interface Head {
+  status: number;
+  reason: string;
+  headers: [string, string][];
+}
+
+const WITHOUT_BODY = [204, 205, 304];
+
+export function responseOf(head: Head, page: Buffer): Response {
+  if (!WITHOUT_BODY.includes(head.status)) return new WholeResponse(head, page);
+  return new Response(null, { status: head.status, statusText: head.reason, headers: head.headers });
+}
 
 /** A `Response` would copy bytes that it is given as they are. */
 function streamOf(bytes: Uint8Array): ReadableStream<Uint8Array> {
@@ -13,19 +26,26 @@ function streamOf(bytes: Uint8Array): ReadableStream<Uint8Array> {
 }
 
 /** Node's types declare these as properties, which a subclass could not replace with methods. */
-const Base = Response as new (body: null, init: ResponseInit) => Omit<Response, Reading | "clone">;
+const Base = Response as new (body: null, init: ResponseInit) => Omit<Response, Reading | "headers" | "clone">;
 
 type Reading = "body" | "bodyUsed" | "text" | "textStream" | "json" | "arrayBuffer" | "bytes" | "blob" | "formData";
 
-/** A stream costs as much as the rest of the call. `text()` and `json()` need none, so one is made only on demand. */
-export class WholeResponse extends Base {
+/** A stream and `Headers` cost as much as the rest of the call. `text()` and `json()` need neither, so they are made on demand. */
+class WholeResponse extends Base {
+  readonly #head: Head;
+  #headers: Headers | undefined;
   /** The page, until it is read or goes into a stream. */
-  #page: Buffer | string | undefined;
+  #page: Buffer | undefined;
   #streaming: Response | undefined;
 
-  constructor(page: Buffer | string, init: ResponseInit) {
-    super(null, init);
+  constructor(head: Head, page: Buffer) {
+    super(null, { status: head.status, statusText: head.reason });
+    this.#head = head;
     this.#page = page;
+  }
+
+  get headers(): Headers {
+    return (this.#headers ??= new Headers(this.#head.headers));
   }
 
   get body(): Response["body"] {
@@ -38,9 +58,9 @@ export class WholeResponse extends Base {
 
   async text(): Promise<string> {
     const page = this.#page;
-    if (typeof page !== "string") return this.#stream().text();
+    if (page === undefined) return this.#stream().text();
     this.#page = undefined;
-    return page.startsWith(BYTE_ORDER_MARK) ? page.slice(1) : page;
+    return native.decodeUtf8(page);
   }
 
   async json(): Promise<unknown> {
@@ -74,8 +94,7 @@ export class WholeResponse extends Base {
   /** An ordinary `Response`, which does all further reading. */
   #stream(): Response {
     if (this.#streaming) return this.#streaming;
-    const page = this.#page ?? "";
-    this.#streaming = new Response(streamOf(typeof page === "string" ? Buffer.from(page) : page), { headers: this.headers });
+    this.#streaming = new Response(streamOf(this.#page ?? new Uint8Array()), { headers: this.headers });
     // What has been read cannot be read again.
     if (this.#page === undefined) void this.#streaming.arrayBuffer();
     this.#page = undefined;

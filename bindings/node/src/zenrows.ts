@@ -7,7 +7,7 @@
 
 import { NetworkError, RequestError, errorOf, unlessFailed } from "./errors";
 import type { AccountOptions, PageOptions } from "./options";
-import { WholeResponse } from "./response";
+import { type Head, responseOf } from "./response";
 import { Session, type Spend } from "./session";
 
 /** `retryMaxWait` and `retryBudget` are in seconds. `concurrency` is learnt unless it is given. */
@@ -26,14 +26,6 @@ export interface CallOptions {
   /** If it is aborted in flight, the same call again gets that page for free. */
   signal?: AbortSignal;
 }
-
-interface Head {
-  status: number;
-  reason: string;
-  headers: [string, string][];
-}
-
-const WITHOUT_BODY = [204, 205, 304];
 
 function texts(members: Record<string, unknown>): [string, string][] {
   const set = Object.entries(members).filter(([, value]) => value !== undefined && value !== null);
@@ -101,16 +93,11 @@ export class ZenRows {
   async #send(method: string, url: string, config: ZenRowsConfig = {}, options: CallOptions = {}, body?: string, prefersAuto = false): Promise<Response> {
     const headers = texts(options.headers ?? {});
     const params = texts({ ...config, url, custom_headers: headers.length > 0 || undefined });
-    const letter = await this.#session.ask({ zenrows: { method, params, headers, prefers_auto: prefersAuto } }, body, options.signal, "text");
+    const letter = await this.#session.ask({ zenrows: { method, params, headers, prefers_auto: prefersAuto } }, body, options.signal);
     if (letter.hasFailed) {
       const error = errorOf(letter);
       throw error instanceof NetworkError ? new TypeError("fetch failed", { cause: error }) : error;
     }
-    const head = JSON.parse(letter.head) as Head;
-    const init = { status: head.status, statusText: head.reason, headers: head.headers };
-    const page = letter.text ?? letter.body;
-    // A promise that has waited long is collected late, and would keep the page alive through its letter.
-    letter.text = undefined;
-    return WITHOUT_BODY.includes(head.status) ? new Response(null, init) : new WholeResponse(page, init);
+    return responseOf(JSON.parse(letter.head) as Head, letter.body);
   }
 }

@@ -1,5 +1,6 @@
 // Runs in a folder of its own, against the installed archive. SUREFETCH_BINARY is the command, for its sandbox.
 import assert from "node:assert/strict";
+import { isUtf8 } from "node:buffer";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
@@ -184,7 +185,7 @@ test("the stand-in's Response reads as an ordinary one does, in every way and on
   // A way of reading that a later Node adds would find no body, unless the stand-in has its own.
   const own = Object.getPrototypeOf(await client.get(PAGE));
   const inherited = Object.getOwnPropertyNames(Response.prototype).filter((name) => !Object.hasOwn(own, name));
-  assert.deepEqual(inherited, ["type", "url", "redirected", "status", "ok", "statusText", "headers"]);
+  assert.deepEqual(inherited, ["type", "url", "redirected", "status", "ok", "statusText"]);
   const outcome = (way, answer) => way(answer).catch((error) => error.name);
   for (const url of [PAGE, "https://shop.example/product.json", "https://shop.example/download"]) {
     for (const way of ways) {
@@ -210,4 +211,42 @@ test("`await using` waits for the requests in flight, and closes the client", as
   assert.equal(client.spend()[0].charged.credits, "1");
   assert.equal((await fetching).status, 200);
   await assert.rejects(client.fetch(PAGE), { code: "CLOSED" });
+});
+
+test("calls that start together keep pace with a program that is slow to read their pages", async (t) => {
+  const { origin } = await startSandbox(t, "0", "--cap", "20");
+  const client = new ZenRows(KEY, { baseUrl: origin });
+  let read = 0;
+  let mostAhead = 0;
+  const get = async (url) => {
+    await (await client.get(url)).text();
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ++read === 1 ? 1000 : 2);
+    mostAhead = Math.max(mostAhead, Number(client.spend()[0].charged.credits) - read);
+  };
+  await Promise.all(urls(1000).map(get));
+  assert.ok(read === 1000 && mostAhead <= 64 + 2 * 20 + 8, `${mostAhead} pages were bought ahead`);
+});
+
+test("a long page's text is whole in any script, and pages that were read do not pile up", async (t) => {
+  const bodies = ["plain ", "\uFEFFcafé ", "日本語 😀 "].map((words) => Buffer.from(words.repeat(100_000)));
+  bodies.push(Buffer.concat([bodies[0], Buffer.from([0xff, 0xe2, 0x82])]));
+  const provider = createServer((request, answer) => {
+    const number = Number(decodeURIComponent(request.url).match(/\/p\/(\d+)/)?.[1] ?? 0);
+    answer.setHeader("content-type", "text/plain; charset=utf-8");
+    answer.end(bodies[number % bodies.length]);
+  });
+  await once(provider.listen(0, "127.0.0.1"), "listening");
+  t.after(() => provider.close().closeAllConnections());
+  const account = { baseUrl: `http://127.0.0.1:${provider.address().port}`, noPageCheck: true };
+  const standIn = new ZenRows(KEY, account);
+  const client = new Client({ ...account, provider: "zenrows", apiKey: KEY });
+  for (const [number, url] of urls(bodies.length).entries()) {
+    const expected = await new Response(bodies[number]).text();
+    assert.ok((await (await standIn.get(url)).text()) === expected, url);
+    // A Response takes any bytes for UTF-8, and a Page does not.
+    if (isUtf8(bodies[number])) assert.ok((await client.fetch(url)).text === expected, url);
+  }
+  const before = process.memoryUsage.rss();
+  for (const url of urls(1000)) await (await standIn.get(url)).text();
+  assert.ok(process.memoryUsage.rss() - before < 500e6, "their texts come to over a gigabyte");
 });

@@ -104,6 +104,17 @@ def test_pages_that_were_bought_and_never_read_serve_a_later_call(sandbox):
     assert sum(page.charge.credits for page in rest) == 19 and sandbox.paid_twice() == []
 
 
+def test_a_reader_can_fetch_a_page_that_waits_in_its_own_batch(sandbox):
+    listed = [f"{URL}{n}" for n in range(500)]
+    with surefetch.Client(concurrency=4) as client:
+        pages = client.fetch_all(listed)
+        next(pages)
+        until(lambda: sandbox.bill()["credits"] > 64 and sandbox.bill()["in_flight"] == 0)
+        waiting = next(url for url in listed if url not in sandbox.bill()["urls"])
+        assert client.fetch(waiting).status == 200
+        assert len(list(pages)) == 499
+
+
 def test_many_pages_come_with_their_positions_before_the_inputs_failure(sandbox):
     def requests_then_failure():
         yield from [URL, "no URL", surefetch.Request(URL, body="q=1"), surefetch.Request(URL, options={"render": True})]

@@ -8,13 +8,15 @@ use futures_util::future::BoxFuture;
 use parking_lot::{Condvar, Mutex};
 use surefetch::{Call, CancellationToken, Clearance, Error, Gate, Intent};
 use tokio::sync::Notify;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use crate::message::Message;
 use crate::process::Process;
 
-/// While so many results of a batch are unread, nothing more is bought for it.
+/// While so many results are unread, nothing more is bought for their inbox.
 const MOST_UNREAD: usize = 64;
+/// A reader that is only a little behind catches up within this time, and the calls keep their slots meanwhile.
+const CATCHING_UP: Duration = Duration::from_millis(200);
 /// How many of a batch's orders may be open. Fair shares hold among their hosts.
 const MOST_OPEN: usize = 4096;
 
@@ -40,6 +42,7 @@ struct State {
     unread: VecDeque<Message>,
     waker: Option<Waker>,
     is_closed: bool,
+    last_read: Option<Instant>,
 }
 
 /// The way back for one order.
@@ -50,8 +53,8 @@ pub(crate) struct Reply {
 }
 
 impl Inbox {
-    /// `waker` is called, on any thread, when a message comes to an empty inbox. A batch waits out an outage, gets
-    /// nothing more from a host that was paused, and keeps pace with its reader.
+    /// `waker` is called, on any thread, when a message comes to an empty inbox. A batch waits out an outage, and
+    /// gets nothing more from a host that was paused.
     pub fn new(is_batch: bool, waker: Option<Waker>) -> Inbox {
         let shared = Shared {
             state: Mutex::new(State {
@@ -74,11 +77,9 @@ impl Inbox {
         if state.unread.is_empty() && !patience.is_zero() {
             self.shared.has_mail.wait_for(&mut state, patience);
         }
-        // Thousands of calls may wait for this, so they are not woken for the room of one.
-        if state.unread.len() == MOST_UNREAD / 2 {
-            self.shared.has_room.notify_waiters();
-        }
         let mut message = state.unread.pop_front()?;
+        state.last_read = Some(Instant::now());
+        self.shared.note_one_less(&state);
         if let Some(unread) = message.unread.take() {
             unread.mark_as_read();
         }
@@ -96,7 +97,10 @@ impl Inbox {
         let mut state = self.shared.state.lock();
         match state.open.remove(&id) {
             Some(open) => open.cancel(),
-            None => state.unread.retain(|message| message.id != id),
+            None => {
+                state.unread.retain(|message| message.id != id);
+                self.shared.note_one_less(&state);
+            }
         }
     }
 
@@ -134,9 +138,9 @@ impl Reply {
         let mut call = Call::default();
         call.bulk = true;
         call.since = self.shared.since;
+        call.gate = Some(self.shared.clone());
         if call.since.is_some() {
             call.caller = Arc::as_ptr(&self.shared).addr() as u64;
-            call.gate = Some(self.shared.clone());
         }
         call
     }
@@ -158,6 +162,13 @@ impl Reply {
 }
 
 impl Shared {
+    /// Thousands of calls may wait for room, so they are not woken for the room of one.
+    fn note_one_less(&self, state: &State) {
+        if state.unread.len() == MOST_UNREAD / 2 {
+            self.has_room.notify_waiters();
+        }
+    }
+
     fn is_full(&self) -> bool {
         let state = self.state.lock();
         state.is_closed || state.unread.len() >= MOST_UNREAD
@@ -166,12 +177,20 @@ impl Shared {
 
 impl Gate for Shared {
     fn admit(&self, _: Intent) -> BoxFuture<'_, Result<Clearance, Error>> {
-        let clearance = if self.is_full() {
-            Clearance::Later
-        } else {
-            Clearance::Go(None)
-        };
-        Box::pin(async move { Ok(clearance) })
+        Box::pin(async {
+            // Giving the slot back would send every queued call through here, only to be turned away too.
+            let last_read = self.state.lock().last_read;
+            if self.is_full()
+                && let Some(last_read) = last_read
+            {
+                let _ = timeout_at(last_read + CATCHING_UP, self.reopened()).await;
+            }
+            if self.is_full() {
+                Ok(Clearance::Later)
+            } else {
+                Ok(Clearance::Go(None))
+            }
+        })
     }
 
     fn reopened(&self) -> BoxFuture<'_, ()> {

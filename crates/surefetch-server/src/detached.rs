@@ -16,6 +16,7 @@ use tokio::sync::{Semaphore, SetOnce};
 use tokio_util::task::TaskTracker;
 
 use crate::bought::{Bought, Delivery, Kept, Purchase, ceiling_of};
+use crate::shared_gate::SharedGate;
 use crate::stash::Stash;
 
 /// Which results serve a request that comes after they have arrived.
@@ -31,6 +32,7 @@ pub enum Reuse {
 
 struct Flight {
     stop: CancellationToken,
+    joined: CancellationToken,
     callers: Mutex<usize>,
     result: SetOnce<Arc<Bought>>,
 }
@@ -225,7 +227,10 @@ impl Detached {
                     return bought.deliver(purchase, true);
                 }
                 match purchase.and_then(|purchase| state.flights.get(&purchase)) {
-                    Some(flight) => (Caller::of(flight), true),
+                    Some(flight) => {
+                        flight.joined.cancel();
+                        (Caller::of(flight), true)
+                    }
                     None => (
                         self.start(&mut state, purchase, request.clone(), call.clone(), reuse),
                         false,
@@ -276,9 +281,16 @@ impl Detached {
         call.stop = shutdown.child_token();
         let flight = Arc::new(Flight {
             stop: call.stop.clone(),
+            joined: CancellationToken::new(),
             callers: Mutex::new(0),
             result: SetOnce::new(),
         });
+        if let Some(first_callers) = call.gate.take() {
+            call.gate = Some(Arc::new(SharedGate {
+                first_callers,
+                joined: flight.joined.clone(),
+            }));
+        }
         let caller = Caller::of(&flight);
         if let Some(purchase) = purchase {
             state.flights.insert(purchase, flight.clone());

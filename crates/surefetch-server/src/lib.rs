@@ -6,6 +6,7 @@ mod detached;
 pub mod gateway;
 pub mod mcp;
 mod refusal;
+mod shared_gate;
 mod stash;
 pub mod zenrows;
 
