@@ -287,3 +287,16 @@ fn a_job_from_the_future_is_refused_before_it_buys_anything() {
         .says("set the clock right");
     assert_eq!(sandbox.bill().credits, 1);
 }
+
+#[test]
+fn going_back_to_a_tier_that_has_failed_buys_nothing() {
+    let sandbox = sandbox(Config::default());
+    let user = User::of(sandbox.url()).listing(&["https://hopeless.example/"]);
+    for flags in ["", "--render", "--premium"].repeat(2) {
+        user.run(&format!("run urls.txt {flags}")).expect(1);
+    }
+    assert_eq!(sandbox.bill().credits, 1 + 5 + 10);
+    user.run("run urls.txt --render --retry-failed all")
+        .expect(1);
+    assert_eq!(sandbox.bill().credits, 1 + 5 + 10 + 5);
+}

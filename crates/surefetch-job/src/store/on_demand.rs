@@ -310,11 +310,7 @@ impl Store {
                 state.version_for(want.tier).map(|version| version.attempt)
             }
             None => state.last_attempt,
-            // A call that may climb skips the tiers that have failed by itself.
-            Some(Need::Retry | Need::Rendering) if want.ceiling.is_none() => {
-                self.charged_failure(page.id, goal.standard)?
-            }
-            Some(_) => None,
+            Some(need) => self.standing_failure(page.id, need, &climber)?,
         };
         if let Some(attempt) = shown {
             return Ok(Disposal::Stored(Box::new(
@@ -347,20 +343,6 @@ impl Store {
             page: page.id,
             tried,
         })
-    }
-
-    /// The newest fresh failure that was paid for at this tier or above. Callers at other tiers may have come since.
-    fn charged_failure(&mut self, page: i64, standard: Standard) -> Result<Option<i64>> {
-        let attempts = self.histories([page], 0)?.remove(&page).unwrap_or_default();
-        let failure = attempts.into_iter().rfind(|attempt| {
-            attempt.end.verdict == Some(Verdict::Charged)
-                && attempt.at() >= standard.fresh_since
-                && attempt
-                    .start
-                    .tier
-                    .is_some_and(|tier| tier.covers(standard.tier))
-        });
-        Ok(failure.map(|attempt| attempt.id))
     }
 
     fn stored_result(&mut self, attempt: i64, url: &str, now: Millis) -> Result<StoredResult> {
