@@ -525,3 +525,19 @@ fn a_report_has_each_runs_cost_and_the_words_for_each_code() {
         .all(|part| page.contains(part))
     );
 }
+
+#[test]
+fn neighbours_share_a_body_and_no_refresh_stores_it_again() {
+    let server = replay([page("The very same page")]);
+    let user = User::of(server.url()).listing(&urls(4200));
+    for _ in 0..2 {
+        user.run("run urls.txt --job job --refresh-older-than 0 --concurrency 50")
+            .expect(0);
+    }
+    let job = Place::File(user.path("job"));
+    assert_eq!(job.number("SELECT count(*) FROM bodies"), 2);
+
+    // The same bytes are no change, though they are stored twice.
+    job.execute("UPDATE attempts SET body = (SELECT max(id) FROM bodies) WHERE run = 2");
+    assert!(user.run("diff job").expect(0).stdout.is_empty());
+}

@@ -59,6 +59,8 @@ pub(super) struct Values {
     pub fields: Fields,
     /// The required fields that single items lack. Like a page that lacks one, they tell nothing.
     pub unknown: HashSet<String>,
+    /// What tells pages apart where there are no fields.
+    pub checksum: Option<[u8; 16]>,
 }
 
 /// A page's sightings on either side of the boundary, oldest first, and those of its bodies that have been read.
@@ -126,9 +128,7 @@ impl Evidence {
             Known::Page(new) => match self.known_before(&self.before)? {
                 Known::Nothing => (Change::New, None, Some(new)),
                 Known::Unreadable => return Ok(Finding::Unreadable),
-                Known::Page(_)
-                    if new.fields.is_empty() && self.after.last() == self.before.last() =>
-                {
+                Known::Page(old) if new.fields.is_empty() && old.checksum == new.checksum => {
                     return Ok(Finding::Same);
                 }
                 Known::Page(old) => {

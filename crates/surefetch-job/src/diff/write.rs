@@ -258,9 +258,13 @@ impl<'a> Diff<'a> {
     }
 
     fn read(&self, url: &str, stored: &BodyRef, bodies: &Bodies) -> Extraction {
-        // Without fields, pages are told apart by their bodies' ids alone.
-        if self.selectors.is_empty() && bodies.contains_key(&stored.id) {
-            return Extraction::Complete(Values::default());
+        if self.selectors.is_empty()
+            && let Some(body) = bodies.get(&stored.id)
+        {
+            return Extraction::Complete(Values {
+                checksum: body.checksum(),
+                ..Values::default()
+            });
         }
         let Ok(body) = stored.unpack(bodies) else {
             return Extraction::Unreadable;

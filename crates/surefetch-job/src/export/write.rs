@@ -13,6 +13,11 @@ use crate::model::record::{Lens, Outcome, Outcomes, Problem};
 use crate::records::{Bodies, Entry, Reader, Versions};
 use crate::store::{ListInfo, Store, in_batches};
 
+/// A core that has finished its part can take another's, since pages differ in size.
+const PARTS_PER_CORE: usize = 4;
+/// A part keeps no more room than this for the next batch.
+const LINE_BYTES_KEPT: usize = 2 << 20;
+
 /// What an export wrote.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -39,11 +44,19 @@ struct Batch {
     bodies: Option<Bodies>,
 }
 
+/// What one core makes of its part of a batch. It serves batch after batch, since fresh memory for each would cost more
+/// than filling it does.
+#[derive(Default)]
 struct Rendered {
+    lines: Vec<u8>,
+    rows: Vec<Vec<Cell>>,
+    /// One for each entry.
+    tallies: Vec<Tally>,
+}
+
+struct Tally {
     outcome: Outcome,
     is_pruned: bool,
-    lines: Vec<Vec<u8>>,
-    rows: Vec<Vec<Cell>>,
 }
 
 impl Export<'_> {
@@ -68,8 +81,13 @@ impl Export<'_> {
         std::thread::scope(|scope| {
             let reading = scope.spawn(move || self.read_batches(store, reader, &sender));
             let mut exported = Exported::default();
+            let mut parts = Vec::new();
+            parts.resize_with(
+                PARTS_PER_CORE * rayon::current_num_threads(),
+                Rendered::default,
+            );
             for batch in batches {
-                self.write_batch(&batch, out, &mut table, &mut exported)?;
+                self.write_batch(&batch, &mut parts, out, &mut table, &mut exported)?;
             }
             exported.pruned += reading
                 .join()
@@ -122,41 +140,35 @@ impl Export<'_> {
     fn write_batch(
         &self,
         Batch { entries, bodies }: &Batch,
+        parts: &mut [Rendered],
         out: &mut dyn Write,
         table: &mut Option<Table>,
         exported: &mut Exported,
     ) -> Result<()> {
-        let rendered: Vec<_> = entries
-            .par_iter()
-            .map(|entry| self.render(entry, bodies.as_ref()))
-            .collect();
-        for (entry, rendered) in entries.iter().zip(rendered) {
-            let Rendered {
-                outcome,
-                is_pruned,
-                lines,
-                rows,
-            } = rendered?;
-            for line in lines {
-                out.write_all(&line)?;
-            }
+        let part_size = entries.len().div_ceil(parts.len());
+        let work = entries.par_chunks(part_size).zip(&mut *parts);
+        work.try_for_each(|(entries, rendered)| {
+            let render = |entry| self.render(entry, bodies.as_ref(), rendered);
+            entries.iter().try_for_each(render)
+        })?;
+        for (entries, rendered) in entries.chunks(part_size).zip(parts) {
+            out.write_all(&rendered.lines)?;
+            rendered.lines.clear();
+            rendered.lines.shrink_to(LINE_BYTES_KEPT);
             if let Some(table) = table {
-                rows.iter().try_for_each(|row| table.add(row))?;
+                rendered
+                    .rows
+                    .drain(..)
+                    .try_for_each(|row| table.add(&row))?;
             }
-            exported.outcomes.add(outcome, 1);
-            exported.pruned += u64::from(is_pruned);
-            let lacks_field = outcome == Outcome::ParseFailed;
-            if let Some(page) = entry.page
-                && entry.is_first()
-                && page.work.attainment.lacks_field != lacks_field
-            {
-                exported.new_marks.push((page.id, lacks_field));
+            for (entry, tally) in entries.iter().zip(rendered.tallies.drain(..)) {
+                exported.count(entry, tally);
             }
         }
         Ok(())
     }
 
-    fn render(&self, entry: &Entry, bodies: Option<&Bodies>) -> Result<Rendered> {
+    fn render(&self, entry: &Entry, bodies: Option<&Bodies>, into: &mut Rendered) -> Result<()> {
         let layout = &self.list.layout;
         let record = entry.record(layout, self.lens, bodies)?;
         let is_pruned = record
@@ -164,35 +176,43 @@ impl Export<'_> {
             .error
             .as_ref()
             .is_some_and(|problem| problem.code == Problem::PRUNED);
-        let mut rendered = Rendered {
+        into.tallies.push(Tally {
             outcome: record.outcome,
             is_pruned,
-            lines: Vec::new(),
-            rows: Vec::new(),
-        };
+        });
         let Some(output) = self.output else {
-            return Ok(rendered);
+            return Ok(());
         };
         for record in record.into_items() {
-            let line = match output {
+            match output {
                 Output::Csv(_) | Output::Workbook(_) => {
-                    rendered.rows.push(table::row(
-                        layout,
-                        &entry.cells()?,
-                        table::result_cells(self.lens.check.fields(), &record),
-                    ));
-                    continue;
+                    let results = table::result_cells(self.lens.check.fields(), &record);
+                    into.rows.push(table::row(layout, &entry.cells()?, results));
                 }
                 Output::Folder(folder) => {
-                    folder::write_page(folder, entry, &record, self.versions)?
+                    let line = folder::write_page(folder, entry, &record, self.versions)?;
+                    into.lines.extend(line);
                 }
                 Output::Stdout | Output::JsonLines(_) if self.omits_bodies => {
-                    record.json_line_without_body()
+                    into.lines.extend(record.json_line_without_body());
                 }
-                Output::Stdout | Output::JsonLines(_) => record.json_line(),
-            };
-            rendered.lines.push(line);
+                Output::Stdout | Output::JsonLines(_) => record.append_json_line(&mut into.lines),
+            }
         }
-        Ok(rendered)
+        Ok(())
+    }
+}
+
+impl Exported {
+    fn count(&mut self, entry: &Entry, Tally { outcome, is_pruned }: Tally) {
+        self.outcomes.add(outcome, 1);
+        self.pruned += u64::from(is_pruned);
+        let lacks_field = outcome == Outcome::ParseFailed;
+        if let Some(page) = entry.page
+            && entry.is_first()
+            && page.work.attainment.lacks_field != lacks_field
+        {
+            self.new_marks.push((page.id, lacks_field));
+        }
     }
 }

@@ -142,7 +142,7 @@ impl OpenCalls {
             return Ok(());
         };
         if let Some(body) = body {
-            ended.body = Some(PackedBody::new(attempt, &body.bytes)?);
+            ended.body = Some(PackedBody::new(page, attempt, &body.bytes)?);
             self.holds.push(hold);
         }
         let call = self.by_page.entry(page).or_default();

@@ -1,4 +1,7 @@
 //! Bodies and details, which are stored under their hashes so that identical ones are stored once.
+//!
+//! A body's hash is filed under its page's neighbourhood. In one index of all hashes, each new body would rewrite
+//! another part of the file, so a long job would slow down as it grew.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -15,6 +18,13 @@ use crate::json::to_json;
 /// The fastest level that still uses entropy coding.
 const ZSTD_LEVEL: i32 = 1;
 
+/// So many pages with consecutive ids share their identical bodies.
+const NEIGHBOURS: i64 = 4096;
+const CHECKSUM_BYTES: usize = 16;
+
+/// The ids of bodies, by [`BodyRow::hash`].
+pub(super) type BodyIds = HashMap<Vec<u8>, i64>;
+
 thread_local! {
     static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(ZSTD_LEVEL).expect("a valid level"));
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
@@ -29,13 +39,13 @@ pub(crate) struct PackedBody {
 
 impl PackedBody {
     /// `attempt` is the one that brought the bytes.
-    pub fn new(attempt: i64, bytes: &[u8]) -> Result<PackedBody> {
+    pub fn new(page: i64, attempt: i64, bytes: &[u8]) -> Result<PackedBody> {
         let mut compressed = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes))?;
         compressed.shrink_to_fit();
         Ok(PackedBody {
             row: BodyRow {
                 id: attempt,
-                hash: hash(bytes),
+                hash: filed_for(page, hash(bytes)),
                 compressed,
             },
             size: bytes.len() as u64,
@@ -43,7 +53,12 @@ impl PackedBody {
     }
 
     /// Bytes that were compressed before. If they are damaged they are kept as they are, and will not unpack.
-    pub(super) fn of_compressed(attempt: i64, compressed: Vec<u8>, size: u64) -> PackedBody {
+    pub(super) fn of_compressed(
+        page: i64,
+        attempt: i64,
+        compressed: Vec<u8>,
+        size: u64,
+    ) -> PackedBody {
         let hash = match decompress(&compressed, size) {
             Some(bytes) => hash(&bytes),
             None => hash(&compressed),
@@ -51,7 +66,7 @@ impl PackedBody {
         PackedBody {
             row: BodyRow {
                 id: attempt,
-                hash,
+                hash: filed_for(page, hash),
                 compressed,
             },
             size,
@@ -59,10 +74,22 @@ impl PackedBody {
     }
 }
 
+fn filed_for(page: i64, checksum: [u8; CHECKSUM_BYTES]) -> Vec<u8> {
+    let neighbourhood = (page / NEIGHBOURS) as u32;
+    [&neighbourhood.to_be_bytes()[..], &checksum].concat()
+}
+
+impl BodyRow {
+    /// The same for the same bytes, whichever page has brought them.
+    pub fn checksum(&self) -> Option<[u8; CHECKSUM_BYTES]> {
+        self.hash.last_chunk().copied()
+    }
+}
+
 /// The bytes, or `None` if they are not those that were stored.
 pub(crate) fn unpack(body: &BodyRow, size: u64) -> Option<Bytes> {
     let bytes = decompress(&body.compressed, size)?;
-    (hash(&bytes) == body.hash).then(|| bytes.into())
+    (Some(hash(&bytes)) == body.checksum()).then(|| bytes.into())
 }
 
 fn decompress(compressed: &[u8], size: u64) -> Option<Vec<u8>> {
@@ -78,8 +105,8 @@ fn decompress(compressed: &[u8], size: u64) -> Option<Vec<u8>> {
 }
 
 /// A site chooses its bytes, so the hash must be one that it cannot make collide with another page's.
-fn hash(bytes: &[u8]) -> [u8; 16] {
-    blake3::hash(bytes).as_bytes()[..16]
+fn hash(bytes: &[u8]) -> [u8; CHECKSUM_BYTES] {
+    blake3::hash(bytes).as_bytes()[..CHECKSUM_BYTES]
         .try_into()
         .expect("BLAKE3 has 32 bytes")
 }
@@ -98,7 +125,7 @@ impl Details {
 
 columns! {
     struct BodyName in "bodies" {
-        hash: [u8; 16],
+        hash: Vec<u8>,
         id: i64,
     }
 }
@@ -108,11 +135,11 @@ impl Store {
     pub(super) fn store_bodies<'a>(
         &mut self,
         bodies: impl IntoIterator<Item = &'a PackedBody>,
-    ) -> Result<HashMap<[u8; 16], i64>> {
+    ) -> Result<BodyIds> {
         // Workers that insert in one order cannot deadlock on each other's rows.
         let by_hash: BTreeMap<_, _> = bodies
             .into_iter()
-            .map(|body| (body.row.hash, &body.row))
+            .map(|body| (body.row.hash.clone(), &body.row))
             .collect();
         self.db
             .insert(by_hash.values().copied(), "ON CONFLICT DO NOTHING")?;

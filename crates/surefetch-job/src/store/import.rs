@@ -62,7 +62,7 @@ impl Store {
             {
                 let id = control.next_attempt();
                 if let Some(body) = body {
-                    ended.body = Some(PackedBody::new(id, &body.bytes)?);
+                    ended.body = Some(PackedBody::new(page, id, &body.bytes)?);
                 }
                 store.store_details([&ended.details])?;
                 let body_ids = store.store_bodies(&ended.body)?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use surefetch::money::Settlement;
 use surefetch::{Charge, Tier};
 
-use super::bodies::{PackedBody, distinct};
+use super::bodies::{BodyIds, PackedBody, distinct};
 use super::control::Control;
 use super::db::WithId;
 use super::handle::Store;
@@ -123,7 +123,7 @@ impl Ended {
     }
 
     /// The columns to store, given the ids of the bodies.
-    pub(super) fn columns(&self, body_ids: &HashMap<[u8; 16], i64>) -> AttemptEnd {
+    pub(super) fn columns(&self, body_ids: &BodyIds) -> AttemptEnd {
         let mut end = self.end.clone();
         if let Some(body) = &self.body {
             // Another worker may have pruned the very same bytes just now. The attempt then reads as pruned.
@@ -209,7 +209,7 @@ impl Journal {
         control: &mut Control,
         worker: i64,
         settled: &Settled,
-        body_ids: &HashMap<[u8; 16], i64>,
+        body_ids: &BodyIds,
     ) {
         // A commit that failed may have left its ids to other attempts.
         let is_ours = |attempt: &&mut Attempt| {

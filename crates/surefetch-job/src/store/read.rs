@@ -153,12 +153,28 @@ impl Store {
             "WHERE number > $1 ORDER BY number LIMIT $2",
             values![after, most],
         )?;
-        let pages = self.pages(rows.iter().filter_map(|row| row.key))?;
+        let pages = self.pages_in_order(Vec::from_iter(rows.iter().filter_map(|row| row.key)))?;
         let with_page = |row: StoredRow| {
             let page = row.key.and_then(|key| pages.get(&key)).copied();
             (row, page)
         };
         Ok(rows.into_iter().map(with_page).collect())
+    }
+
+    /// Keys are hashes, so in a long list each lookup reads another part of their index. But pages are numbered as they
+    /// were first listed, so those of neighbouring rows mostly follow the first one.
+    fn pages_in_order(&mut self, mut keys: Vec<PageKey>) -> Result<HashMap<PageKey, ListedPage>> {
+        let mut pages = self.pages(keys.first().copied())?;
+        if let Some(first) = pages.values().next() {
+            let following: Vec<ListedPage> = self.db.select(
+                "WHERE id > $1 ORDER BY id LIMIT $2",
+                values![first.id, keys.len() as i64 - 1],
+            )?;
+            pages.extend(following.into_iter().map(|page| (page.key, page)));
+        }
+        keys.retain(|key| !pages.contains_key(key));
+        pages.extend(self.pages(keys)?);
+        Ok(pages)
     }
 
     pub fn pages(

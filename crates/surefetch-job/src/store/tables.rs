@@ -266,7 +266,8 @@ columns! {
     #[derive(Clone, Debug)]
     pub(crate) struct BodyRow in "bodies" {
         id: i64,
-        hash: [u8; 16],
+        /// Its page's neighbourhood, and then its checksum.
+        hash: Vec<u8>,
         compressed: Vec<u8>,
     }
 }

@@ -86,7 +86,7 @@ fn answer(attempt: i64, verdict: Verdict, body: &str) -> AttemptEnding {
         Labels::default(),
     );
     ended.end.verdict = Some(verdict);
-    ended.body = Some(PackedBody::new(attempt, body.as_bytes()).unwrap());
+    ended.body = Some(PackedBody::new(1, attempt, body.as_bytes()).unwrap());
     AttemptEnding::Ended(Box::new(ended))
 }
 

@@ -131,8 +131,9 @@ CREATE TABLE hosts (name {name} PRIMARY KEY, edition BIGINT NOT NULL, lesson TEX
 -- What many attempts have in common, such as the status, the media type or an error's message, as JSON under its hash.
 CREATE TABLE details (id {id}, json TEXT NOT NULL);
 
--- Bytes, compressed with zstd. `hash` is the first half of their BLAKE3, which is also their checksum. The id is that
--- of the attempt that first brought them. An attempt whose body is not here was pruned.
+-- Bytes, compressed with zstd. `hash` ends with the first half of their BLAKE3, which is also their checksum. Before
+-- that stands a number that 4,096 neighbouring pages share. The id is that of the attempt that first brought them. An
+-- attempt whose body is not here was pruned.
 CREATE TABLE bodies (id {id}, hash {bytes} NOT NULL UNIQUE, compressed {bytes} NOT NULL);
 {bodies_are_compressed}
 

@@ -260,7 +260,9 @@ fn describe_page(
             Verdict::Charged
         };
         if let Some(mut call) = describe_call(page, history, fetch, verdict, body.content_type) {
-            call.row.body = Some(PackedBody::of_compressed(call.id, body.body, body.size));
+            call.row.body = Some(PackedBody::of_compressed(
+                page.id, call.id, body.body, body.size,
+            ));
             calls.push(call);
         }
     }
