@@ -61,8 +61,8 @@ def over_fetch(base: str, **env: str) -> float:
     return median_ms(call)
 
 
-def over_mcp(base: str, **arguments: object) -> float:
-    process = start([SUREFETCH, "mcp"], base, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+def mcp_caller(process: "subprocess.Popen[str]", **arguments: object) -> Callable[[str], object]:
+    """Opens a session with this server, and gives the function that fetches a URL through it."""
 
     def ask(method: str, params: dict[str, Any]) -> Any:
         assert process.stdin and process.stdout
@@ -76,7 +76,12 @@ def over_mcp(base: str, **arguments: object) -> float:
         "initialize",
         {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "0"}},
     )
-    took = median_ms(lambda url: ask("tools/call", {"name": "fetch", "arguments": {"url": url, **arguments}}))
+    return lambda url: ask("tools/call", {"name": "fetch", "arguments": {"url": url, **arguments}})
+
+
+def over_mcp(base: str, **arguments: object) -> float:
+    process = start([SUREFETCH, "mcp"], base, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    took = median_ms(mcp_caller(process, **arguments))
     process.communicate()
     return took
 

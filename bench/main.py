@@ -7,6 +7,7 @@ import accuracy
 import cost
 import crawling
 import escalation
+import features
 import fleet
 import interfaces
 import reading
@@ -41,6 +42,7 @@ ON_REAL_PAGES = {
     "verdicts": accuracy.verdicts,
     "fields": accuracy.fields,
     "selectors": reading.selectors,
+    "features": features.through_each_interface,
     "agreement": reading.agreement,
 }
 

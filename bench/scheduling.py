@@ -14,7 +14,11 @@ from harness import KEY, PEERS, ROOT, STAND_INS, SUREFETCH, scratch, server, sta
 US = "Surefetch"
 DEAD_HOST = "shop2.example"
 SEEDS = (11, 12, 13)
+# On a small account one page is most of a percent, so three seeds say little.
+SMALL_ACCOUNT = 12
+SEEDS_OF_A_SMALL_ACCOUNT = range(11, 23)
 TRIES = 3
+SECONDS_TO_LOAD = 3
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Scenario:
     by_host: bool = False
     told: bool = True
     processes: int = 1
+    seconds_apart: float = 0.0
     flaky: float = 0.0
     busy: float = 0.0
     squeezed: bool = False
@@ -60,6 +65,7 @@ SCENARIOS = [
     Scenario("flaky", flaky=0.25),
     Scenario("busy", busy=0.15),
     Scenario("shared", processes=3),
+    Scenario("latecomers", processes=3, seconds_apart=0.3),
     Scenario("squeezed", squeezed=True, headers=False),
     Scenario("dead host", dead=True),
 ]
@@ -79,11 +85,19 @@ def play(scenario: Scenario, client: str, seed: int) -> Result:
     with server("sandbox", *scenario.flags(seed)) as sandbox, scratch() as folder:
         running = []
         for part in range(scenario.processes):
-            path = write_lines(folder / f"{part}.txt", listed[part :: scenario.processes])
-            ours: list[object] = [SUREFETCH, "run", path, "-o", "-", *["--concurrency", concurrency] * scenario.told]
+            ours: list[object] = [SUREFETCH, "run", "-", "--job", folder / f"{part}.job", "-o", "-"]
+            ours += ["--concurrency", concurrency] * scenario.told
             command = ours if client == US else [*(PEERS | STAND_INS)[client], sandbox.base, KEY, concurrency]
-            with path.open() as source, path.with_suffix(".out").open("w") as out:
-                running.append(start(command, sandbox.base, stdin=source, stdout=out, stderr=subprocess.DEVNULL))
+            with (folder / f"{part}.out").open("w") as out:
+                streams = {"stdin": subprocess.PIPE, "stdout": out, "stderr": subprocess.DEVNULL}
+                running.append(start(command, sandbox.base, **streams))
+        # The lists come once every program has loaded, so the scenario alone decides how far apart they start.
+        time.sleep(SECONDS_TO_LOAD)
+        for part, process in enumerate(running):
+            assert process.stdin
+            with process.stdin as source:
+                source.writelines(f"{url}\n" for url in listed[part :: scenario.processes])
+            time.sleep(scenario.seconds_apart * scenario.latency)
         # Losses are counted for twice as long as deliveries.
         ends = time.monotonic() + 2 * scenario.window
         for process in running:
@@ -115,7 +129,7 @@ def play_all(scenarios: list[Scenario], clients: list[str], at_once: int) -> dic
         for scenario in scenarios:
             for client in clients:
                 started[scenario.name, client] = []
-                for seed in SEEDS:
+                for seed in SEEDS_OF_A_SMALL_ACCOUNT if scenario.cap <= SMALL_ACCOUNT else SEEDS:
                     started[scenario.name, client].append(pool.submit(play, scenario, client, seed))
                     # Programs that start together would slow each other's first second.
                     time.sleep(1)
@@ -153,7 +167,7 @@ def packages() -> None:
 
 def other_accounts() -> None:
     rows = []
-    for cap, latency, at_once in [(5, 1.0, 21), (10, 1.0, 21), (400, 1.0, 7), (12, 2.5, 21), (100, 0.4, 7)]:
+    for cap, latency, at_once in [(5, 1.0, 32), (10, 1.0, 32), (400, 1.0, 4), (12, 2.5, 64), (100, 0.4, 4)]:
         scenarios = [replace(scenario, cap=cap, latency=latency) for scenario in SCENARIOS]
         results = play_all(scenarios, [US], at_once).values()
         worst = max(result.rejections_per_page for result in results)
