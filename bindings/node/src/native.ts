@@ -67,7 +67,9 @@ export function release(): void {
 /** No caller runs until a delivery ends, so one that kept up with the core would pile every page up in the heap. */
 const LETTERS_AT_ONCE = 8;
 
-const waiting = new Map<number, (letter: Letter) => void>();
+type Receiver = (letter: Letter) => void;
+
+const waiting = new Map<number, Receiver>();
 let lastId = 0;
 
 const inbox = new native.Inbox(false, deliver);
@@ -76,34 +78,44 @@ function deliver(): void {
   for (let count = 0; count < LETTERS_AT_ONCE; count++) {
     const letter = inbox.take(0);
     if (!letter) return;
-    waiting.get(letter.id)?.(letter);
+    endWait(letter.id)?.(letter);
   }
   setImmediate(deliver);
 }
 
 /** Gives an order and waits for its result. An abort cancels it. */
 export function waitFor(start: Start, signal?: AbortSignal | null): Promise<Letter> {
-  return new Promise((resolve, reject) => {
+  const id = (lastId = (lastId + 1) >>> 0);
+  try {
     signal?.throwIfAborted();
-    const id = (lastId = (lastId + 1) >>> 0);
     start(inbox, id);
-    hold();
-    const end = (): void => {
-      waiting.delete(id);
-      signal?.removeEventListener("abort", abort);
-      release();
-    };
-    const abort = (): void => {
-      end();
-      inbox.cancel(id);
-      reject(signal?.reason);
-    };
-    signal?.addEventListener("abort", abort);
-    waiting.set(id, (letter) => {
-      end();
-      resolve(letter);
-    });
-  });
+  } catch (error) {
+    return Promise.reject(error);
+  }
+  // Thousands of calls may wait, and each garbage collection walks through all that they hold.
+  const { promise, resolve, reject } = Promise.withResolvers<Letter>();
+  waiting.set(id, signal ? unlessAborted(id, signal, resolve, reject) : resolve);
+  hold();
+  return promise;
+}
+
+function unlessAborted(id: number, signal: AbortSignal, resolve: Receiver, reject: (reason: unknown) => void): Receiver {
+  const abort = (): void => {
+    endWait(id);
+    inbox.cancel(id);
+    reject(signal.reason);
+  };
+  signal.addEventListener("abort", abort);
+  return (letter) => {
+    signal.removeEventListener("abort", abort);
+    resolve(letter);
+  };
+}
+
+function endWait(id: number): Receiver | undefined {
+  const receiver = waiting.get(id);
+  if (waiting.delete(id)) release();
+  return receiver;
 }
 
 /** The same for the process's last moment, in which nothing can be awaited. */

@@ -6,6 +6,7 @@
  */
 
 import { NetworkError, RequestError, errorOf, unlessFailed } from "./errors";
+import type { Letter } from "./native";
 import type { AccountOptions, PageOptions } from "./options";
 import { type Head, responseOf } from "./response";
 import { Session, type Spend } from "./session";
@@ -93,11 +94,15 @@ export class ZenRows {
   async #send(method: string, url: string, config: ZenRowsConfig = {}, options: CallOptions = {}, body?: string, prefersAuto = false): Promise<Response> {
     const headers = texts(options.headers ?? {});
     const params = texts({ ...config, url, custom_headers: headers.length > 0 || undefined });
-    const letter = await this.#session.ask({ zenrows: { method, params, headers, prefers_auto: prefersAuto } }, body, options.signal);
-    if (letter.hasFailed) {
-      const error = errorOf(letter);
-      throw error instanceof NetworkError ? new TypeError("fetch failed", { cause: error }) : error;
-    }
-    return responseOf(JSON.parse(letter.head) as Head, letter.body);
+    // With no `await`, a call that waits keeps none of this.
+    return this.#session.ask({ zenrows: { method, params, headers, prefers_auto: prefersAuto } }, body, options.signal).then(answerOf);
   }
+}
+
+function answerOf(letter: Letter): Response {
+  if (letter.hasFailed) {
+    const error = errorOf(letter);
+    throw error instanceof NetworkError ? new TypeError("fetch failed", { cause: error }) : error;
+  }
+  return responseOf(JSON.parse(letter.head) as Head, letter.body);
 }
