@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from accuracy import labelled_pages
 
+CAP = 50
 ANY_SIZE = range(10**9)
 
 
@@ -37,6 +38,7 @@ def real_site(pages: list[bytes], latency: float = 0.0) -> Iterator[str]:
             self.send_response_only(200)
             self.send_header("content-type", "text/html; charset=utf-8")
             self.send_header("content-length", str(len(page)))
+            self.send_header("concurrency-limit", str(CAP))
             self.send_header("x-request-credits", "1")
             self.send_header("x-request-cost", "0.001")
             self.end_headers()
