@@ -182,8 +182,10 @@ impl Element for Node<'_> {
         self.children().find(|node| node.is_element())
     }
 
+    /// No element here hosts a shadow tree, so only the filter for `:has()` asks. It takes an empty tree as proof that
+    /// its own emptiness is right, and then rejects every match. Given a child, it learns that we have no hashes for it.
     fn first_element_child_in_shadow_tree(&self) -> Option<Self> {
-        None
+        self.first_element_child()
     }
 
     fn is_html_element_in_html_document(&self) -> bool {

@@ -189,3 +189,17 @@ fn a_bad_selector_is_refused_with_its_cause_and_its_place() {
     let twice = Selectors::parse(&["p=a".into(), "p=b".into()]).unwrap_err();
     assert!(twice.to_string().contains("second time"));
 }
+
+#[test]
+fn an_element_can_be_asked_what_it_has_more_than_once() {
+    let page = html("<ul><li><b>A</b><i>1</i><li><u>B</u><li><b>C</b></ul>");
+    for (selector, expected) in [
+        ("li:has(s, i, u)", json!(["A1", "B"])),
+        ("li:has(> s, > b)", json!(["A1", "C"])),
+        ("li:has(b):has(i)", json!(["A1"])),
+        ("li:has(~ s, ~ li u)", json!(["A1"])),
+        ("li:not(:has(s, b))", json!(["B"])),
+    ] {
+        assert_eq!(all(&page, selector), expected, "{selector}");
+    }
+}
