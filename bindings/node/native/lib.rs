@@ -1,15 +1,16 @@
 //! The native module of the Node package. It only carries values across; `surefetch-embed` does the work.
 
+mod text;
+
 use std::time::Duration;
 
 use napi::bindgen_prelude::{BufferSlice, Function};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
-use napi::{Env, JsString, JsStringLatin1, JsStringUtf16};
+use napi::{Env, JsString};
 use napi_derive::napi;
 use surefetch_embed::{self as embed, Body, Language, Message};
 
-/// A shorter text is cheaper to copy into Node's heap.
-const SHORTEST_EXTERNAL: usize = 4 << 10;
+use text::string_of;
 
 /// The system's allocator is slow once Node's own buffers have fragmented it.
 #[global_allocator]
@@ -165,19 +166,4 @@ pub fn decode<'env>(
 #[napi]
 pub fn decode_utf8<'env>(env: &'env Env, body: &[u8]) -> napi::Result<JsString<'env>> {
     string_of(env, &encoding_rs::UTF_8.decode_with_bom_removal(body).0)
-}
-
-/// A page's characters stay outside Node's heap, whose collector would copy them twice. Node does not count them, and
-/// collects them only as often as the pages' buffers make it. So make at most one such string of each buffer.
-fn string_of<'env>(env: &'env Env, text: &str) -> napi::Result<JsString<'env>> {
-    if text.len() < SHORTEST_EXTERNAL {
-        return env.create_string(text);
-    }
-    if text.is_ascii() {
-        return Ok(JsStringLatin1::from_data(env, text.into())?.into_value());
-    }
-    let mut units = vec![0; text.len()];
-    let length = encoding_rs::mem::convert_str_to_utf16(text, &mut units);
-    units.truncate(length);
-    Ok(JsStringUtf16::from_data(env, units)?.into_value())
 }

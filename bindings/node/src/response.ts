@@ -10,6 +10,7 @@ export interface Head {
 
 const WITHOUT_BODY = [204, 205, 304];
 
+/** It takes `page` over, which must be all of its `ArrayBuffer`. */
 export function responseOf(head: Head, page: Buffer): Response {
   if (!WITHOUT_BODY.includes(head.status)) return new WholeResponse(head, page);
   return new Response(null, { status: head.status, statusText: head.reason, headers: head.headers });
@@ -60,7 +61,10 @@ class WholeResponse extends Base {
     const page = this.#page;
     if (page === undefined) return this.#stream().text();
     this.#page = undefined;
-    return native.decodeUtf8(page);
+    const text = native.decodeUtf8(page);
+    // This frees the bytes at once, which spares Node half of its collections.
+    (page.buffer as ArrayBuffer).transfer(0);
+    return text;
   }
 
   async json(): Promise<unknown> {

@@ -247,6 +247,17 @@ test("a long page's text is whole in any script, and pages that were read do not
     if (isUtf8(bodies[number])) assert.ok((await client.fetch(url)).text === expected, url);
   }
   const before = process.memoryUsage.rss();
-  for (const url of urls(1000)) await (await standIn.get(url)).text();
-  assert.ok(process.memoryUsage.rss() - before < 500e6, "their texts come to over a gigabyte");
+  // Texts that live for a while are freed only by a full collection, which Node must see a reason for.
+  const recent = [];
+  let count = 0;
+  let grown = 0;
+  const work = async () => {
+    while (count < 2000) {
+      const number = count++;
+      recent[number % 100] = await (await standIn.get(`https://shop.example/p/0/${number}`)).text();
+      grown = Math.max(grown, process.memoryUsage.rss() - before);
+    }
+  };
+  await Promise.all(Array.from({ length: 10 }, work));
+  assert.ok(recent.length === 100 && grown < 400e6, `1.2 GB of text left ${grown} bytes`);
 });
