@@ -25,6 +25,13 @@ def first_request(listed: Path, job: Path) -> float:
     return waited
 
 
+def read_into_cache(path: Path) -> None:
+    """A short job is still in the system's cache when it ends, and the start of a long one may have been dropped."""
+    with path.open("rb") as file:
+        while file.read(1 << 20):
+            pass
+
+
 def long_lists() -> None:
     rows = []
     for count in (300_000, 3_000_000):
@@ -35,6 +42,7 @@ def long_lists() -> None:
             most = measure([*run, "--max-spend", f"{count * 9 // 10}credits"], sandbox.base, status=4)
             resumed = first_request(listed, job)
             rest = measure([*run, "--resend-unconfirmed"], sandbox.base)
+            read_into_cache(job)
             report = measure([SUREFETCH, "report", job, "--json"])
             export = measure([SUREFETCH, "export", job, "-o", folder / "out.jsonl"])
             diff = measure([SUREFETCH, "diff", job])
@@ -42,6 +50,7 @@ def long_lists() -> None:
         both = most.seconds + rest.seconds
         seconds = [f"{value:.2f} s" for value in (fresh, resumed, both, report.seconds, export.seconds, diff.seconds)]
         memory = max(usage.megabytes for usage in (most, rest, report, export, diff))
+        seconds.insert(3, f"{most.cpu + rest.cpu:.2f} s")
         rows.append([f"{count:,}", *seconds, f"{memory:.0f} MB", f"{size:.0f} B"])
     table(
         [
@@ -49,6 +58,7 @@ def long_lists() -> None:
             "First request",
             "Resumed at 90%",
             "Both runs",
+            "Their CPU",
             "`report`",
             "`export`",
             "`diff`",

@@ -228,11 +228,12 @@ test("calls that start together keep pace with a program that is slow to read th
 });
 
 test("a long page's text is whole in any script, and pages that were read do not pile up", async (t) => {
-  const bodies = ["plain ", "\uFEFFcafé ", "日本語 😀 "].map((words) => Buffer.from(words.repeat(100_000)));
+  const bodies = ["plain ", "\uFEFFcafé ", "日本語 😀 "].map((words) => Buffer.from(words.repeat(16_000)));
   bodies.push(Buffer.concat([bodies[0], Buffer.from([0xff, 0xe2, 0x82])]));
   const provider = createServer((request, answer) => {
     const number = Number(decodeURIComponent(request.url).match(/\/p\/(\d+)/)?.[1] ?? 0);
     answer.setHeader("content-type", "text/plain; charset=utf-8");
+    answer.setHeader("concurrency-limit", "50");
     answer.end(bodies[number % bodies.length]);
   });
   await once(provider.listen(0, "127.0.0.1"), "listening");
@@ -252,12 +253,12 @@ test("a long page's text is whole in any script, and pages that were read do not
   let count = 0;
   let grown = 0;
   const work = async () => {
-    while (count < 2000) {
+    while (count < 8000) {
       const number = count++;
       recent[number % 100] = await (await standIn.get(`https://shop.example/p/0/${number}`)).text();
       grown = Math.max(grown, process.memoryUsage.rss() - before);
     }
   };
-  await Promise.all(Array.from({ length: 10 }, work));
-  assert.ok(recent.length === 100 && grown < 400e6, `1.2 GB of text left ${grown} bytes`);
+  await Promise.all(Array.from({ length: 50 }, work));
+  assert.ok(recent.length === 100 && grown < 350e6, `770 MB of text left ${grown} bytes`);
 });
