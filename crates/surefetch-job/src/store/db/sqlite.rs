@@ -20,8 +20,9 @@ use crate::error::{Error, Result};
 const APPLICATION_ID: i64 = 0x5346_4A42;
 /// "SFJW".
 const NEEDS_LOG: i64 = 0x5346_4A57;
-/// The log is copied into the file once it has this many pages.
-const LONGEST_LOG: i64 = 4096;
+/// The log is copied into the file once it has this many pages. Each copy also rewrites a page of the index for every
+/// host that is being served, and in a long job those lie far apart.
+const LONGEST_LOG: i64 = 16_384;
 const KEYS_PER_KIB: u64 = 22;
 const SMALLEST_CACHE_KIB: u64 = 4 << 10;
 const LARGEST_CACHE_KIB: u64 = 48 << 10;
@@ -214,7 +215,7 @@ impl Sqlite {
         // FULL syncs the log at every commit: "sending" must be on disk before the request leaves.
         self.script(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-             PRAGMA cache_size = -4096; PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 67108864;",
+             PRAGMA cache_size = -4096; PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 167772160;",
         )
     }
 
