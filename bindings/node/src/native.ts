@@ -67,6 +67,9 @@ export function release(): void {
 /** No caller runs until a delivery ends, so one that kept up with the core would pile every page up in the heap. */
 const LETTERS_AT_ONCE = 8;
 
+/** A program's tests may replace the global timers, and nothing else would take the letters that are left. */
+const inTheNextTurn = setImmediate;
+
 type Receiver = (letter: Letter) => void;
 
 const waiting = new Map<number, Receiver>();
@@ -80,7 +83,7 @@ function deliver(): void {
     if (!letter) return;
     endWait(letter.id)?.(letter);
   }
-  setImmediate(deliver);
+  inTheNextTurn(deliver);
 }
 
 /** Gives an order and waits for its result. An abort cancels it. */

@@ -262,3 +262,25 @@ test("a long page's text is whole in any script, and pages that were read do not
   await Promise.all(Array.from({ length: 50 }, work));
   assert.ok(recent.length === 100 && grown < 350e6, `770 MB of text left ${grown} bytes`);
 });
+
+test("headers of any bytes read as they do from fetch", async (t) => {
+  const provider = createServer((_, answer) => {
+    answer.setHeader("zr-content-disposition", `${Buffer.from("日本.pdf").toString("latin1")} \xe9`);
+    answer.end(Buffer.from("A page"));
+  });
+  await once(provider.listen(0, "127.0.0.1"), "listening");
+  t.after(() => provider.close().closeAllConnections());
+  const baseUrl = `http://127.0.0.1:${provider.address().port}`;
+  const answers = [await realFetch(baseUrl), await new ZenRows(KEY, { baseUrl }).get(PAGE)];
+  const [ordinary, ours] = answers.map((answer) => answer.headers.get("zr-content-disposition"));
+  assert.equal(ours, ordinary);
+});
+
+test("pages come while a program's tests have replaced the timers", { timeout: 60_000 }, async (t) => {
+  const { account } = await startSandbox(t);
+  const client = new Client(account);
+  t.mock.timers.enable({ apis: ["setImmediate"] });
+  const fetching = urls(30).map((url) => client.fetch(url));
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000);
+  assert.equal((await Promise.all(fetching)).length, 30);
+});

@@ -29,7 +29,7 @@ def _order(request: httpx.Request, options: PageOptions) -> dict[str, object]:
 
 def _response(letter: Letter, takes_cookies: bool) -> httpx.Response:
     head = json.loads(letter.unless_failed().head)
-    headers = [(name.encode(), value.encode()) for name, value in head["headers"]]
+    headers = [(name.encode(), value.encode("latin-1")) for name, value in head["headers"]]
     if not takes_cookies:
         # httpx would send them back, and each later request would be another page, which no job could serve again.
         headers = [(name, value) for name, value in headers if name != b"set-cookie"]

@@ -139,7 +139,7 @@ class Handler:
         for name, value in head["headers"]:
             # A site's cookies would make each later request another page, which no job could serve again.
             if name != "set-cookie" or self._takes_cookies:
-                headers.appendlist(name, value)
+                headers.appendlist(name, value.encode("latin-1"))
         own = dict(head["headers"])
         charge = {"usd": own.get("x-request-cost"), "credits": own.get("x-request-credits")}
         self._count("responses", int(own["x-surefetch-attempts"]), "x-surefetch-shared" in own, charge)

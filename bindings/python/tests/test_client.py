@@ -4,6 +4,7 @@ import pickle
 import re
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from decimal import Decimal
@@ -104,15 +105,49 @@ def test_pages_that_were_bought_and_never_read_serve_a_later_call(sandbox):
     assert sum(page.charge.credits for page in rest) == 19 and sandbox.paid_twice() == []
 
 
-def test_a_reader_can_fetch_a_page_that_waits_in_its_own_batch(sandbox):
-    listed = [f"{URL}{n}" for n in range(500)]
-    with surefetch.Client(concurrency=4) as client:
+def until_stalled(sandbox):
+    def is_still():
+        before = sandbox.bill()["requests"]
+        time.sleep(0.5)
+        return sandbox.bill()["requests"] == before > 64
+
+    until(is_still)
+
+
+@pytest.mark.parametrize(
+    ("options", "suffix", "own"),
+    [({}, "", {}), ({"job": "job"}, "", {"render": True}), ({"escalate": True}, "", {}), ({"escalate": True}, "0", {})],
+)
+def test_a_reader_can_fetch_a_page_that_its_own_batch_holds_up(sandbox, options, suffix, own):
+    listed = [f"https://shop{n // 10}.example/p/{n}" for n in range(1000)]
+    with surefetch.Client(concurrency=4, **options) as client, ThreadPoolExecutor() as pool:
         pages = client.fetch_all(listed)
         next(pages)
-        until(lambda: sandbox.bill()["credits"] > 64 and sandbox.bill()["in_flight"] == 0)
-        waiting = next(url for url in listed if url not in sandbox.bill()["urls"])
-        assert client.fetch(waiting).status == 200
-        assert len(list(pages)) == 499
+        until_stalled(sandbox)
+        reached = {url.split("/")[2] for url in sandbox.bill()["urls"]}
+        waiting = next(url for url in reversed(listed) if url.split("/")[2] not in reached)
+        fetching = pool.submit(client.fetch, waiting + suffix, **own)
+        try:
+            assert fetching.result(timeout=60).status == 200
+        finally:
+            assert len(list(pages)) == 999
+
+
+def test_repeats_in_a_batch_keep_pace_with_the_reader_too(sandbox):
+    with surefetch.Client(concurrency=4) as client:
+        pages = client.fetch_all(url for url in urls(1000) for _ in range(2))
+        next(pages)
+        until(lambda: sandbox.bill()["credits"] >= 32)
+        time.sleep(1)
+        assert sandbox.bill()["credits"] <= 64 + 8
+
+
+def test_a_retry_does_not_wait_for_the_reader(sandbox):
+    retried = f"{URL}?sandbox=503:1,ok"
+    with surefetch.Client(concurrency=4) as client:
+        pages = client.fetch_all([retried, *urls(500)])
+        next(pages)
+        until(lambda: sandbox.bill()["urls"].get(retried, {}).get("purchases") == 1)
 
 
 def test_many_pages_come_with_their_positions_before_the_inputs_failure(sandbox):

@@ -176,8 +176,11 @@ impl Shared {
 }
 
 impl Gate for Shared {
-    fn admit(&self, _: Intent) -> BoxFuture<'_, Result<Clearance, Error>> {
-        Box::pin(async {
+    fn admit(&self, intent: Intent) -> BoxFuture<'_, Result<Clearance, Error>> {
+        Box::pin(async move {
+            if intent.is_under_way && !self.state.lock().is_closed {
+                return Ok(Clearance::Go(None));
+            }
             // Giving the slot back would send every queued call through here, only to be turned away too.
             let last_read = self.state.lock().last_read;
             if self.is_full()

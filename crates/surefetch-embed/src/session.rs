@@ -20,7 +20,7 @@ use tokio::runtime::Runtime;
 
 use crate::fetch::{Asked, CallArgs};
 use crate::inbox::Inbox;
-use crate::message::{Language, Message, pairs, panicked, read_order};
+use crate::message::{Language, Message, panicked, read_order};
 use crate::process::Process;
 use crate::threads;
 
@@ -395,15 +395,21 @@ fn parse_method(name: &str) -> Result<Method, Error> {
 struct AnswerHead<'a> {
     status: u16,
     reason: &'a str,
+    /// Each byte of a value is one character, as HTTP libraries have it.
     headers: Vec<(&'a str, String)>,
     final_url: Option<&'a str>,
 }
 
 fn message_of(answer: &Answer, final_url: Option<&str>) -> Message {
+    let mut headers = Vec::new();
+    for (name, value) in &answer.headers {
+        let bytes = value.as_bytes().iter().copied();
+        headers.push((name.as_str(), bytes.map(char::from).collect()));
+    }
     let head = AnswerHead {
         status: answer.status.as_u16(),
         reason: answer.status.canonical_reason().unwrap_or_default(),
-        headers: pairs(&answer.headers),
+        headers,
         final_url,
     };
     Message::of(&head, answer.body.clone())

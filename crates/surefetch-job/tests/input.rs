@@ -284,8 +284,12 @@ fn no_row_vanishes_and_no_wrong_url_is_bought() {
             "https://a.example/1",
         ),
         (
-            "id,url,name\n1,n/a,\"Open\n2,https://a.example/2,24\"\n",
-            "line https://a.example/2",
+            "id,url,name\n1,n/a,\"Open\n2,https://a.example/2,24\"\n3,https://a.example/3,x\n",
+            "line https://a.example/3",
+        ),
+        (
+            "url,note\na.example/1,\"See\nhttps://b.example/, for more\"\nhttps://a.example/2,x\n",
+            "https://a.example/1 https://a.example/2",
         ),
         (
             "sku,name,Amazon.de\n1,x,https://a.example/1\n",

@@ -35,6 +35,18 @@ impl Purchase {
             ceiling: ceiling_of(call),
         })
     }
+
+    /// Every way of buying the same page, this one included.
+    pub fn of_the_same_page(self) -> impl Iterator<Item = Purchase> {
+        Tier::ALL.into_iter().flat_map(move |tier| {
+            let ceilings = Tier::ALL.into_iter().map(Some).chain([None]);
+            ceilings.map(move |ceiling| Purchase {
+                tier,
+                ceiling,
+                ..self
+            })
+        })
+    }
 }
 
 pub(crate) fn ceiling_of(call: &Call) -> Option<Tier> {
@@ -191,22 +203,14 @@ impl Kept {
     pub fn find(&mut self, wanted: Purchase) -> Option<Arc<Bought>> {
         self.forget_old();
         let mut found = Vec::new();
-        let ceilings = || Tier::ALL.into_iter().map(Some).chain([None]);
-        for (tier, ceiling) in Tier::ALL
-            .into_iter()
-            .flat_map(|tier| ceilings().map(move |ceiling| (tier, ceiling)))
-        {
-            let Some(number) = self.by_purchase.get(&Purchase {
-                tier,
-                ceiling,
-                ..wanted
-            }) else {
+        for other in wanted.of_the_same_page() {
+            let Some(number) = self.by_purchase.get(&other) else {
                 continue;
             };
             let (_, bought) = &self.oldest_first[number];
             let serves = match &bought.result {
                 Ok(page) => page.receipt.tier.renders() || !wanted.tier.renders(),
-                Err(_) => tier == wanted.tier,
+                Err(_) => other.tier == wanted.tier,
             };
             if serves {
                 found.push((bought.result.is_ok(), *number));

@@ -32,7 +32,7 @@ pub enum Reuse {
 
 struct Flight {
     stop: CancellationToken,
-    joined: CancellationToken,
+    gate: Option<Arc<SharedGate>>,
     callers: Mutex<usize>,
     result: SetOnce<Arc<Bought>>,
 }
@@ -226,11 +226,11 @@ impl Detached {
                 if let Some(bought) = kept {
                     return bought.deliver(purchase, true);
                 }
+                if let Some(purchase) = purchase {
+                    self.open_gates_for(&state, purchase, call);
+                }
                 match purchase.and_then(|purchase| state.flights.get(&purchase)) {
-                    Some(flight) => {
-                        flight.joined.cancel();
-                        (Caller::of(flight), true)
-                    }
+                    Some(flight) => (Caller::of(flight), true),
                     None => (
                         self.start(&mut state, purchase, request.clone(), call.clone(), reuse),
                         false,
@@ -252,6 +252,22 @@ impl Detached {
                 self.state.lock().kept.take(purchase);
             }
             return bought.deliver(purchase, has_joined);
+        }
+    }
+
+    /// Lets the calls go on that this one may have to wait for. In a job, a call has its page to itself at any tier.
+    fn open_gates_for(&self, state: &State, purchase: Purchase, call: &Call) {
+        let open = |awaited: Purchase| {
+            if let Some(flight) = state.flights.get(&awaited)
+                && let Some(gate) = &flight.gate
+            {
+                gate.open_for(call);
+            }
+        };
+        if self.has_job() {
+            purchase.of_the_same_page().for_each(open);
+        } else {
+            open(purchase);
         }
     }
 
@@ -279,18 +295,16 @@ impl Detached {
     ) -> Caller {
         let shutdown = call.stop.clone();
         call.stop = shutdown.child_token();
+        let gate = call.gate.take().map(|own| Arc::new(SharedGate::new(own)));
+        if let Some(gate) = &gate {
+            call.gate = Some(gate.clone());
+        }
         let flight = Arc::new(Flight {
             stop: call.stop.clone(),
-            joined: CancellationToken::new(),
+            gate,
             callers: Mutex::new(0),
             result: SetOnce::new(),
         });
-        if let Some(first_callers) = call.gate.take() {
-            call.gate = Some(Arc::new(SharedGate {
-                first_callers,
-                joined: flight.joined.clone(),
-            }));
-        }
         let caller = Caller::of(&flight);
         if let Some(purchase) = purchase {
             state.flights.insert(purchase, flight.clone());

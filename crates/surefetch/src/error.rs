@@ -28,6 +28,8 @@ pub mod code {
     pub const NO_BETTER_TIER: &str = "NO_BETTER_TIER";
     /// While the call waited for a slot, its site turned out to need another tier.
     pub(crate) const OUTDATED: &str = "OUTDATED";
+    /// A call that may climb met a shut gate, and must make way for the site's other calls while it waits.
+    pub(crate) const HELD_BACK: &str = "HELD_BACK";
     /// A host's last requests were all paid for and brought no page, so nothing more is sent to it.
     pub const HOST_PAUSED: &str = "HOST_PAUSED";
     /// The provider's last requests were all sent and not answered, so nothing more is sent to it.

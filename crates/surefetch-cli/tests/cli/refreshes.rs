@@ -296,7 +296,27 @@ fn going_back_to_a_tier_that_has_failed_buys_nothing() {
         user.run(&format!("run urls.txt {flags}")).expect(1);
     }
     assert_eq!(sandbox.bill().credits, 1 + 5 + 10);
+    user.run("run urls.txt --render --dry-run")
+        .expect(0)
+        .says("Price of 0 pages");
     user.run("run urls.txt --render --retry-failed all")
         .expect(1);
     assert_eq!(sandbox.bill().credits, 1 + 5 + 10 + 5);
+}
+
+#[test]
+fn a_free_failure_at_another_tier_does_not_reopen_a_charged_one() {
+    for (steps, other) in [
+        ("ok,blocked,ok", "--premium"),
+        ("ok,forbidden,ok", "--render"),
+    ] {
+        let sandbox = sandbox(Config::default());
+        let user = User::of(sandbox.url())
+            .listing(&[format!("https://hopeless.example/?sandbox={steps}")]);
+        for flags in ["", other, ""] {
+            user.run(&format!("run urls.txt --retries 0 {flags}"))
+                .expect(1);
+        }
+        assert_eq!(sandbox.bill().credits, 1, "{steps}");
+    }
 }

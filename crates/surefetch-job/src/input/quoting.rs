@@ -78,7 +78,7 @@ impl Splitter {
         }
         if let Some(cells) = cells
             && cells.iter().all(|cell| is_well_quoted(cell, &record))
-            && !self.holds_rows(&record, &cells)
+            && !self.holds_rows(&record)
         {
             return Ok(Some(cells));
         }
@@ -86,20 +86,17 @@ impl Splitter {
         Ok(None)
     }
 
-    /// A stray quote and a later inch mark would make one cell of the rows between them. That has happened if lines of
-    /// one width have a URL in the same place, or if the quotes have swallowed the only URL.
-    fn holds_rows(&self, record: &str, cells: &[String]) -> bool {
+    /// A stray quote and a later inch mark would make one cell of the rows between them. Rows are lines of one width
+    /// with a URL in the same place. A single such line may be part of a note, and is not bought.
+    fn holds_rows(&self, record: &str) -> bool {
         let is_url = |cell: &str| cell.trim().starts_with("http");
-        let has_own_url = cells.iter().any(|cell| is_url(cell));
         let mut shapes = HashSet::new();
         for line in record.lines() {
             let parts = Vec::from_iter(line.split(self.separator));
             let Some(place) = parts.iter().position(|part| is_url(part)) else {
                 continue;
             };
-            let is_repeated = parts.len() > 1 && !shapes.insert((parts.len(), place));
-            let is_swallowed = !has_own_url && parts.len() == cells.len();
-            if is_repeated || is_swallowed {
+            if parts.len() > 1 && !shapes.insert((parts.len(), place)) {
                 return true;
             }
         }

@@ -120,6 +120,21 @@ pub enum Need {
     Climb,
 }
 
+impl Need {
+    /// Whether a [`PaidFailure`] could make it void.
+    pub fn may_have_failed_before(self) -> bool {
+        matches!(self, Need::Retry | Need::Rendering)
+    }
+}
+
+/// An attempt that failed and was charged. A page's state knows only its last attempt, which may be at another tier.
+#[derive(Clone, Copy, Debug)]
+pub struct PaidFailure {
+    pub attempt: i64,
+    pub at: Millis,
+    pub tier: Tier,
+}
+
 /// What one command wants of the job's pages.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Goal {
@@ -140,6 +155,7 @@ impl Goal {
         page: &PageState,
         attainment: Attainment,
         demand: Demand,
+        failures: &[PaidFailure],
     ) -> Option<Need> {
         let goal = Goal {
             standard: self.standard.for_page(demand),
@@ -153,7 +169,25 @@ impl Goal {
                 .filter(|_| page.verdict.is_none_or(Verdict::is_free));
         }
         goal.need(page)
+            .filter(|need| goal.standing_failure(*need, failures).is_none())
             .or(goal.may_climb(page, attainment).then_some(Need::Climb))
+    }
+
+    /// The newest fresh failure at this tier or above, if it makes the need void. A climb skips such tiers by itself.
+    pub fn standing_failure(&self, need: Need, failures: &[PaidFailure]) -> Option<i64> {
+        if self.ceiling.is_some() || !need.may_have_failed_before() {
+            return None;
+        }
+        let stands = |failure: &&PaidFailure| {
+            failure.attempt > self.retries_charged_through
+                && failure.at >= self.standard.fresh_since
+                && failure.tier.covers(self.standard.tier)
+        };
+        failures
+            .iter()
+            .filter(stands)
+            .map(|failure| failure.attempt)
+            .max()
     }
 
     pub fn may_climb(&self, page: &PageState, attainment: Attainment) -> bool {

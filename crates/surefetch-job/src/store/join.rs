@@ -11,8 +11,8 @@ use super::tables::{Attempt, PageWork};
 use crate::error::{Error, Result};
 use crate::model::Millis;
 use crate::model::check::CheckRules;
-use crate::model::goal::{Goal, Need};
-use crate::model::page::{Phase, Stage, Verdict};
+use crate::model::goal::Goal;
+use crate::model::page::{Phase, Stage};
 use crate::model::run::{Arrival, Decision};
 use crate::model::terms::{RetryFailed, Terms};
 use crate::model::when::{When, whole_seconds};
@@ -153,8 +153,9 @@ impl Store {
             ];
             let pages: Vec<WithId<PageWork>> = self.db.select(UNDECIDED, params)?;
             let mut changes = Vec::new();
-            for WithId { id, row: page } in &pages {
-                let stage = match self.need_of(*id, page, goal)? {
+            let pages = Vec::from_iter(pages.into_iter().map(|page| (page.id, page.row)));
+            for ((id, page), need) in pages.iter().zip(self.needs(&pages, goal)?) {
+                let stage = match need {
                     Some(need) => {
                         plan.count(need);
                         Stage::Pending
@@ -172,20 +173,6 @@ impl Store {
                 return Ok(());
             }
         }
-    }
-
-    fn need_of(&mut self, id: i64, page: &PageWork, goal: &Goal) -> Result<Option<Need>> {
-        let need = page.need(goal);
-        // Any other page either shows no failure yet, or has one that is to be tried again at its own tier.
-        let (Some(need), Some(Verdict::Charged)) = (need, page.state.verdict) else {
-            return Ok(need);
-        };
-        let own_goal = Goal {
-            standard: goal.standard.for_page(page.demand),
-            ..*goal
-        };
-        let failure = self.standing_failure(id, need, &own_goal)?;
-        Ok(failure.is_none().then_some(need))
     }
 
     pub(super) fn count_books_since(&mut self, control: &mut Control, since: Millis) -> Result<()> {

@@ -11,7 +11,6 @@ use super::db::{columns, values};
 use super::handle::Store;
 use crate::error::Result;
 use crate::model::Millis;
-use crate::model::goal::{Goal, Need, Standard};
 use crate::model::page::Verdict;
 
 columns! {
@@ -123,28 +122,6 @@ impl Store {
             run.fresh_since,
             run.retried_through,
         )
-    }
-
-    /// The newest fresh failure that was paid for at the goal's tier or above, if it makes this need void. A page's state
-    /// knows only its last attempt, and that may have been at another tier. A climb skips such tiers by itself.
-    pub(super) fn standing_failure(
-        &mut self,
-        page: i64,
-        need: Need,
-        goal: &Goal,
-    ) -> Result<Option<i64>> {
-        if goal.ceiling.is_some() || !matches!(need, Need::Retry | Need::Rendering) {
-            return Ok(None);
-        }
-        let Standard { tier, fresh_since } = goal.standard;
-        let first = goal.retries_charged_through + 1;
-        let attempts = self.histories([page], first)?.remove(&page);
-        let failure = attempts.into_iter().flatten().rfind(|attempt| {
-            attempt.end.verdict == Some(Verdict::Charged)
-                && attempt.at() >= fresh_since
-                && attempt.start.tier.is_some_and(|failed| failed.covers(tier))
-        });
-        Ok(failure.map(|attempt| attempt.id))
     }
 
     /// Charged failures up to the attempt `retried_through` are to be bought again, so they do not count.

@@ -9,6 +9,7 @@ mod control;
 mod crawl;
 mod db;
 mod elsewhere;
+mod failures;
 mod handle;
 mod import;
 mod join;

@@ -310,7 +310,11 @@ impl Store {
                 state.version_for(want.tier).map(|version| version.attempt)
             }
             None => state.last_attempt,
-            Some(need) => self.standing_failure(page.id, need, &climber)?,
+            Some(need) if need.may_have_failed_before() => {
+                let failures = self.paid_failures([page.id])?;
+                climber.standing_failure(need, failures.of(page.id))
+            }
+            Some(_) => None,
         };
         if let Some(attempt) = shown {
             return Ok(Disposal::Stored(Box::new(

@@ -260,11 +260,13 @@ impl Store {
             &[],
         )?;
         let flying = self.attempts(flying)?;
+        let failures = self.all_paid_failures()?;
         let mut tried: HashMap<PageKey, Prospect> = HashMap::new();
         self.db.scan(
             "WHERE last_attempt IS NOT NULL OR stage = 'sending'",
             &[],
             |WithFlight {
+                 id,
                  in_flight,
                  attainment,
                  page,
@@ -301,6 +303,7 @@ impl Store {
                             own_tier,
                             is_dormant: false,
                         },
+                        failures.of(id),
                     )
                 };
                 let is_nearly_due = state.checked_at.is_some_and(|at| nearly_due.contains(&at));
@@ -354,6 +357,7 @@ impl Store {
 
 columns! {
     struct WithFlight in "pages" {
+        id: i64,
         in_flight: Option<i64>,
         attainment: Attainment,
         page: TriedPage,

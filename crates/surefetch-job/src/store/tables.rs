@@ -8,7 +8,6 @@ use surefetch::{Charge, ErrorKind, Name, PageKey, Shortfall, Tier};
 use super::db::{columns, text_column};
 use crate::model::Millis;
 use crate::model::demand::{Demand, Role};
-use crate::model::goal::{Goal, Need};
 use crate::model::page::{Attainment, Conclusion, PageState, Phase, Stage, Verdict};
 use crate::model::run::Run;
 
@@ -114,12 +113,6 @@ columns! {
         demand: Demand,
         attainment: Attainment,
         state: PageState,
-    }
-}
-
-impl PageWork {
-    pub fn need(&self, goal: &Goal) -> Option<Need> {
-        goal.need_or_climb(&self.state, self.attainment, self.demand)
     }
 }
 

@@ -73,6 +73,9 @@ pub struct Intent {
     pub tier: Tier,
     /// Another tier has fallen short for this page.
     pub is_climb: bool,
+    /// It is a retry or a climb. A gate that only sets the pace lets it go, since the call has a time budget, and other
+    /// calls may be waiting for what it learns.
+    pub is_under_way: bool,
     /// What the attempt may cost.
     pub quote: Quote,
 }

@@ -180,16 +180,22 @@ impl Dispatcher {
                 )
                 .await??;
             if let Some(gate) = &state.call.gate {
+                let is_climb = plan
+                    .climbing()
+                    .is_some_and(|climbing| climbing.is_later_step);
                 let intent = Intent {
                     load: plan.route.load(),
                     tier: purchase.tier,
-                    is_climb: plan
-                        .climbing()
-                        .is_some_and(|climbing| climbing.is_later_step),
+                    is_climb,
+                    is_under_way: is_climb || budget_ends.is_some(),
                     quote: plan.prepared.quote,
                 };
                 let Clearance::Go(fleet) = gate.admit(intent).await? else {
                     drop(permit);
+                    if plan.climbing().is_some() {
+                        let why = "the call's gate is shut";
+                        return Err(Error::unsent(ErrorKind::Cancelled, code::HELD_BACK, why));
+                    }
                     state.unless_stopped(budget_ends, gate.reopened()).await?;
                     continue;
                 };

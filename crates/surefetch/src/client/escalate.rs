@@ -75,6 +75,17 @@ impl Client {
             };
             match (&result, shortfall) {
                 (Err(error), _) if error.code() == code::OUTDATED => continue,
+                (Err(error), _) if error.code() == code::HELD_BACK => {
+                    // The gate may be waiting for a reader whose own call needs this one's place.
+                    drop(climber);
+                    if let Some(gate) = &state.call.gate
+                        && let Err(stopped) = state.unless_stopped(None, gate.reopened()).await
+                    {
+                        return best.end_with(Err(stopped), state);
+                    }
+                    climber = Climber::new(&escalation.lessons, host.clone(), target);
+                    continue;
+                }
                 (Err(error), _)
                     if error.kind() == ErrorKind::Unconfirmed
                         || state.receipt.billing == Billing::Unknown && shortfall.is_none() =>

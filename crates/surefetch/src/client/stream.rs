@@ -45,11 +45,12 @@ impl Outlet {
 }
 
 impl Gate for Outlet {
-    fn admit(&self, _: Intent) -> BoxFuture<'_, Result<Clearance, Error>> {
+    fn admit(&self, intent: Intent) -> BoxFuture<'_, Result<Clearance, Error>> {
         // Waiting here would keep the slot from the reader, who may need it before reading on.
-        let clearance = match self.blocked.try_read() {
-            Ok(_) => Clearance::Go(None),
-            Err(_) => Clearance::Later,
+        let clearance = if intent.is_under_way || self.blocked.try_read().is_ok() {
+            Clearance::Go(None)
+        } else {
+            Clearance::Later
         };
         Box::pin(async move { Ok(clearance) })
     }

@@ -294,7 +294,7 @@ impl<'a> Frontier<'a> {
         }
         let key = sought.key;
         let gets_record = sought.demand.role == Role::Record;
-        self.take(target, sought, offer.depth, offer.origin.site());
+        self.take(target, sought, offer.depth, offer.origin.site())?;
         self.note_the_way(key, offer.depth, &offer.origin.url);
         if gets_record {
             self.give_a_record(key, Some(&offer.origin.url));
@@ -416,7 +416,7 @@ impl<'a> Frontier<'a> {
     }
 
     /// Brings a page into the crawl, or wakes it, and queues it if the run needs it. It has no record yet.
-    pub fn take(&mut self, target: &Target, sought: Sought, depth: u64, site: &str) {
+    pub fn take(&mut self, target: &Target, sought: Sought, depth: u64, site: &str) -> Result<()> {
         let page = self.pages.entry(sought.key).or_insert_with(|| {
             self.last_page += 1;
             CrawlPage {
@@ -435,7 +435,7 @@ impl<'a> Frontier<'a> {
             }
         });
         if page.copies > 0 && !page.work.demand.is_dormant {
-            return;
+            return Ok(());
         }
         if page.copies == 0 {
             page.variant = self.follower.variant;
@@ -455,12 +455,13 @@ impl<'a> Frontier<'a> {
         page.work.demand.is_dormant = false;
         if matches!(page.work.stage, Stage::Idle | Stage::Pending) {
             page.work.stage = Stage::Idle;
-            if page.work.need(&self.goal).is_some() {
+            if let [Some(_)] = self.store.needs(&[(page.id, page.work)], &self.goal)?[..] {
                 page.work.stage = Stage::Pending;
                 self.growth.add(page);
             }
         }
         self.changed_pages.insert(sought.key);
+        Ok(())
     }
 
     /// Pages come in any order, so a shorter way to one may be found later. Its own links then move up too.

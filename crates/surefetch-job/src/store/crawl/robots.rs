@@ -97,7 +97,7 @@ impl Frontier<'_> {
                 return Ok(());
             }
             self.control.crawl.robots += 1;
-            self.take(&target, sought, 0, origin.site());
+            self.take(&target, sought, 0, origin.site())?;
         }
         let page = &self.pages[&key];
         let last_attempt = page.work.state.last_attempt;
