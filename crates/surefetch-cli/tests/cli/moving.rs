@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
+use crate::stores::open_leaving_the_log;
 use crate::support::*;
 
 const JOB: &str = "urls.txt.surefetch";
@@ -42,6 +43,20 @@ fn a_job_that_is_parted_from_its_log_is_refused_on_both_sides() {
 
     fs::rename(user.path(&format!("{JOB}-wal")), user.path("moved-wal")).unwrap();
     finishes_without_paying_twice(&user, &sandbox, "moved");
+}
+
+#[test]
+fn a_job_that_was_killed_while_it_copied_its_log_can_be_read_and_then_resumed() {
+    let (sandbox, user) = killed_run();
+    // A copy begins by setting this mark, and ends by taking it away.
+    open_leaving_the_log(&user.path(JOB))
+        .execute_batch("PRAGMA application_id = 0x53464A57")
+        .unwrap();
+    for _ in 0..2 {
+        user.run(&format!("report {JOB}")).expect(0);
+    }
+    finishes_without_paying_twice(&user, &sandbox, JOB);
+    assert!(!user.path(&format!("{JOB}-wal")).exists());
 }
 
 #[test]

@@ -73,8 +73,7 @@ impl Place {
     /// The one number that a query gives.
     pub fn number(&self, sql: &str) -> i64 {
         match self {
-            Place::File(path) => rusqlite::Connection::open(path)
-                .unwrap()
+            Place::File(path) => open_leaving_the_log(path)
                 .query_row(sql, [], |row| row.get(0))
                 .unwrap(),
             Place::Postgres { name } => psql(name, sql).trim().parse().unwrap(),
@@ -145,4 +144,12 @@ impl User {
         let hour = jiff::Timestamp::now().as_second() / 3600 % 24;
         self.with("TZ", &format!("NOON{}", hour - 12))
     }
+}
+
+/// Closing this does not tidy up after a kill, which is the product's own job.
+pub fn open_leaving_the_log(path: &std::path::Path) -> rusqlite::Connection {
+    let connection = rusqlite::Connection::open(path).unwrap();
+    let leaves_the_log = rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
+    connection.set_db_config(leaves_the_log, true).unwrap();
+    connection
 }

@@ -141,10 +141,16 @@ impl Sqlite {
         if shared_state(&self.connection, 0) == Some(whole) || self.is_run_elsewhere() {
             return Ok(());
         }
-        self.connection
-            .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
-            .map_err(|cause| failed(&self.path, cause))?;
+        self.leave_log_on_close(true)?;
         Err(Error::ForeignLog(beside(&self.path, "-wal")))
+    }
+
+    /// The last connection to close otherwise copies the log into the file, and removes it.
+    fn leave_log_on_close(&self, leaves: bool) -> Result<()> {
+        self.connection
+            .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, leaves)
+            .map_err(|cause| failed(&self.path, cause))?;
+        Ok(())
     }
 
     fn connect(path: &Path) -> Result<Sqlite> {
@@ -316,7 +322,12 @@ impl Driver for Sqlite {
             Ok((NEEDS_LOG, ..)) if !self.had_log => {
                 Err(Error::LogIsMissing(beside(&self.path, "-wal")))
             }
-            Ok((APPLICATION_ID | NEEDS_LOG, version @ 1.., _)) => Ok(version as u64),
+            // A run was killed while it copied the log. Without the log, the mark would now stay for ever.
+            Ok((NEEDS_LOG, version @ 1.., _)) => {
+                self.leave_log_on_close(true)?;
+                Ok(version as u64)
+            }
+            Ok((APPLICATION_ID, version @ 1.., _)) => Ok(version as u64),
             // SQLite takes a file of one byte for an empty database.
             Ok((0, 0, 0)) if self.path.metadata()?.len() != 1 => Ok(0),
             Err(cause) if cause.sqlite_error_code() != Some(ErrorCode::NotADatabase) => {
@@ -386,7 +397,7 @@ impl Driver for Sqlite {
     fn start_writing(&mut self) -> Result<()> {
         self.copy_log("FULL")?;
         self.is_marked = true;
-        Ok(())
+        self.leave_log_on_close(false)
     }
 
     fn roll_back(&mut self) {
