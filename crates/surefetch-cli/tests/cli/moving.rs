@@ -55,8 +55,8 @@ fn a_job_that_was_killed_while_it_copied_its_log_can_be_read_and_then_resumed() 
     for _ in 0..2 {
         user.run(&format!("report {JOB}")).expect(0);
     }
-    finishes_without_paying_twice(&user, &sandbox, JOB);
     assert!(!user.path(&format!("{JOB}-wal")).exists());
+    finishes_without_paying_twice(&user, &sandbox, JOB);
 }
 
 #[test]

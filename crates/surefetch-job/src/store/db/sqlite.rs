@@ -102,14 +102,29 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
 }
 
 impl Sqlite {
-    /// Opens the file and only reads it, so that one that is refused stays untouched. See [`Sqlite::set_up`].
+    /// Opens the file. One that is refused stays untouched. See [`Sqlite::set_up`].
     pub fn open(path: &Path) -> Result<Sqlite> {
         let mut sqlite = Sqlite::connect(path)?;
         sqlite.refuse_a_foreign_log()?;
         if sqlite.version()? == 0 {
             return Err(Error::EmptyJobFile(sqlite.path.clone()));
         }
+        sqlite.finish_an_interrupted_copy()?;
         Ok(sqlite)
+    }
+
+    /// A run that was killed in [`Sqlite::copy_log`] has left a log that does not take the mark away. Closing would
+    /// merge and remove that log, and the whole job would then be refused.
+    fn finish_an_interrupted_copy(&mut self) -> Result<()> {
+        let mut mark = None;
+        self.query("PRAGMA application_id", &[], &mut |row| {
+            mark = row.int(0)?;
+            Ok(())
+        })?;
+        if mark == Some(NEEDS_LOG) && !self.is_run_elsewhere() {
+            self.script(&format!("PRAGMA application_id = {APPLICATION_ID}"))?;
+        }
+        Ok(())
     }
 
     /// A file that does not need a log is whole. One beside it that says otherwise was left by another copy of the job,
@@ -141,16 +156,10 @@ impl Sqlite {
         if shared_state(&self.connection, 0) == Some(whole) || self.is_run_elsewhere() {
             return Ok(());
         }
-        self.leave_log_on_close(true)?;
-        Err(Error::ForeignLog(beside(&self.path, "-wal")))
-    }
-
-    /// The last connection to close otherwise copies the log into the file, and removes it.
-    fn leave_log_on_close(&self, leaves: bool) -> Result<()> {
         self.connection
-            .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, leaves)
+            .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
             .map_err(|cause| failed(&self.path, cause))?;
-        Ok(())
+        Err(Error::ForeignLog(beside(&self.path, "-wal")))
     }
 
     fn connect(path: &Path) -> Result<Sqlite> {
@@ -322,12 +331,7 @@ impl Driver for Sqlite {
             Ok((NEEDS_LOG, ..)) if !self.had_log => {
                 Err(Error::LogIsMissing(beside(&self.path, "-wal")))
             }
-            // A run was killed while it copied the log. Without the log, the mark would now stay for ever.
-            Ok((NEEDS_LOG, version @ 1.., _)) => {
-                self.leave_log_on_close(true)?;
-                Ok(version as u64)
-            }
-            Ok((APPLICATION_ID, version @ 1.., _)) => Ok(version as u64),
+            Ok((APPLICATION_ID | NEEDS_LOG, version @ 1.., _)) => Ok(version as u64),
             // SQLite takes a file of one byte for an empty database.
             Ok((0, 0, 0)) if self.path.metadata()?.len() != 1 => Ok(0),
             Err(cause) if cause.sqlite_error_code() != Some(ErrorCode::NotADatabase) => {
@@ -397,7 +401,7 @@ impl Driver for Sqlite {
     fn start_writing(&mut self) -> Result<()> {
         self.copy_log("FULL")?;
         self.is_marked = true;
-        self.leave_log_on_close(false)
+        Ok(())
     }
 
     fn roll_back(&mut self) {
