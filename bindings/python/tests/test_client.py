@@ -4,10 +4,12 @@ import pickle
 import re
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from decimal import Decimal
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import pytest
@@ -193,6 +195,29 @@ def test_a_job_keeps_a_clients_pages_and_cap(sandbox):
         with pytest.raises(surefetch.LimitError):
             client.fetch(f"{URL}1")
     assert surefetch.Job("kept").report()["charged"]["credits"] == sandbox.bill()["credits"] == 2
+
+
+def test_requests_and_httpx_get_a_header_with_the_bytes_that_were_sent():
+    sent = "日本.pdf ".encode() + b"\xe9"
+
+    class Provider(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response_only(200)
+            self.send_header("zr-content-disposition", sent.decode("latin-1"))
+            self.end_headers()
+            self.wfile.write(b"A page")
+
+    with HTTPServer(("127.0.0.1", 0), Provider) as provider:
+        threading.Thread(target=provider.serve_forever, daemon=True).start()
+        base_url = f"http://127.0.0.1:{provider.server_port}/v1/"
+        with surefetch.Client(provider="zenrows", api_key=KEY, base_url=base_url) as client:
+            session = requests.Session()
+            session.mount("https://", surefetch.requests.Adapter(client))
+            through_requests = session.get(URL)
+            through_httpx = httpx.Client(transport=surefetch.httpx.Transport(client)).get(URL)
+        provider.shutdown()
+    assert through_requests.headers["content-disposition"] == sent.decode("latin-1")
+    assert (b"content-disposition", sent) in through_httpx.headers.raw
 
 
 def test_requests_and_httpx_get_the_sites_answer_and_send_only_what_was_given(recorder):

@@ -50,6 +50,28 @@ async fn the_reader_can_fetch_while_the_stream_waits_for_it() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_retry_does_not_wait_for_the_reader() {
+    // The first request fails only after the others have filled the way to the reader.
+    let network = Network::new(|nth, _| {
+        Box::pin(async move {
+            if nth == 0 {
+                sleep(secs(10.0)).await;
+                return refused();
+            }
+            sleep(secs(0.01)).await;
+            page()
+        })
+    });
+    let client = network.client(zenrows().concurrency(4));
+    let mut results = client.fetch_all(urls(300));
+    results.next().await.unwrap().1.unwrap();
+    sleep(secs(5.0)).await;
+    let sent_before_the_failure = network.count();
+    sleep(secs(60.0)).await;
+    assert_eq!(network.count(), sent_before_the_failure + 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_panic_of_the_input_comes_after_the_pages_that_were_bought() {
     let client = Network::taking(1.0, |_, _| page()).client(zenrows());
     let mut results =
