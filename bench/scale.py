@@ -48,9 +48,10 @@ def long_lists() -> None:
             diff = measure([SUREFETCH, "diff", job])
             size = job.stat().st_size / count
         both = most.seconds + rest.seconds
-        seconds = [f"{value:.2f} s" for value in (fresh, resumed, both, report.seconds, export.seconds, diff.seconds)]
+        cpu = most.cpu + rest.cpu
+        times = (fresh, resumed, both, cpu, report.seconds, export.seconds, diff.seconds)
+        seconds = [f"{value:.2f} s" for value in times]
         memory = max(usage.megabytes for usage in (most, rest, report, export, diff))
-        seconds.insert(3, f"{most.cpu + rest.cpu:.2f} s")
         rows.append([f"{count:,}", *seconds, f"{memory:.0f} MB", f"{size:.0f} B"])
     table(
         [

@@ -9,7 +9,7 @@ use napi::{Env, JsString, JsStringLatin1, JsStringUtf16};
 const SHORTEST_EXTERNAL: usize = 4 << 10;
 
 thread_local! {
-    /// By how many bytes the strings of this thread's engine have grown or shrunk since it was last told.
+    /// The bytes that were freed since this thread's engine was last told, as a negative number.
     static UNREPORTED: Arc<AtomicI64> = Arc::default();
 }
 

@@ -62,7 +62,7 @@ class WholeResponse extends Base {
     if (page === undefined) return this.#stream().text();
     this.#page = undefined;
     const text = native.decodeUtf8(page);
-    // This frees the bytes at once, which spares Node half of its collections.
+    // This frees the bytes at once, so that they do not bring on a collection.
     (page.buffer as ArrayBuffer).transfer(0);
     return text;
   }

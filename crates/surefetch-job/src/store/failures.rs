@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::bodies::distinct;
+use super::db::WithId;
 use super::handle::Store;
 use super::tables::{Attempt, PageWork};
 use crate::error::Result;
@@ -59,7 +60,7 @@ impl Store {
     /// What the goal needs of each of these pages, in their order.
     pub(super) fn needs(
         &mut self,
-        pages: &[(i64, PageWork)],
+        pages: &[WithId<PageWork>],
         goal: &Goal,
     ) -> Result<Vec<Option<Need>>> {
         let need = |page: &PageWork, failures: &[PaidFailure]| {
@@ -67,11 +68,11 @@ impl Store {
         };
         let in_doubt = pages
             .iter()
-            .filter(|(_, page)| need(page, &[]).is_some_and(Need::may_have_failed_before));
-        let failures = self.paid_failures(in_doubt.map(|(id, _)| *id))?;
+            .filter(|page| need(&page.row, &[]).is_some_and(Need::may_have_failed_before));
+        let failures = self.paid_failures(in_doubt.map(|page| page.id))?;
         Ok(pages
             .iter()
-            .map(|(id, page)| need(page, failures.of(*id)))
+            .map(|page| need(&page.row, failures.of(page.id)))
             .collect())
     }
 }

@@ -152,21 +152,21 @@ impl Store {
                 i64::from(goal.ceiling.is_none())
             ];
             let pages: Vec<WithId<PageWork>> = self.db.select(UNDECIDED, params)?;
+            let needs = self.needs(&pages, goal)?;
             let mut changes = Vec::new();
-            let pages = Vec::from_iter(pages.into_iter().map(|page| (page.id, page.row)));
-            for ((id, page), need) in pages.iter().zip(self.needs(&pages, goal)?) {
+            for (page, need) in pages.iter().zip(needs) {
                 let stage = match need {
                     Some(need) => {
                         plan.count(need);
                         Stage::Pending
                     }
                     None if is_alone => Stage::Idle,
-                    None => page.stage,
+                    None => page.row.stage,
                 };
-                if stage != page.stage {
-                    changes.push(NewStage { id: *id, stage });
+                if stage != page.row.stage {
+                    changes.push(NewStage { id: page.id, stage });
                 }
-                after = *id;
+                after = page.id;
             }
             self.db.update(&changes)?;
             if pages.len() < PAGES_AT_ONCE as usize {

@@ -17,7 +17,7 @@ use crate::model::page::Stage;
 use crate::model::requests::Sought;
 use crate::store::bodies::distinct;
 use crate::store::control::Control;
-use crate::store::db::Value as Param;
+use crate::store::db::{Value as Param, WithId};
 use crate::store::handle::Store;
 use crate::store::tables::{PageWork, StoredRow};
 
@@ -455,7 +455,12 @@ impl<'a> Frontier<'a> {
         page.work.demand.is_dormant = false;
         if matches!(page.work.stage, Stage::Idle | Stage::Pending) {
             page.work.stage = Stage::Idle;
-            if let [Some(_)] = self.store.needs(&[(page.id, page.work)], &self.goal)?[..] {
+            let work = WithId {
+                id: page.id,
+                row: page.work,
+            };
+            let needs = self.store.needs(&[work], &self.goal)?;
+            if needs[0].is_some() {
                 page.work.stage = Stage::Pending;
                 self.growth.add(page);
             }

@@ -23,6 +23,8 @@ const NEEDS_LOG: i64 = 0x5346_4A57;
 /// The log is copied into the file once it has this many pages. Each copy also rewrites a page of the index for every
 /// host that is being served, and in a long job those lie far apart.
 const LONGEST_LOG: i64 = 16_384;
+/// A log file that has grown past this is cut back. It holds the longest log with room to spare, so its space is reused.
+const KEPT_LOG_BYTES: i64 = 160 << 20;
 const KEYS_PER_KIB: u64 = 22;
 const SMALLEST_CACHE_KIB: u64 = 4 << 10;
 const LARGEST_CACHE_KIB: u64 = 48 << 10;
@@ -228,10 +230,10 @@ impl Sqlite {
             .set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)
             .map_err(|cause| failed(&self.path, cause))?;
         // FULL syncs the log at every commit: "sending" must be on disk before the request leaves.
-        self.script(
+        self.script(&format!(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-             PRAGMA cache_size = -4096; PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 167772160;",
-        )
+             PRAGMA cache_size = -4096; PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = {KEPT_LOG_BYTES};",
+        ))
     }
 
     /// A copy in the temporary folder, which may be changed.
